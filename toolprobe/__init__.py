@@ -1,0 +1,1 @@
+"""Find out, with evidence, which routes really call your tools."""

@@ -1,0 +1,3 @@
+from toolprobe.cli.app import main
+
+main()

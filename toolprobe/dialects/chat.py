@@ -1,0 +1,241 @@
+"""OpenAI's Chat Completions."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from toolprobe.dialects.base import (
+    Assembler,
+    Dialect,
+    Request,
+    Result,
+    Tool,
+    content_of,
+    fragment_fault,
+    parses,
+    present,
+    text_in,
+)
+from toolprobe.dialects.reply import Call, Failure, Reply, Usage, error_in
+from toolprobe.jsondata import Json, as_count, as_dict, as_dicts, as_text, dumps
+
+_TEXT_FIELDS = ("content", "refusal", "reasoning", "reasoning_content", "reasoning_text")
+
+
+class Chat(Dialect):
+    name = "chat"
+    path = "/chat/completions"
+    cap_name = "max_tokens"
+
+    def encode(self, request: Request) -> Json:
+        system = [self.say("system", request.system)] if request.system else []
+        named = {"type": "function", "function": {"name": request.named}}
+        schema = {"name": "answer", "schema": request.response_schema}
+        return present(
+            model=request.model,
+            messages=[*system, *request.history],
+            tools=[_tool(tool) for tool in request.tools] or None,
+            tool_choice=named if request.choice == "named" else request.choice,
+            parallel_tool_calls=False if request.one_at_a_time else None,
+            response_format=request.response_schema
+            and {"type": "json_schema", "json_schema": schema},
+            max_tokens=request.cap,
+            temperature=request.temperature,
+            reasoning_effort=request.effort,
+            stream=request.stream or None,
+            stream_options={"include_usage": True} if request.stream else None,
+        )
+
+    def results(self, results: Sequence[Result]) -> list[Json]:
+        return [
+            {"role": "tool", "tool_call_id": result.call_id, "content": content_of(result, "text")}
+            for result in results
+        ]
+
+    def recognises(self, payload: Json) -> bool:
+        return bool(as_dicts(payload.get("choices")))
+
+    def read(self, body: Json) -> Reply:
+        choice = next(iter(as_dicts(body.get("choices"))), {})
+        message = as_dict(choice.get("message"))
+        usage = as_dict(body.get("usage"))
+        finish = choice.get("finish_reason")
+        reply = Reply(
+            text=text_in(message.get("content")) or as_text(message.get("refusal")),
+            reasoning=_reasoning(message),
+            calls=[_call(entry) for entry in as_dicts(message.get("tool_calls"))],
+            finish=finish if isinstance(finish, str) else None,
+            turn=[{"role": "assistant"} | message],
+            usage=Usage(
+                as_count(usage.get("prompt_tokens")),
+                as_count(usage.get("completion_tokens")),
+                as_count(as_dict(usage.get("completion_tokens_details")).get("reasoning_tokens")),
+            ),
+        )
+        reasons = {as_text(finish).lower(), as_text(choice.get("native_finish_reason")).lower()}
+        if reasons & {"length", "max_tokens", "max_output_tokens", "model_length"}:
+            reply.stop = "length"
+        elif any("malformed_function_call" in reason for reason in reasons):
+            reply.stop = "malformed"
+        elif finish == "content_filter":
+            reply.stop = "filtered"
+        elif finish in ("tool_calls", "function_call"):
+            reply.stop = "calls"
+        if choice.get("error"):
+            reply.error = error_in(choice, 200)
+        elif finish == "error" and reply.stop is None:
+            reply.error = Failure("error", 'The reply finished with "error".')
+        if reply.calls and finish not in ("tool_calls", "length"):
+            reply.notes.append(f"The call came with finish reason {dumps(reply.finish)}.")
+        return reply
+
+    def assembler(self) -> Assembler:
+        return _Assembler()
+
+    def call_entries(self, turn: list[Json]) -> list[tuple[Json, str]]:
+        return [(call, "id") for message in turn for call in as_dicts(message.get("tool_calls"))]
+
+
+def _tool(tool: Tool) -> Json:
+    function = present(
+        name=tool.name,
+        description=tool.description or None,
+        parameters=tool.parameters,
+        strict=tool.strict or None,
+    )
+    return {"type": "function", "function": function}
+
+
+def _call(entry: Json) -> Call:
+    function = as_dict(entry.get("function"))
+    return Call(entry.get("id"), as_text(function.get("name")), function.get("arguments"))
+
+
+def _reasoning(message: Json) -> str:
+    details = as_dicts(message.get("reasoning_details"))
+    return (
+        as_text(message.get("reasoning"))
+        or as_text(message.get("reasoning_content"))
+        or "".join(as_text(d.get("text")) or as_text(d.get("summary")) for d in details)
+        or "".join(text_in(part.get("thinking")) for part in as_dicts(message.get("content")))
+    )
+
+
+@dataclass
+class _OpenCall:
+    fields: Json = field(default_factory=lambda: {"id": None, "type": "function"})
+    ids: list[Any] = field(default_factory=list)
+    names: list[str] = field(default_factory=list)
+    fragments: list[Any] = field(default_factory=list)
+
+
+class _Assembler(Assembler):
+    """Groups call deltas by index and joins their strings, as the official SDK does."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._texts: defaultdict[str, list[str]] = defaultdict(list)
+        self._lists: defaultdict[str, list[Json]] = defaultdict(list)
+        self._message: Json = {"role": "assistant", "content": None}
+        self._calls: defaultdict[int | None, _OpenCall] = defaultdict(_OpenCall)
+        self._choice: Json = {}
+        self._usage: Json = {}
+
+    def done_marker(self) -> None:
+        self.ended = True
+
+    def may_end(self) -> bool:
+        if not self.ended and self._choice.get("finish_reason"):
+            self.notes.append("The stream closed after its finish reason, without [DONE].")
+            return True
+        return self.ended
+
+    def add(self, event: Json) -> None:
+        self._usage = as_dict(event.get("usage")) or self._usage
+        choice = next((c for c in as_dicts(event.get("choices")) if not c.get("index")), {})
+        for key in ("finish_reason", "native_finish_reason", "error"):
+            if choice.get(key) and self._choice.get(key) != "length":
+                self._choice[key] = choice[key]
+        for key, value in as_dict(choice.get("delta")).items():
+            if key == "tool_calls":
+                for delta in as_dicts(value):
+                    self._add_call(delta)
+            elif key in _TEXT_FIELDS and isinstance(value, str):
+                self._texts[key].append(value)
+            elif isinstance(value, list):
+                self._lists[key] += as_dicts(value)
+            elif value and (isinstance(value, dict) or "signature" in key or "opaque" in key):
+                self._message[key] = value
+
+    def _add_call(self, delta: Json) -> None:
+        index = as_count(delta.get("index"))
+        if index is None:
+            self.notes.append("Call deltas carry no index, which the SDK's stream helper needs.")
+            index = next(reversed(self._calls), 0)
+        elif index and not self._calls:
+            self.notes.append(f"The first call's index is {index}; clients that expect 0 break.")
+        call, function = self._calls[index], as_dict(delta.get("function"))
+        if delta.get("id") not in (None, "") and delta["id"] not in call.ids[-1:]:
+            call.ids.append(delta["id"])
+        if name := as_text(function.get("name")):
+            if not call.names and any(call.fragments):
+                self.notes.append("The call's name arrived after its arguments began.")
+            call.names.append(name)
+        if function.get("arguments") is not None:
+            call.fragments.append(function["arguments"])
+        extras = {k: v for k, v in delta.items() if k not in ("index", "function", "id")}
+        call.fields |= present(**{"id": call.ids[0] if call.ids else delta.get("id")} | extras)
+
+    def body(self) -> Json:
+        message = self._message | {key: "".join(parts) for key, parts in self._texts.items()}
+        for key, parts in self._lists.items():
+            if key == "content" and message["content"]:
+                parts = [*parts, {"type": "text", "text": message["content"]}]
+            message[key] = _merged(parts)
+        if self._calls:
+            message["tool_calls"] = [self._close_call(call) for call in self._calls.values()]
+        return {"choices": [self._choice | {"message": message}], "usage": self._usage}
+
+    def _close_call(self, call: _OpenCall) -> Json:
+        pieces = [piece if isinstance(piece, str) else dumps(piece) for piece in call.fragments]
+        arguments: Any = "".join(pieces) if pieces else None
+        if len(pieces) == 1:
+            arguments = call.fragments[0]
+        if len(call.ids) > 1 and (len(call.names) > 1 or not parses("".join(pieces))):
+            self.faults.append(f"{len(call.ids)} calls with different ids share one index.")
+        elif len(call.names) > 1 and call.names[0] == call.names[1]:
+            self.faults.append("The name is repeated in later deltas, so clients join the copies.")
+        elif not call.names and len(self._calls) > 1:
+            self.faults.append("Argument fragments arrive under an index that no call opened.")
+        elif fault := fragment_fault(pieces):
+            self.faults.append(fault)
+        elif len(call.ids) > 1:
+            self.notes.append("The call's id changes from delta to delta.")
+        function = present(name="".join(call.names), arguments=arguments)
+        return call.fields | {"function": function}
+
+
+def _merged(parts: list[Json]) -> list[Json]:
+    """Joins the consecutive fragments of each block of reasoning or text."""
+    runs: list[list[Json]] = []
+    for part in parts:
+        last = runs[-1][-1] if runs else {}
+        joinable = part.get("type") in ("reasoning.text", "reasoning.summary", "text", "thinking")
+        same = all(part.get(key) == last.get(key) for key in ("type", "index"))
+        if joinable and same and not last.get("signature"):
+            runs[-1].append(part)
+        else:
+            runs.append([part])
+    blocks = []
+    for run in runs:
+        block: Json = {}
+        for part in run:
+            block |= {key: value for key, value in part.items() if value or key not in block}
+        for key in block.keys() & {"text", "summary", "thinking"}:
+            if isinstance(block[key], list):
+                block[key] = [item for part in run for item in as_dicts(part.get(key))]
+            elif isinstance(block[key], str):
+                block[key] = "".join(as_text(part.get(key)) for part in run)
+        blocks.append(block)
+    return blocks

@@ -1,0 +1,163 @@
+"""Anthropic's Messages."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from toolprobe.dialects.base import (
+    Assembler,
+    Dialect,
+    Request,
+    Result,
+    content_of,
+    fragment_fault,
+    present,
+    text_in,
+)
+from toolprobe.dialects.reply import Call, Reply, Usage
+from toolprobe.jsondata import Json, as_count, as_dict, as_dicts, as_text, dumps, loads
+
+_CHOICES = {"auto": "auto", "required": "any", "named": "tool", "none": "none"}
+_PROMPT_COUNTS = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
+
+
+class Messages(Dialect):
+    name = "messages"
+    path = "/messages"
+    cap_name = "max_tokens"
+
+    def encode(self, request: Request) -> Json:
+        tools = [
+            present(
+                name=tool.name,
+                description=tool.description or None,
+                input_schema=tool.parameters,
+                strict=tool.strict or None,
+            )
+            for tool in request.tools
+        ]
+        choice = present(
+            type=_CHOICES[request.choice or "auto"],
+            name=request.named if request.choice == "named" else None,
+            disable_parallel_tool_use=request.one_at_a_time or None,
+        )
+        effort = {"none": None, "minimal": "low"}.get(request.effort or "", request.effort)
+        schema = request.response_schema
+        output = present(effort=effort, format=schema and {"type": "json_schema", "schema": schema})
+        return present(
+            model=request.model,
+            system=request.system or None,
+            messages=list(request.history),
+            tools=tools or None,
+            tool_choice=choice if request.choice or request.one_at_a_time else None,
+            max_tokens=request.cap,
+            temperature=request.temperature,
+            thinking=request.effort and {"type": "adaptive" if effort else "disabled"},
+            output_config=output or None,
+            stream=request.stream or None,
+        )
+
+    def results(self, results: Sequence[Result]) -> list[Json]:
+        blocks = [
+            {"type": "tool_result", "tool_use_id": result.call_id}
+            | present(content=content_of(result, "text"), is_error=result.error or None)
+            for result in results
+        ]
+        return [{"role": "user", "content": blocks}]
+
+    def recognises(self, payload: Json) -> bool:
+        kind = as_text(payload.get("type"))
+        return "stop_reason" in payload or kind.startswith(("message", "content_block"))
+
+    def read(self, body: Json) -> Reply:
+        blocks = as_dicts(body.get("content"))
+        usage = as_dict(body.get("usage"))
+        counts = [as_count(usage.get(key)) for key in _PROMPT_COUNTS]
+        reply = Reply(
+            text=text_in(body.get("content")),
+            reasoning="".join(as_text(block.get("thinking")) for block in blocks),
+            calls=[_call(block) for block in blocks if block.get("type") == "tool_use"],
+            finish=as_text(body.get("stop_reason")) or None,
+            turn=[{"role": "assistant", "content": body.get("content")}],
+            usage=Usage(
+                None if counts[0] is None else sum(filter(None, counts)),
+                as_count(usage.get("output_tokens")),
+            ),
+        )
+        match reply.finish:
+            case "tool_use":
+                reply.stop = "calls"
+            case "max_tokens" | "model_context_window_exceeded":
+                reply.stop = "length"
+            case "refusal":
+                reply.stop = "filtered"
+            case "schema_enforcement_failed":
+                reply.stop = "malformed"
+            case _ if reply.calls:
+                reply.notes.append(f"The call came with stop reason {dumps(reply.finish)}.")
+        return reply
+
+    def assembler(self) -> Assembler:
+        return _Assembler()
+
+    def call_entries(self, turn: list[Json]) -> list[tuple[Json, str]]:
+        blocks = [block for message in turn for block in as_dicts(message.get("content"))]
+        return [(block, "id") for block in blocks if block.get("type") == "tool_use"]
+
+
+class _Fragments(str):
+    """Streamed input that did not parse, as opposed to input that parsed to a string."""
+
+
+def _call(block: Json) -> Call:
+    value = block.get("input")
+    return Call(block.get("id"), as_text(block.get("name")), value, isinstance(value, _Fragments))
+
+
+class _Assembler(Assembler):
+    def __init__(self) -> None:
+        super().__init__()
+        self._message: Json = {}
+        self._usage: Json = {}
+        self._blocks: list[tuple[Json, defaultdict[str, list[str]]]] = []
+        self._open: dict[int | None, defaultdict[str, list[str]]] = {}
+
+    def add(self, event: Json) -> None:
+        index = as_count(event.get("index"))
+        match event.get("type"):
+            case "message_start":
+                self._message = dict(as_dict(event.get("message")))
+                self._usage = dict(as_dict(self._message.get("usage")))
+            case "content_block_start":
+                if index in self._open:
+                    self.faults.append(f"Two content blocks start at index {index}.")
+                self._open[index] = defaultdict(list)
+                self._blocks.append((as_dict(event.get("content_block")), self._open[index]))
+            case "content_block_delta" if index not in self._open:
+                self.faults.append(f"A delta arrives for block {index}, which never started.")
+            case "content_block_delta":
+                for key, value in as_dict(event.get("delta")).items():
+                    if key != "type" and isinstance(value, str):
+                        self._open[index][key].append(value)
+            case "message_delta":
+                self._message |= present(**as_dict(event.get("delta")))
+                self._usage |= present(**as_dict(event.get("usage")))
+            case "message_stop":
+                self.ended = True
+
+    def body(self) -> Json:
+        content = [self._close_block(dict(block), deltas) for block, deltas in self._blocks]
+        return self._message | {"content": content, "usage": self._usage}
+
+    def _close_block(self, block: Json, deltas: dict[str, list[str]]) -> Json:
+        for key in deltas.keys() - {"partial_json"}:
+            block[key] = as_text(block.get(key)) + "".join(deltas[key])
+        fragments = deltas.get("partial_json", [])
+        if text := "".join(fragments):
+            if "tool_use" not in as_text(block.get("type")):
+                self.faults.append("Argument fragments arrive in a block that is not a tool call.")
+            try:
+                block["input"] = loads(text)
+            except ValueError:
+                block["input"] = _Fragments(text)
+                self.faults += filter(None, [fragment_fault(fragments)])
+        return block

@@ -1,0 +1,172 @@
+"""OpenAI's Responses."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from toolprobe.dialects.base import (
+    Assembler,
+    Dialect,
+    Request,
+    Result,
+    content_of,
+    fragment_fault,
+    parses,
+    present,
+    text_in,
+)
+from toolprobe.dialects.reply import Call, Failure, Reply, Usage, error_in
+from toolprobe.jsondata import Json, as_count, as_dict, as_dicts, as_text, loads
+
+_ENDINGS = ("response.completed", "response.incomplete", "response.failed", "response.done")
+
+
+class Responses(Dialect):
+    name = "responses"
+    path = "/responses"
+    cap_name = "max_output_tokens"
+
+    def encode(self, request: Request) -> Json:
+        # Unlike Chat, this dialect is strict unless told otherwise.
+        tools = [
+            present(
+                type="function",
+                name=tool.name,
+                description=tool.description or None,
+                parameters=tool.parameters,
+                strict=tool.strict,
+            )
+            for tool in request.tools
+        ]
+        named = {"type": "function", "name": request.named}
+        schema = {"type": "json_schema", "name": "answer", "schema": request.response_schema}
+        return present(
+            model=request.model,
+            instructions=request.system or None,
+            input=list(request.history),
+            tools=tools or None,
+            tool_choice=named if request.choice == "named" else request.choice,
+            parallel_tool_calls=False if request.one_at_a_time else None,
+            text=request.response_schema and {"format": schema},
+            max_output_tokens=request.cap,
+            temperature=request.temperature,
+            reasoning=request.effort and {"effort": request.effort},
+            store=False,
+            stream=request.stream or None,
+        )
+
+    def results(self, results: Sequence[Result]) -> list[Json]:
+        return [
+            {
+                "type": "function_call_output",
+                "call_id": result.call_id,
+                "output": content_of(result, "input_text"),
+            }
+            for result in results
+        ]
+
+    def recognises(self, payload: Json) -> bool:
+        return (
+            payload.get("object") == "response"
+            or isinstance(payload.get("output"), list)
+            or as_text(payload.get("type")).startswith("response.")
+        )
+
+    def read(self, body: Json) -> Reply:
+        items = as_dicts(body.get("output"))
+        messages = [item for item in items if item.get("type") == "message"]
+        parts = [part for item in messages for part in as_dicts(item.get("content"))]
+        thoughts = [item for item in items if item.get("type") == "reasoning"]
+        usage = as_dict(body.get("usage"))
+        reply = Reply(
+            text="".join(as_text(part.get("text") or part.get("refusal")) for part in parts),
+            reasoning="".join(text_in(t.get("content") or t.get("summary")) for t in thoughts),
+            calls=[
+                Call(item.get("call_id"), as_text(item.get("name")), item.get("arguments"))
+                for item, _ in self.call_entries(items)
+            ],
+            finish=as_text(body.get("status")) or None,
+            turn=items,
+            usage=Usage(
+                as_count(usage.get("input_tokens")),
+                as_count(usage.get("output_tokens")),
+                as_count(as_dict(usage.get("output_tokens_details")).get("reasoning_tokens")),
+            ),
+        )
+        if reply.finish == "incomplete":
+            reason = as_dict(body.get("incomplete_details")).get("reason")
+            reply.stop = "filtered" if reason == "content_filter" else "length"
+        if body.get("error"):
+            reply.error = error_in(body, 200)
+        elif reply.finish in ("failed", "cancelled"):
+            reply.error = Failure("error", f'The response has the status "{reply.finish}".')
+        return reply
+
+    def assembler(self) -> Assembler:
+        return _Assembler()
+
+    def call_entries(self, turn: list[Json]) -> list[tuple[Json, str]]:
+        return [(item, "call_id") for item in turn if item.get("type") == "function_call"]
+
+
+class _Assembler(Assembler):
+    """Prefers each item as it was finished, and checks its deltas against that."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._response: Json = {}
+        self._items: list[Json] = []
+        self._finished: set[int] = set()
+        self._places: dict[str | int, int] = {}
+        self._deltas: defaultdict[int, list[str]] = defaultdict(list)
+
+    def add(self, event: Json) -> None:
+        kind, item = as_text(event.get("type")), as_dict(event.get("item"))
+        self._response |= present(**as_dict(event.get("response")))
+        self.ended = kind in _ENDINGS
+        names = [as_text(item.get("id") or event.get("item_id")) or None]
+        keys = [key for key in (*names, as_count(event.get("output_index"))) if key is not None]
+        place = next((self._places[key] for key in keys if key in self._places), None)
+        if kind.startswith("response.output_item."):
+            done = kind.endswith(".done")
+            if place is None or not done or self._items[place].get("type") != item.get("type"):
+                place = len(self._items)
+                self._items.append(item)
+                self._places |= dict.fromkeys(keys, place)
+            if done:
+                self._items[place] = item
+                self._finished.add(place)
+        elif kind == "response.function_call_arguments.delta" and place is None:
+            self.notes.append("Argument deltas arrive for an item that was never added.")
+        elif place is not None and kind.endswith(("arguments.delta", "output_text.delta")):
+            self._deltas[place].append(as_text(event.get("delta")))
+        elif place is not None and kind == "response.function_call_arguments.done":
+            self._items[place] = self._items[place] | present(arguments=event.get("arguments"))
+
+    def body(self) -> Json:
+        items = [self._close_item(place, item) for place, item in enumerate(self._items)]
+        final = as_dicts(self._response.get("output"))
+        streamed, listed = (len(Responses().call_entries(each)) for each in (items, final))
+        if self.ended and streamed > listed:
+            self.notes.append("The final response omits calls that the stream delivered.")
+        elif final and (len(self._finished) < len(items) or len(items) < len(final)):
+            items = final
+        return self._response | {"output": items}
+
+    def _close_item(self, place: int, item: Json) -> Json:
+        joined = "".join(self._deltas[place])
+        if not joined:
+            return item
+        if item.get("type") != "function_call":
+            text = [{"type": "output_text", "text": joined}]
+            return item if text_in(item.get("content")) else item | {"content": text}
+        if place not in self._finished and not item.get("arguments"):
+            item = item | {"arguments": joined}
+        whole = as_text(item.get("arguments"))
+        same = joined == whole or (
+            parses(joined) and parses(whole) and loads(joined) == loads(whole)
+        )
+        if fault := fragment_fault(self._deltas[place]):
+            self.faults.append(fault)
+        elif not same:
+            self.faults.append("The argument deltas do not add up to the finished call.")
+        return item

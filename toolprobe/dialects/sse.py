@@ -1,0 +1,44 @@
+"""Server-sent events, parsed from bytes that may be split anywhere."""
+
+import re
+
+_LINE_END = re.compile(rb"\r\n|\r|\n")
+
+
+class EventParser:
+    """Gives each event's name and data."""
+
+    def __init__(self) -> None:
+        self._line: list[bytes] = []
+        self._data: list[bytes] = []
+        self._name = b""
+        self._after_cr = False
+
+    def feed(self, chunk: bytes) -> list[tuple[str, str]]:
+        if not chunk:
+            return []
+        skip = self._after_cr and chunk.startswith(b"\n")
+        self._after_cr = chunk.endswith(b"\r")
+        *ended, rest = _LINE_END.split(chunk[skip:])
+        events = []
+        for piece in ended:
+            line = b"".join([*self._line, piece])
+            self._line.clear()
+            field, _, value = line.partition(b":")
+            if field == b"data":
+                self._data.append(value.removeprefix(b" "))
+            elif field == b"event":
+                self._name = value.strip()
+            elif not line:
+                data = b"\n".join(self._data).decode(errors="replace")
+                if data.strip():
+                    events.append((self._name.decode(errors="replace"), data))
+                self._data, self._name = [], b""
+        self._line.append(rest)
+        return events
+
+    def close(self) -> list[tuple[str, str]]:
+        """The event that was still open, which may be cut short."""
+        line = b"".join(self._line)
+        cut_in_name = line and b"data:".startswith(line.rstrip())
+        return self.feed(b"\n\n") or ([("", "")] if cut_in_name else [])

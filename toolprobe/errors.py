@@ -1,0 +1,27 @@
+"""Errors that end a command with one message and no traceback."""
+
+from collections.abc import Iterable
+
+
+class ToolprobeError(Exception):
+    """toolprobe could not run. The message names the cause and, where known, the remedy."""
+
+    exit_code = 2
+
+
+class OutageError(ToolprobeError):
+    """The service is down or busy, so the same command may work later."""
+
+    exit_code = 3
+
+
+def nearest(word: str, names: Iterable[str]) -> str:
+    """A sentence that suggests the names closest to a mistyped one, or nothing."""
+    from difflib import get_close_matches
+
+    known = sorted(set(names))
+    part = word.strip("*").lower()
+    close = get_close_matches(word, known, 3, 0.6) or [n for n in known if part in n.lower()][:3]
+    if close:
+        return f" Nearest: {', '.join(close)}."
+    return f" Known: {', '.join(known[:8])}{', ...' * (len(known) > 8)}." if known else ""

@@ -1,0 +1,95 @@
+"""JSON from strangers: parsed within limits, and read without trusting its shape."""
+
+import json
+import math
+from collections.abc import Callable
+from typing import Any
+
+Json = dict[str, Any]
+
+MAX_DEPTH = 100
+
+
+class TooDeepError(ValueError):
+    def __init__(self) -> None:
+        super().__init__(f"nested more than {MAX_DEPTH} levels deep")
+
+
+def _refuse(constant: str) -> None:
+    raise ValueError(f"{constant} is not JSON")
+
+
+def _parse(text: str, decode: Callable[[str], Any]) -> Any:
+    try:
+        value = decode(text)
+    except RecursionError:
+        raise TooDeepError from None
+    if text.count("[") + text.count("{") > MAX_DEPTH:
+        check_depth(value)
+    return value
+
+
+_STRICT = json.JSONDecoder(parse_constant=_refuse)
+_TOLERANT = json.JSONDecoder(parse_constant=lambda _: None)
+
+
+def loads(text: str) -> Any:
+    """Parses standard JSON, or raises ValueError."""
+    return _parse(text, _STRICT.decode)
+
+
+def loads_envelope(text: str) -> Any:
+    """Like `loads`, but reads NaN and Infinity as null, since the SDKs survive them."""
+    return _parse(text, _TOLERANT.decode)
+
+
+def check_depth(value: Any) -> None:
+    level = [value]
+    for _ in range(MAX_DEPTH):
+        level = [
+            child
+            for node in level
+            if isinstance(node, dict | list)
+            for child in (node.values() if isinstance(node, dict) else node)
+        ]
+        if not level:
+            return
+    raise TooDeepError
+
+
+def dumps(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False)
+
+
+def encode(value: Any) -> bytes:
+    """UTF-8 JSON. A lone surrogate becomes its JSON escape."""
+    return dumps(value).encode("utf-8", "backslashreplace")
+
+
+def as_dict(value: Any) -> Json:
+    return value if isinstance(value, dict) else {}
+
+
+def as_list(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else []
+
+
+def as_dicts(value: Any) -> list[Json]:
+    return [item for item in as_list(value) if isinstance(item, dict)]
+
+
+def as_text(value: Any) -> str:
+    return value if isinstance(value, str) else ""
+
+
+def as_count(value: Any) -> int | None:
+    return value if type(value) is int and 0 <= value < 2**53 else None
+
+
+def as_amount(value: Any) -> float | None:
+    """A finite number that is not negative, from a number or a decimal string."""
+    try:
+        number = float(value)
+    except (TypeError, ValueError, OverflowError):
+        return None
+    return number if math.isfinite(number) and number >= 0 else None

@@ -1,0 +1,1 @@
+"""Pure checks that turn a reply into a finding."""

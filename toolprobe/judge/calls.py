@@ -1,0 +1,152 @@
+"""Judges the calls in a reply: their names, their arguments and their ids."""
+
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from toolprobe.dialects.base import Tool
+from toolprobe.dialects.reply import Call
+from toolprobe.jsondata import Json, as_dict, as_dicts, dumps, loads
+from toolprobe.judge.causes import Finding
+from toolprobe.judge.schemas import resolve, violation
+from toolprobe.text import clip
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """A call that was asked for. With no arguments, any that fit the schema will do."""
+
+    tool: str
+    arguments: Json | None = None
+
+
+def judge_name(name: str, offered: Collection[str] | None) -> Finding | None:
+    if offered is None:
+        if re.fullmatch(r"[\w./:-]+", name) and not name.startswith("functions."):
+            return None
+        return Finding("bad-name", f"The name came as {dumps(name)}.")
+    if name in offered:
+        return None
+    for tool in sorted(offered, key=len, reverse=True):
+        wrapped = rf"(?:.*[^\w-]|functions?_)?(?:{re.escape(tool)})+(?:[^\w-].*|_\d+|commentary)?"
+        if not name or re.fullmatch(wrapped, name[:500], re.I | re.S):
+            return Finding("bad-name", f"The name came as {dumps(name)}, not {dumps(tool)}.")
+    return Finding("wrong-tool", f"Called {dumps(name)}, which was not offered.")
+
+
+def arguments_of(call: Call) -> Json | Finding:
+    """The arguments as a client would get them from `json.loads`."""
+    value = call.arguments
+    if call.encoded:
+        if value is None or value == "":
+            state = "missing" if value is None else "an empty string"
+            return Finding("invalid-json", f"The arguments are {state}, where {{}} is the least.")
+        if not isinstance(value, str):
+            return Finding("invalid-json", f"The arguments came unquoted, not as text: {call.text}")
+        try:
+            value = loads(value)
+        except ValueError as error:
+            return Finding("invalid-json", f"{error}, in {call.text}")
+    if isinstance(value, dict):
+        return value
+    twice = " (encoded twice)" if isinstance(value, str) and value.startswith("{") else ""
+    return Finding("schema-mismatch", f"The arguments are not an object{twice}: {call.text}")
+
+
+def judge_arguments(call: Call, tool: Tool | None, wanted: Sequence[Wanted]) -> Finding | None:
+    """Passes if the arguments fit the tool and, where any are wanted, match one of those."""
+    given = arguments_of(call)
+    if isinstance(given, Finding):
+        return given
+    if tool is None or any(w.arguments is not None and _same(w.arguments, given) for w in wanted):
+        return None
+    if problem := violation(given, tool.parameters):
+        return Finding("schema-mismatch", f"{clip(problem, 200)}, in {call.text}")
+    differences = [
+        _difference(w.arguments, given, tool.parameters, tool.parameters) for w in wanted
+    ]
+    if all(differences) and differences:
+        return Finding("wrong-arguments", str(differences[0]))
+    return None
+
+
+def matches(call: Call, tool: Tool, wanted: Wanted) -> bool:
+    return call.name == wanted.tool and judge_arguments(call, tool, [wanted]) is None
+
+
+def _same(wanted: Any, given: Any) -> bool:
+    """JSON equality: 1 is 1.0, but not true."""
+    if isinstance(wanted, dict) and isinstance(given, dict):
+        return wanted.keys() == given.keys() and all(_same(v, given[k]) for k, v in wanted.items())
+    if isinstance(wanted, list) and isinstance(given, list):
+        return len(wanted) == len(given) and all(map(_same, wanted, given))
+    return bool(wanted == given) and isinstance(wanted, bool) == isinstance(given, bool)
+
+
+def _difference(wanted: Any, given: Any, schema: Json, root: Json, path: str = "") -> str | None:
+    """The first difference that a tool would notice. Leaving out a null or a default is none."""
+    if (wanted is None and not path) or _same(wanted, given):
+        return None
+    if isinstance(wanted, dict) and isinstance(given, dict):
+        for key in wanted | given:
+            rule = as_dict(_keyword(schema, root, "properties", key))
+            place = f"{path}.{key}" if path else key
+            if key in wanted and key in given:
+                if found := _difference(wanted[key], given[key], rule, root, place):
+                    return found
+                continue
+            value = (wanted | given)[key]
+            if value is not None and not _same(value, rule.get("default")):
+                what = "is missing; asked for" if key in wanted else "was not asked for, and is"
+                return f"{place} {what} {_show(value)}."
+        return None
+    if isinstance(wanted, list) and isinstance(given, list) and len(wanted) == len(given):
+        rule = as_dict(_keyword(schema, root, "items"))
+        pairs = enumerate(zip(wanted, given, strict=True))
+        each = (_difference(w, g, rule, root, f"{path}[{n}]") for n, (w, g) in pairs)
+        return next(filter(None, each), None)
+    if isinstance(wanted, str) and isinstance(given, str):
+        common = next(
+            (n for n, (a, b) in enumerate(zip(wanted, given, strict=False)) if a != b), -1
+        )
+        start = (common if common >= 0 else min(len(wanted), len(given))) - 30
+        if start > 0:
+            wanted, given = f"...{wanted[start:]}", f"...{given[start:]}"
+    return f"{path} is {_show(given)}; asked for {_show(wanted)}."
+
+
+def _keyword(schema: Json, root: Json, *keys: str, depth: int = 4) -> Any:
+    """A nested keyword's value, looked for behind local references and in unions too."""
+    found: Any = schema
+    for key in keys:
+        found = as_dict(found).get(key)
+    if found is not None or not depth:
+        return found
+    others = [b for k in ("anyOf", "oneOf", "allOf") for b in as_dicts(schema.get(k))]
+    if "$ref" in schema:
+        others.append(resolve(schema["$ref"], root) or {})
+    each = (_keyword(other, root, *keys, depth=depth - 1) for other in others)
+    return next(filter(None, each), None)
+
+
+def _show(value: Any) -> str:
+    return clip(dumps(value), 100)
+
+
+def odd_ids(calls: Sequence[Call], earlier: Collection[Any] = ()) -> str | None:
+    """What is odd about ids that a round trip may yet survive."""
+    if any(not isinstance(call.id, str) or not call.id.strip() for call in calls):
+        return "A call's id is missing, blank or not text."
+    if any(call.id in earlier for call in calls):
+        return "A call reuses the id of an earlier turn's call."
+    return None
+
+
+def shared_id(calls: Sequence[Call]) -> Finding | None:
+    """Different calls under one id, whose results no client can tell apart."""
+    seen: dict[str, Call] = {}
+    for call in calls:
+        if seen.setdefault(dumps(call.id), call) != call:
+            return Finding("bad-call-id", f"Different calls share the id {dumps(call.id)}.")
+    return None

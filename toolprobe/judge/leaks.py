@@ -1,0 +1,113 @@
+"""Finds tool calls that arrived as text. A leak is call markup together with a call's body."""
+
+import re
+from collections.abc import Collection
+from dataclasses import dataclass
+
+_NAME = r"[A-Za-z_][\w.-]{0,80}"
+_SCANNED = 50_000
+
+# Markup that only a model's chat template uses.
+_NATIVE = {
+    "DeepSeek DSML": rf'<[｜|]DSML[｜|]\s?invoke name="{_NAME}',
+    "DeepSeek": r"tool[▁_ ]call[▁_ ]begin｜>\s{0,9}\w",
+    "Kimi": rf"<\|tool_call_begin\|>\s{{0,9}}{_NAME}|:\d+\s?<\|tool_call_argument_begin\|>",
+    "Qwen XML": rf"<function=[\"']?{_NAME}[\"']?>\s{{0,20}}(?:<parameter|</function|\{{|$)",
+    "invoke XML": rf"<(?:\w+:)?invoke name=[\"']{_NAME}[\"']\s?>\s{{0,20}}(?:<|$)",
+    "harmony": rf"to=functions\.{_NAME}[^\n{{]{{0,60}}(?:\{{|<\|)",
+    "Mistral": rf"\[TOOL_CALLS\]\s{{0,9}}(?:\[\s{{0,9}}\{{|{_NAME}\s?(?:\[ARGS|\[CALL_ID|\{{))",
+    "Gemma": rf"call>\s{{0,9}}call:{_NAME}\{{",
+    "GLM": rf"<tool_call>\s{{0,9}}{_NAME}\s{{0,9}}(?:<arg_key>|</tool_call>|\{{)",
+    "Llama": rf"<\|python_tag\|>\s{{0,9}}(?:\{{|\[?{_NAME}\()",
+    "Hermes": r"<tool_calls?>\s{0,20}\[?\s{0,20}\{\s{0,20}[\"']",
+}
+_PATTERNS = {name: re.compile(pattern) for name, pattern in _NATIVE.items()}
+
+# Any other tag, special token or fence that announces a call.
+_TAG = re.compile(
+    r"(?:<|\[|```)[|｜]{0,2}[\w:▁ -]{0,24}?(?:tool|function|invoke|call|action)[\w▁ -]{0,24}",
+    re.I,
+)
+_ARGUMENTS = r"[\"'](?:arguments|parameters|args|params|input|action_input|tool_input)[\"']\s?:"
+_NAME_KEY = r"[\"'](?:name|tool|tool_name|function|action|recipient_name)[\"']\s?:\s{0,9}"
+_OPENING = re.compile(
+    r"<[|｜]|<(?:\w+:)?(?:tool|function|invoke)|\[TOOL_CALLS|^\s*(?:```\w*\s*)?\[?\s*\{\s*\"", re.I
+)
+
+
+@dataclass(frozen=True)
+class Leak:
+    format: str
+    text: str
+    """The text from the start of the markup."""
+    native: bool
+    """Template markup, as opposed to JSON or Python that a model might also write as a draft."""
+    quoted: bool
+    """Set as code, inside a longer answer."""
+
+
+def find_leak(text: str, tools: Collection[str] | None) -> Leak | None:
+    """`tools` holds the names on offer, or is None where those are unknown."""
+    if len(text) > 2 * _SCANNED:
+        text = f"{text[:_SCANNED]}\n{text[-_SCANNED:]}"
+    for name, pattern in _PATTERNS.items():
+        if found := pattern.search(text):
+            return _leak(name, text, found.start(), native=True)
+    spoken = [tool for tool in tools or () if tool in text]
+    if tools is not None and not spoken:
+        return None
+    names = rf"(?:functions\.|default_api\.)?(?:{'|'.join(map(re.escape, spoken)) or _NAME})"
+    if spoken and (start := _tagged(text, names)) is not None:
+        return _leak("tagged", text, start, native=True)
+    named = rf"{_NAME_KEY}[\"']{names}[\"']"
+    as_json = (
+        rf"{named}\s?,\s{{0,20}}{_ARGUMENTS}|{_ARGUMENTS}\s?\{{.{{0,2000}}?\}},\s{{0,20}}{named}"
+    )
+    found = re.search(as_json, text, re.S)
+    if found and not re.match(r'\s*\{\s*"type":\s?"object"', text[found.end() :]):
+        leak = _leak("JSON", text, max(0, text.rfind("{", 0, found.start())), native=False)
+        # With no list of tools, only an object that is the whole reply is surely a call.
+        if spoken or re.match(r"\s*(?:```\w*\s*)?\[?\s*\{\s*" + named, text):
+            return leak
+    as_python = rf"\[{names}\((?:\w+=|\)\])"
+    if spoken:
+        as_python += rf"|\A\s*(?:```\w*\s*)?(?:print\()?{names}\s?(?:\((?:\w+=|[\"'{{)])|\{{\s*\")"
+    found = re.search(as_python, text)
+    return _leak("Python-style", text, found.start(), native=False) if found else None
+
+
+def _tagged(text: str, names: str) -> int | None:
+    """Where a call's tag is followed at once by a tool's name, and that by arguments."""
+    markup = r"(?:[^A-Za-z]|<[^<>]{1,40}>|name|type|function|call|json|print|tool)"
+    body = re.compile(rf"{markup}{{0,40}}?{names}[\"']?\s{{0,9}}(?:[,({{<>\[]|:\s?[\d{{]|```)")
+    for tag in _TAG.finditer(text):
+        window = text[tag.start() : tag.end() + 300]
+        word_ends = (m.end() for m in re.finditer(r"[\w▁]+", tag[0]))
+        if any(body.match(window, end) for end in word_ends):
+            return tag.start()
+    element = re.search(rf"<({names})>\s{{0,20}}[<{{]", text)
+    return element.start() if element else None
+
+
+def _leak(name: str, text: str, start: int, *, native: bool) -> Leak:
+    before = text[:start]
+    in_code = before.count("```") % 2 == 1 or before.replace("```", "").count("`") % 2 == 1
+    words_around = re.sub(r"```.*?(?:```|\Z)|`[^`]*`", "", text, flags=re.S).strip()
+    opening = re.search(r"(?:<[^<>]{1,40}>\s{0,9}){0,3}(?:<[^<>]{0,9})?\Z", before[-160:])
+    start -= len(opening[0]) if opening else 0
+    return Leak(name, text[start:], native, quoted=in_code and bool(words_around))
+
+
+def opens_a_call(text: str) -> bool:
+    """Whether text that was cut off may have been the start of a call."""
+    return bool(_OPENING.search(text[:_SCANNED]))
+
+
+def asked_for(leak: Leak, prompt: str) -> bool:
+    """Whether the user wanted to read this markup."""
+    marker = re.match(r"<[^<>=\s]{3,40}|\[[A-Z_]{4,20}\]", leak.text)
+    wants_sample = re.search(
+        r"\b(?:example|verbatim|markup|syntax|format|quote|looks? like)\b", prompt, re.I
+    )
+    about_calls = re.search(r"\b(?:tool|function)[ _-]?call|\bjson\b|\bxml\b", prompt, re.I)
+    return bool((marker and marker[0] in prompt) or (wants_sample and about_calls))

@@ -1,0 +1,165 @@
+"""What an error means: its cause, whether to send again, and whether it ends the run."""
+
+import re
+from dataclasses import dataclass
+from typing import Literal
+
+from toolprobe.dialects.reply import Failure
+from toolprobe.jsondata import as_text
+from toolprobe.judge.causes import Finding
+
+Scope = Literal["key", "credits", "in-flight", "free-quota"]
+
+
+@dataclass(frozen=True)
+class Refusal(Finding):
+    retry: bool = False
+    scope: Scope | None = None
+    """Set where the error concerns the whole account, and not one route."""
+
+
+def _any_of(*patterns: str) -> re.Pattern[str]:
+    return re.compile("|".join(patterns))
+
+
+_NOT = r"(?:not|n't|never|no longer)"
+_TOOLS = r"\b(?:tools?(?![ _-]?(?:choice|call[ _]id|message|role|result|name|type))|functions)\b"
+_CALLING = r"\b(?:tool|function)[ _-]?(?:call(?:ing|s)?|use)\b(?![ _]id)"
+
+_NO_CREDITS = _any_of(
+    r"insufficient[ _](?:quota|credits?|balance|funds)",
+    r"enforced_spend_limit|billing_error|credit balance is too low|key limit exceeded",
+    r"exceeded your current quota|budget has been exceeded|budget_exceeded",
+)
+_POLICY = _any_of(
+    r"data[ _]policy|guardrail|privacy|zero data retention|no allowed providers",
+    r"content[ _](?:policy|filter|management)|moderation|datainspectionfailed",
+    r"(?:your|this|unsupported)[ _](?:region|country)|location is not supported",
+    r"providers have been ignored|must be verified",
+)
+_TOO_LONG = _any_of(
+    r"context[ _](?:length|window|size)|prompt is too long|too many tokens|payload_too_large"
+)
+_BAD_CALL = _any_of(
+    r"tool_use_failed|failed_generation|tool call validation|malformed[ _]function[ _]call",
+    r"(?:failed|unable|error|could not)\b.{0,20}\bpars\w+ .{0,25}(?:tool|function)[ _]?call",
+    r"failed to call a function|failed to parse input at pos",
+    r"model (?:produced|generated|returned) .{0,25}(?:invalid|malformed).{0,25}(?:tool|function)",
+)
+_PARSER_OFF = _any_of(r"--enable-auto-tool-choice|--tool-call-parser|--jinja")
+_CHOICE = _any_of(
+    r"tool[ _-]?choice|parallel_tool_calls|function_calling_config",
+    r"forc(?:ed|es|ing) (?:a )?(?:tool|function)",
+    r'"tool" and "any"',
+)
+_NO_TOOLS = _any_of(
+    rf"{_NOT} (?:\w+ )?(?:support|accept|allow)\w*(?: \w+:)?[\s'\"`\[]+(?:the )?"
+    rf"(?:{_TOOLS}|{_CALLING})(?! with)",
+    rf"(?:{_TOOLS}|{_CALLING})['\"`]? (?:param\w* |field |feature )?(?:is |are )?(?:currently )?"
+    rf"(?:{_NOT} (?:\w+ )?(?:supported|enabled|allowed|implemented|permitted)|unsupported|disabled)",
+    rf"(?:unsupported|unknown|unrecognized|unexpected)[a-z ]{{0,30}}:? ?['\"`]?{_TOOLS}(?![.\[])",
+    rf"no endpoints found that support tool use|no support for (?:{_TOOLS}|{_CALLING})",
+)
+_SCHEMA = _any_of(
+    r"(?:invalid|unsupported|not a valid|malformed)\b.{0,40}schema",
+    r"schema\b.{0,60}(?:invalid|missing|unsupported|not (?:supported|allowed|permitted)|failed)",
+    r"function_?declarations|input_schema|function\.(?:parameters|name|strict|description)",
+    r"\btools(?:\[\d+\]|\.\d+)|invalid_function_parameters|too many (?:tools|functions)",
+    r"(?:unsupported|unknown|invalid) (?:keyword|(?:tool|function) name)",
+    r"additionalproperties|uniqueitems|\banyof\b|\boneof\b|\$ref\b|\$schema\b",
+)
+_GONE = _any_of(r"no endpoints found for|model_deprecated|has been (?:deprecated|removed)")
+_ROUTING_STEP = re.compile(r"filter by ([a-z ]+?) removed ([^;]*)")
+_OUT_OF_TOKENS = _any_of(
+    r"token limit reached|max_tokens_exceeded|token_limit_exceeded|output limit was reached"
+)
+_TYPED = {
+    "authentication": 401,
+    "permission": 403,
+    "rate_limit": 429,
+    "timeout": 504,
+    "invalid_request": 400,
+    "invalid_prompt": 400,
+    "not_found": 404,
+}
+
+
+def words_of(failure: Failure) -> str:
+    """Everything that the error says, in lower case."""
+    step = as_text(failure.metadata.get("failed_routing_step"))
+    return f"{failure.message[:4000]} {failure.codes[:4000]} {step}".lower()
+
+
+def status_of(failure: Failure) -> int:
+    """The error's status. One with none, inside an HTTP 200, counts as the server's fault."""
+    return failure.status or next((s for word, s in _TYPED.items() if word in failure.codes), 500)
+
+
+def classify(failure: Failure, tag: str | None = None) -> Refusal:
+    """`tag` is the pinned endpoint, whose fate a routing error may spell out."""
+    if failure.kind != "error":
+        cause = "timeout" if failure.kind == "timeout" else "unavailable"
+        return Refusal(cause, failure.message, retry=failure.kind != "too-large")
+    status, words = status_of(failure), words_of(failure)
+    detail = f"HTTP {failure.status}: {failure.message}" if failure.status else failure.message
+    if refusal := _about_account(failure, status, words, detail):
+        return refusal
+    if status in (408, 504, 524):
+        return Refusal("timeout", detail, retry=True)
+    # Some servers refuse with a 500, and gateways pass an upstream refusal on as a 502.
+    if status <= 502 and (cause := _about_request(words, tag, certain=status < 500)):
+        return Refusal(cause, detail)
+    if status >= 500:
+        return Refusal("unavailable", detail, retry=True)
+    return Refusal("request-rejected", detail)
+
+
+def _about_account(failure: Failure, status: int, words: str, detail: str) -> Refusal | None:
+    # A provider's own 401 or 402 says nothing about the user's key or credits.
+    ours = not (failure.metadata.get("provider_name") or failure.metadata.get("raw"))
+    if failure.metadata.get("limit_source") == "openrouter_in_flight_budget":
+        return Refusal("rate-limited", detail, retry=True, scope="in-flight")
+    if status == 401:
+        return Refusal("account", detail, scope="key" if ours else None)
+    if status == 402 or _NO_CREDITS.search(words):
+        one_request = failure.metadata.get("reason") == "weight_exceeds_budget"
+        return Refusal("account", detail, scope="credits" if ours and not one_request else None)
+    if status == 429 and re.search(r"free.models.per.day", words):
+        return Refusal("rate-limited", detail, scope="free-quota")
+    if status == 429:
+        return Refusal("rate-limited", detail, retry=True)
+    return Refusal("account", detail) if status in (403, 407, 451) else None
+
+
+def _about_request(words: str, tag: str | None, *, certain: bool) -> str | None:
+    if steps := _ROUTING_STEP.findall(words):
+        pinned = [step for step, tags in steps if tag in re.findall(r"[\w/-]+(?:\.\w+)*", tags)]
+        words = pinned[0] if pinned else " ".join(step for step, _ in steps if not tag)
+        if "tool compatibility" in words:
+            return "tools-unsupported"
+    if _POLICY.search(words):
+        return "account"
+    if _TOO_LONG.search(words):
+        return "request-rejected"
+    if _OUT_OF_TOKENS.search(words):
+        return "truncated"
+    if _BAD_CALL.search(words):
+        return "call-rejected"
+    if _PARSER_OFF.search(words):
+        return "tools-unsupported"
+    if certain and _CHOICE.search(words) and not re.search(r"['\"]tools['\"]|tool use\.", words):
+        return "choice-rejected"
+    if _NO_TOOLS.search(words) and not _SCHEMA.search(words):
+        return "tools-unsupported"
+    about_tools = re.search(r"tool|function", words) or (certain and "schema" in words)
+    if _SCHEMA.search(words) and (certain or about_tools) and not _about_other_field(words):
+        return "schema-rejected"
+    return "unavailable" if _GONE.search(words) else None
+
+
+def _about_other_field(words: str) -> bool:
+    return bool(re.search(r"response_format|text\.format|output_config|\bmessages[.\[]\d", words))
+
+
+def is_too_long(failure: Failure) -> bool:
+    return failure.status == 413 or bool(_TOO_LONG.search(words_of(failure)))

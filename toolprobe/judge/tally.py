@@ -1,0 +1,50 @@
+"""From trials to a probe's outcome, from probes to a route's, and from routes to a run's."""
+
+import math
+import re
+from collections.abc import Iterable, Sequence
+
+from toolprobe.errors import ToolprobeError
+from toolprobe.judge.causes import Outcome
+
+
+def probe_outcome(trials: Sequence[Outcome]) -> Outcome:
+    """A probe passes when every conclusive trial does."""
+    order: tuple[Outcome, ...] = ("fail", "pass", "inconclusive")
+    return next((outcome for outcome in order if outcome in trials), "skipped")
+
+
+def route_outcome(gating: Iterable[Outcome], informational: Iterable[Outcome]) -> Outcome:
+    decided = set(gating) - {"skipped"}
+    order: tuple[Outcome, ...] = ("fail", "inconclusive", "pass")
+    if decided:
+        return next(outcome for outcome in order if outcome in decided)
+    return "pass" if {"pass", "fail"} & set(informational) else "inconclusive"
+
+
+def wilson(passed: int, trials: int) -> tuple[float, float]:
+    """The 95% Wilson score interval of a pass rate."""
+    z = 1.959964
+    centre = (passed + z * z / 2) / (trials + z * z)
+    half = z * math.sqrt(passed * (trials - passed) / trials + z * z / 4) / (trials + z * z)
+    return round(max(0, centre - half), 4), round(min(1, centre + half), 4)
+
+
+def needed(require: str, routes: int) -> int:
+    """How many routes must pass to meet `--require`."""
+    if require in ("all", "any"):
+        return max(1, routes) if require == "all" else 1
+    if re.fullmatch(r"[1-9]\d{0,8}", require):
+        return int(require)
+    if re.fullmatch(r"\d+(\.\d+)?%", require) and 0 < float(require[:-1]) <= 100:
+        return max(1, math.ceil(round(routes * float(require[:-1]) / 100, 9)))
+    raise ToolprobeError(
+        f"--require takes all, any, a count from 1 or a share such as 80%, not {require!r}."
+    )
+
+
+def exit_code(require: str, routes: Sequence[Outcome]) -> int:
+    short = needed(require, len(routes)) - routes.count("pass")
+    if short <= 0:
+        return 0
+    return 3 if short <= routes.count("inconclusive") else 1
