@@ -1,0 +1,48 @@
+"""Anthropic, and any server that is compatible with it."""
+
+from collections.abc import Callable
+from urllib.parse import quote
+
+from toolprobe.jsondata import Json, as_count, as_text
+from toolprobe.services.base import (
+    ANTHROPIC_VERSION,
+    MAX_PAGES,
+    Catalogue,
+    Get,
+    Service,
+    model_rows,
+)
+from toolprobe.services.route import Route
+
+
+class Anthropic(Service):
+    name = "anthropic"
+    url = "https://api.anthropic.com/v1"
+    key_variable = "ANTHROPIC_API_KEY"
+    dialect = "messages"
+
+    async def catalogue(self, get: Get, wanted: Callable[[str], bool]) -> Catalogue:
+        rows: dict[str, Json] = {}
+        after = ""
+        for _ in range(MAX_PAGES):
+            page = await get(f"/models?limit=1000{after and '&after_id='}{quote(after, safe='')}")
+            rows |= {row["id"]: row for row in model_rows(page)}
+            if not page.get("has_more") or as_text(page.get("last_id")) in ("", after):
+                break
+            after = page["last_id"]
+        routes = [
+            Route(
+                model,
+                context=as_count(row.get("max_input_tokens")),
+                max_output=as_count(row.get("max_tokens")),
+            )
+            for model, row in rows.items()
+            if wanted(model)
+        ]
+        return Catalogue(routes, list(rows))
+
+    def authorization(self, key: str) -> dict[str, str]:
+        return {"x-api-key": key}
+
+    def headers(self, dialect: str | None, *, strict: bool = False) -> dict[str, str]:
+        return dict(ANTHROPIC_VERSION)

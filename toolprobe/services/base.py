@@ -1,0 +1,57 @@
+"""What a service must provide."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+
+from toolprobe.errors import ToolprobeError
+from toolprobe.jsondata import Json, as_dicts, as_text
+from toolprobe.services.route import Route
+
+Get = Callable[[str], Awaitable[Json]]
+"""Fetches JSON from a path under the base URL."""
+
+MAX_PAGES = 200
+ANTHROPIC_VERSION = {"anthropic-version": "2023-06-01"}
+
+
+@dataclass(frozen=True)
+class Catalogue:
+    routes: list[Route]
+    models: list[str]
+    """Every model that may take tools, whether or not its routes were wanted."""
+    unusable: dict[str, str] = field(default_factory=dict)
+    """Listed models that cannot be probed, and why."""
+
+
+class Service(ABC):
+    name: str
+    url: str
+    key_variable: str
+    dialect = "chat"
+    has_endpoints = False
+    """Whether one model has several endpoints, each with a tag and a list of parameters."""
+
+    @abstractmethod
+    async def catalogue(self, get: Get, wanted: Callable[[str], bool]) -> Catalogue: ...
+
+    async def free_tier(self, get: Get) -> bool:
+        """Checks the key where the service can, and says whether it buys free routes only."""
+        return False
+
+    def authorization(self, key: str) -> dict[str, str]:
+        return {"Authorization": f"Bearer {key}"}
+
+    def headers(self, dialect: str | None, *, strict: bool = False) -> dict[str, str]:
+        """For a request in this dialect, or with None for a listing."""
+        return dict(ANTHROPIC_VERSION) if dialect == "messages" else {}
+
+    def address(self, body: Json, route: Route, dialect: str) -> Json:
+        """The body, with whatever sends it to this route alone."""
+        return body
+
+
+def model_rows(page: Json) -> list[Json]:
+    if not isinstance(page.get("data") or [], list) or "data" not in page:
+        raise ToolprobeError("The server's list of models has no `data` list. Check --base-url.")
+    return [row for row in as_dicts(page["data"]) if as_text(row.get("id"))]

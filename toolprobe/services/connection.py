@@ -1,0 +1,174 @@
+"""Where requests go, and with which key."""
+
+import os
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from io import StringIO
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from toolprobe.errors import ToolprobeError, nearest
+from toolprobe.files import read_text
+from toolprobe.services import SERVICES
+
+DEMO_URL = "https://demo.invalid/api/v1"
+FALLBACK_KEY = "TOOLPROBE_API_KEY"
+
+_SECRET_NAME = re.compile(
+    r"key|auth|token|secret|cookie|pass|sig|cred|session|jwt|account|org|user|project", re.I
+)
+_SECRET_VALUE = re.compile(r"(?=\S*\d)[\w+/=]{16,}|[\w-]{32,}|^sk-|^bearer |secret", re.I)
+
+
+@dataclass(frozen=True)
+class Connection:
+    """The part of a connection that is safe to store."""
+
+    base_url: str
+    service: str
+    key_variable: str | None = None
+    headers: dict[str, str | None] = field(default_factory=dict)
+    """A value that may be a secret is None."""
+
+    @property
+    def demo(self) -> bool:
+        return self.base_url == DEMO_URL
+
+
+@dataclass(frozen=True)
+class Access:
+    """A connection, with the secrets that open it."""
+
+    connection: Connection
+    key: str | None = field(default=None, repr=False)
+    headers: Mapping[str, str] = field(default_factory=dict, repr=False)
+
+    @property
+    def secrets(self) -> list[str]:
+        hidden = [v for name, v in self.headers.items() if self.connection.headers[name] is None]
+        return [*filter(None, [self.key]), *hidden, *(value.split()[-1] for value in hidden)]
+
+    def require_key(self) -> None:
+        connection = self.connection
+        signed = any(name.lower() in ("authorization", "x-api-key") for name in self.headers)
+        if connection.key_variable and not (self.key or signed):
+            raise ToolprobeError(
+                f"No API key: set {connection.key_variable} in the environment or in a .env file."
+                " To try toolprobe without one, add --demo."
+            )
+
+
+def base_url_of(given: str | None, *, demo: bool) -> str | None:
+    """The base URL that the user chose, in the one spelling under which results are stored."""
+    if demo:
+        if given:
+            raise ToolprobeError("--demo and --base-url name two different servers. Give one.")
+        return DEMO_URL
+    url = (given or os.environ.get("TOOLPROBE_BASE_URL") or "").strip()
+    if not url:
+        return None
+    try:
+        parts = urlsplit(url)
+        valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        valid = False
+    if "@" in url or "?" in url or "#" in url:
+        raise ToolprobeError(
+            "The base URL holds a login or a query, which would be stored with the results."
+            " Pass credentials with --api-key-env or --header."
+        )
+    if not valid or not re.fullmatch(r"[!-~]+", url):
+        raise ToolprobeError(f"{url!r} is not a base URL. One looks like http://localhost:11434/v1")
+    path = re.sub(r"/(chat/completions|messages|responses|models)$", "", parts.path.rstrip("/"))
+    own = next((s.url for s in SERVICES.values() if s.url.startswith(f"{url.rstrip('/')}/")), None)
+    return own or f"{parts.scheme}://{parts.netloc.lower()}{path}"
+
+
+def connect(
+    base_url: str | None = None,
+    service: str | None = None,
+    api_key_env: str | None = None,
+    headers: Sequence[str] = (),
+    *,
+    demo: bool = False,
+) -> Access:
+    if service is not None and service not in SERVICES:
+        raise ToolprobeError(f"There is no service {service!r}.{nearest(service, SERVICES)}")
+    url = base_url_of(base_url, demo=demo) or SERVICES[service or "openrouter"].url
+    home = next((s for s in SERVICES.values() if _origin(s.url) == _origin(url)), None)
+    service = service or ("openrouter" if demo else home.name if home else "openai")
+    if api_key_env and not re.fullmatch(r"[A-Za-z_]\w{0,63}", api_key_env, re.A):
+        raise ToolprobeError("--api-key-env takes the name of a variable, not the key itself.")
+    if demo:
+        variable = None
+    elif api_key_env:
+        variable = api_key_env
+    elif service == "openrouter" or (home and home.name != "openrouter"):
+        variable = (home if home and home.name != "openrouter" else SERVICES[service]).key_variable
+    else:
+        variable = FALLBACK_KEY if _key_in(FALLBACK_KEY) else None
+    given = _parse_headers(headers)
+    stored = {name: None if _is_secret(name, value) else value for name, value in given.items()}
+    return Access(Connection(url, service, variable, stored), _key_in(variable), given)
+
+
+def reconnect(
+    stored: Connection,
+    base_url: str | None,
+    api_key_env: str | None,
+    headers: Sequence[str],
+    *,
+    demo: bool = False,
+) -> Access:
+    """Opens a stored run's connection. A secret header was not stored, so it must be given."""
+    if (base_url or demo) and base_url_of(base_url, demo=demo) != stored.base_url:
+        raise ToolprobeError(f"That run went to {stored.base_url}. Give the id of another run.")
+    given = {name.lower() for name in _parse_headers(headers)}
+    kept = {name: value for name, value in stored.headers.items() if name.lower() not in given}
+    for name in (name for name, value in kept.items() if value is None):
+        raise ToolprobeError(
+            f"That run sent the header {name}, whose value was not stored."
+            f" Give it again: --header '{name}: ...'"
+        )
+    return connect(
+        None if stored.demo else stored.base_url,
+        stored.service,
+        api_key_env or stored.key_variable,
+        [*(f"{name}: {value}" for name, value in kept.items()), *headers],
+        demo=stored.demo,
+    )
+
+
+def _origin(url: str) -> tuple[str, str | None, int]:
+    parts = urlsplit(url)
+    return parts.scheme, parts.hostname, parts.port or 443
+
+
+def _is_secret(name: str, value: str) -> bool:
+    return bool(value and (_SECRET_NAME.search(name) or _SECRET_VALUE.search(value)))
+
+
+def _parse_headers(headers: Sequence[str]) -> dict[str, str]:
+    parsed = {}
+    for number, header in enumerate(headers, 1):
+        found = re.fullmatch(r"([\w-]+) ?[:=]([ -~]*)", header.strip(), re.A)
+        if not found:
+            raise ToolprobeError(f"--header number {number} is not 'Name: value' in plain ASCII.")
+        parsed[found[1]] = found[2].strip()
+    return parsed
+
+
+def _key_in(variable: str | None) -> str | None:
+    """From the environment, or else from `.env` in the working folder."""
+    if variable is None:
+        return None
+    key = os.environ.get(variable)
+    if not key and Path(".env").is_file():
+        from dotenv import dotenv_values
+
+        key = dotenv_values(stream=StringIO(read_text(".env")), interpolate=False).get(variable)
+    key = (key or "").strip()
+    if not re.fullmatch(r"[!-~]*", key):
+        raise ToolprobeError(f"{variable} holds a space or a character that no key has.")
+    return key or None

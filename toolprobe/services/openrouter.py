@@ -1,0 +1,177 @@
+"""OpenRouter: its catalogue of endpoints, and how to pin a request to one of them."""
+
+from collections import defaultdict
+from collections.abc import Callable, Collection, Sequence
+from urllib.parse import quote
+
+from toolprobe.errors import ToolprobeError
+from toolprobe.jsondata import Json, as_amount, as_count, as_dict, as_dicts, as_list, as_text
+from toolprobe.services.base import MAX_PAGES, Catalogue, Get, Service, model_rows
+from toolprobe.services.route import Prices, Route
+
+_PARAMETERS = (
+    "tool_choice",
+    "parallel_tool_calls",
+    "temperature",
+    "max_tokens",
+    "max_completion_tokens",
+    "reasoning",
+    "structured_outputs",
+)
+# Each of these could repair, shorten or add to what the endpoint itself does.
+_PLUGINS_OFF = [
+    {"id": name, "enabled": False} for name in ("response-healing", "context-compression", "web")
+]
+
+
+class OpenRouter(Service):
+    name = "openrouter"
+    url = "https://openrouter.ai/api/v1"
+    key_variable = "OPENROUTER_API_KEY"
+    has_endpoints = True
+
+    async def catalogue(self, get: Get, wanted: Callable[[str], bool]) -> Catalogue:
+        import asyncio  # slow to import, and `pick` needs this module without it
+
+        rows = await _models(get)
+        unusable = {model: why for model, row in rows.items() if (why := _unusable(row))}
+        models = [model for model in rows if model not in unusable]
+        each = await asyncio.gather(*(_routes(get, rows[m]) for m in models if wanted(m)))
+        return Catalogue([route for routes in each for route in routes], models, unusable)
+
+    async def free_tier(self, get: Get) -> bool:
+        return as_dict((await get("/key")).get("data")).get("is_free_tier") is True
+
+    def headers(self, dialect: str | None, *, strict: bool = False) -> dict[str, str]:
+        if dialect is None:
+            return {}
+        # Without this header, OpenRouter takes `strict` off the tools that it gives Claude.
+        beta = {"x-anthropic-beta": "structured-outputs-2025-11-13"} if strict else {}
+        return {"X-OpenRouter-Metadata": "enabled", "X-OpenRouter-Cache": "false"} | beta
+
+    def address(self, body: Json, route: Route, dialect: str) -> Json:
+        body = dict(body)
+        if effort := body.pop("reasoning_effort", None):
+            body["reasoning"] = {"effort": effort}
+        if body.get("reasoning") == {"effort": "none"}:
+            body["reasoning"] = {"enabled": False}
+        body.pop("stream_options", None)  # usage always comes
+        pin = admit([route.provider or ""], route.siblings) | {"require_parameters": True}
+        return body | {"provider": pin, "plugins": _PLUGINS_OFF}
+
+
+def admit(tags: Sequence[str], listed: Collection[str]) -> Json:
+    """A `provider` object that admits these tags, in order, and none of the others listed.
+
+    A tag also matches every tag that extends it, so those must be ignored by name.
+    """
+    ignore = sorted(other for other in set(listed) - set(tags) if _extends(other, tags))
+    only = [tag for tag in tags if not _extends(tag, ignore)]
+    routing: Json = {"only": only, "order": only, "allow_fallbacks": False}
+    return routing | ({"ignore": ignore} if ignore else {})
+
+
+def _extends(tag: str, others: Collection[str]) -> bool:
+    return any(tag.startswith(f"{other}/") for other in others)
+
+
+async def _models(get: Get) -> dict[str, Json]:
+    rows: dict[str, Json] = {}
+    path, seen = "/models", set()
+    while path not in seen and len(seen) < MAX_PAGES:
+        seen.add(path)
+        page = await get(path)
+        rows |= {row["id"]: row for row in model_rows(page)}
+        # Only the query is taken from the link, so a page cannot send the key elsewhere.
+        if query := as_text(as_dict(page.get("links")).get("next")).partition("?")[2]:
+            path = f"/models?{query}"
+    return rows
+
+
+def _unusable(model: Json) -> str | None:
+    if as_dict(model.get("architecture")).get("tokenizer") == "Router" or model["id"][0] == "~":
+        target = as_text(as_dict(model.get("alias_target")).get("slug"))
+        return f"is an alias of {target}" if target else "is a router, which picks another model"
+    if model["id"].endswith(":batch"):
+        return "serves the batch API"
+    if "tools" not in as_list(model.get("supported_parameters", ["tools"])):
+        return "has no endpoint that takes tools"
+    return None
+
+
+async def _routes(get: Get, model: Json) -> list[Route]:
+    try:
+        reply = await get(f"/models/{quote(model['id'], safe='/:')}/endpoints")
+    except ToolprobeError as error:
+        return [Route(model["id"], problem=str(error))]
+    endpoints = as_dict(reply.get("data")).get("endpoints")
+    if not isinstance(endpoints, list):
+        return [Route(model["id"], problem="The reply holds no list of endpoints.")]
+    return parse_endpoints(model, as_dicts(endpoints))
+
+
+def parse_endpoints(model: Json, endpoints: list[Json]) -> list[Route]:
+    tags = {as_text(endpoint.get("tag")) for endpoint in endpoints}
+    by_tag = defaultdict(list)
+    for endpoint in endpoints:
+        if as_text(endpoint.get("tag")) and "tools" in as_list(
+            endpoint.get("supported_parameters")
+        ):
+            by_tag[endpoint["tag"]].append(endpoint)
+    return [_route(model, twins, tags) for twins in by_tag.values()]
+
+
+def _route(model: Json, twins: list[Json], tags: set[str]) -> Route:
+    """Endpoints that share a tag are one route, which may use only what all of them take."""
+    endpoint, reasoning = twins[0], as_dict(model.get("reasoning"))
+    choices = as_dict(endpoint.get("supports_tool_choice"))
+    status = endpoint.get("status")
+    prices, top_prices = _prices([as_dict(twin.get("pricing")) for twin in twins])
+
+    def least(*keys: str) -> int | None:
+        return min(filter(None, (as_count(t.get(k)) for t in twins for k in keys)), default=None)
+
+    return Route(
+        model=model["id"],
+        provider=endpoint["tag"],
+        provider_name=as_text(endpoint.get("provider_name")),
+        prices=prices,
+        top_prices=top_prices if top_prices != prices else None,
+        context=least("context_length"),
+        max_output=least("max_completion_tokens"),
+        quantization=as_text(endpoint.get("quantization")) or None,
+        healthy=status >= 0 if isinstance(status, int) else None,
+        uptime=as_amount(endpoint.get("uptime_last_30m")),
+        tier=as_text(endpoint.get("service_tier")),
+        parameters=tuple(
+            name for name in _PARAMETERS if all(name in t["supported_parameters"] for t in twins)
+        ),
+        refused_choices=tuple(
+            "named" if name == "function" else name for name, ok in choices.items() if ok is False
+        ),
+        siblings=tuple(sorted(tag for tag in tags if _extends(tag, [endpoint["tag"]]))),
+        ambiguous=len(twins) > 1,
+        must_reason=reasoning.get("mandatory") is True,
+        efforts=tuple(filter(as_text, as_list(reasoning.get("supported_efforts")))),
+    )
+
+
+def _prices(tables: list[Json]) -> tuple[Prices | None, Prices | None]:
+    """The listed prices, and the dearest that any override or surcharge could make them."""
+    if any(
+        as_amount(table.get(key)) is None for table in tables for key in ("prompt", "completion")
+    ):
+        return None, None
+
+    def most(rows: list[Json], *keys: str) -> float:
+        return max(as_amount(row.get(key)) or 0 for row in rows for key in keys)
+
+    rows = tables + [row for table in tables for row in as_dicts(table.get("overrides"))]
+    return (
+        Prices(most(tables, "prompt"), most(tables, "completion"), most(tables, "request")),
+        Prices(
+            most(rows, "prompt", "input_cache_write"),
+            most(rows, "completion", "internal_reasoning"),
+            most(rows, "request"),
+        ),
+    )

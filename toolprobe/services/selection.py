@@ -1,0 +1,96 @@
+"""Which routes `--model`, `--provider` and `--max-price` select."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+
+from toolprobe.errors import ToolprobeError, nearest
+from toolprobe.services.base import Catalogue
+from toolprobe.services.route import Route
+
+
+def _glob(name: str, pattern: str) -> bool:
+    return name == pattern or fnmatchcase(name.lower(), pattern.lower())
+
+
+def matches(pattern: str, model: str, provider: str | None) -> bool:
+    """Whether a pattern names this route. `@TAG` means that tag alone."""
+    if provider is None:
+        return _glob(model, pattern) or _glob(model, f"{pattern}:latest")  # Ollama's default tag
+    model_pattern, at, tag = pattern.partition("@")
+    return _glob(model, model_pattern or "*") and (not at or _glob(provider, tag))
+
+
+def _names(pattern: str, route: Route) -> bool:
+    if route.problem:
+        return matches(pattern.partition("@")[0], route.model, "")
+    return matches(pattern, route.model, route.provider)
+
+
+def _hosts(pattern: str, route: Route) -> bool:
+    tag = route.provider or ""
+    names = [tag, route.provider_name]
+    return any(_glob(name, pattern) for name in names) or _glob(tag, f"{pattern}/*")
+
+
+@dataclass(frozen=True)
+class Selection:
+    models: Sequence[str] = ()
+    providers: Sequence[str] = ()
+    max_price: float | None = None
+
+    def __bool__(self) -> bool:
+        return bool(self.models or self.providers) or self.max_price is not None
+
+    def wants(self, model: str) -> bool:
+        """Whether a model may have selected routes, so that its endpoints are worth fetching."""
+        return not self.models or any(
+            matches(pattern, model, None) or matches(pattern.partition("@")[0], model, "")
+            for pattern in self.models
+        )
+
+    def names_free(self, route: Route) -> bool:
+        return any(":free" in pattern and _names(pattern, route) for pattern in self.models)
+
+    def apply(self, catalogue: Catalogue) -> list[Route]:
+        routes = catalogue.routes
+        for pattern in self.models:
+            if not any(_names(pattern, route) for route in routes):
+                raise ToolprobeError(_no_match(pattern, catalogue))
+        if self.models:
+            routes = [r for r in routes if any(_names(pattern, r) for pattern in self.models)]
+        for pattern in self.providers:
+            if not any(
+                _hosts(pattern, route) or (self.models and route.problem) for route in routes
+            ):
+                tags = [route.provider for route in routes if route.provider]
+                hint = nearest(pattern, tags) or " This service has no providers to choose among."
+                raise ToolprobeError(f"No provider of these models matches {pattern!r}.{hint}")
+        if self.providers:
+            routes = [r for r in routes if r.problem or any(_hosts(p, r) for p in self.providers)]
+        return routes if self.max_price is None else _affordable(routes, self.max_price)
+
+
+def _affordable(routes: list[Route], limit: float) -> list[Route]:
+    prices = {route.id: round(route.prices.output * 1e6, 9) for route in routes if route.prices}
+    if not prices:
+        raise ToolprobeError(
+            "--max-price needs prices, and the service lists none for these routes."
+        )
+    if min(prices.values()) > limit:
+        raise ToolprobeError(
+            f"No selected route costs ${limit:g} or less per million output tokens."
+            f" The cheapest costs ${min(prices.values()):g}."
+        )
+    return [route for route in routes if route.problem or prices.get(route.id, limit + 1) <= limit]
+
+
+def _no_match(pattern: str, catalogue: Catalogue) -> str:
+    model = pattern.partition("@")[0]
+    if model in catalogue.unusable:
+        return f"{model} {catalogue.unusable[model]}, so it has no route to probe."
+    tagged = [route.id for route in catalogue.routes if _names(model, route)]
+    if not tagged and model in catalogue.models:
+        return f"{model} has no endpoint that takes tools, so it has no route to probe."
+    hint = nearest(pattern, tagged) if tagged else nearest(model, catalogue.models)
+    return f"No route matches {pattern!r}.{hint}"

@@ -1,0 +1,88 @@
+"""One trial's folder: each leg's request and raw response, and a summary."""
+
+import re
+from pathlib import Path
+
+from toolprobe.dialects.reply import Reply
+from toolprobe.judge.causes import CAUSES
+from toolprobe.store.layout import safe_name
+from toolprobe.store.records import Trial
+from toolprobe.store.redact import Redactor
+from toolprobe.store.writer import Writer
+from toolprobe.text import dollars, one_line, printable
+
+_WITHHELD = b"Withheld: this reply spelled out a secret in pieces. summary.md has what it said.\n"
+
+
+class Artifacts:
+    def __init__(self, root: Path, folder: str, writer: Writer, redact: Redactor) -> None:
+        self.folder = folder
+        self.redact = redact
+        self.evidence: str | None = None
+        """The file of the latest request that bears on the verdict."""
+        self._path = f"{root}/{folder}"
+        self._writer = writer
+        self._legs: list[str] = []
+
+    def _write(self, name: str, data: bytes) -> None:
+        text = self.redact(data.decode(errors="surrogateescape"))
+        self._writer.write(f"{self._path}/{name}", text.encode(errors="surrogateescape"))
+
+    def request(self, body: bytes) -> None:
+        self.evidence = f"{len(self._legs) + 1:02}-request.json"
+        self._write(self.evidence, body)
+
+    def response(self, body: bytes, reply: Reply, account: str) -> None:
+        """`account` is the leg's line in the summary."""
+        if reply.error:
+            self.redact.learn(body.decode(errors="replace"))
+        # Stream deltas and JSON escapes can spell a key in a way that no search of the bytes finds.
+        said = "".join([reply.text, reply.reasoning, *(call.text for call in reply.calls)])
+        said += reply.error.message if reply.error else ""
+        if self.redact.finds(said) and (reply.streamed or not self.redact.finds(repr(body))):
+            body = _WITHHELD
+        kind = "sse" if reply.streamed else "json" if re.match(rb"\s*[{\[]", body) else "txt"
+        name = f"{len(self._legs) + 1:02}-response.{kind}"
+        self._legs.append(f"{name}: {one_line(account)}")
+        self._write(name, body)
+
+    def files(self, files: dict[str, str]) -> None:
+        """A workspace as the model left it."""
+        for name, content in files.items():
+            parts = (p if _is_portable(p) else safe_name(p) for p in name.split("/"))
+            self._write(f"files/{'/'.join(parts)}", content.encode(errors="replace"))
+
+    def summary(self, trial: Trial, requirement: str, transcript: list[tuple[str, str]]) -> None:
+        lines = [f"# {trial.outcome.upper()}: {one_line(trial.probe)}", ""]
+        facts = [f"route     {trial.route}", f"cost      {dollars(trial.cost)}"]
+        facts += [f"rule      {requirement}"] * bool(requirement)
+        if trial.cause:
+            cause = CAUSES[trial.cause]
+            lines += [f"`{trial.cause}`: {cause.meaning}", ""]
+            lines += [f"Likely at fault: {cause.culprit}. Next: {cause.next_step}", ""]
+            facts += [f"seen      {trial.detail}", f"evidence  {trial.evidence}"]
+        facts += [f"note      {note}" for note in trial.notes]
+        said = [f"{who}: {self.redact.excerpt(text, 4000)}" for who, text in transcript]
+        lines += [_block(facts), "## Legs\n", _block(self._legs), "## Conversation\n", _block(said)]
+        self._write("summary.md", "\n".join(lines).encode())
+
+
+def _is_portable(name: str) -> bool:
+    stem = name.partition(".")[0].replace("_", "-")
+    return bool(re.fullmatch(r"[a-z0-9_.-]{0,59}[a-z0-9]", name)) and safe_name(stem) == stem
+
+
+def _block(lines: list[str]) -> str:
+    """Indented code, in which no text can become markup."""
+    return "".join(f"    {line}\n" for line in printable("\n".join(lines)).split("\n"))
+
+
+def trial_folder(root: Path, route: str, probe: str, taken: set[str]) -> str:
+    """The probe's folder for its first trial, and a numbered one inside that for each later."""
+    folder = first = f"{safe_name(route)}/{safe_name(probe)}"
+    number = 1
+    while folder in taken or (root / folder).exists():
+        number += 1
+        folder = f"{first}/trial-{number}"
+    taken.add(folder)
+    return folder

@@ -1,0 +1,54 @@
+"""Reads a baseline: the JSON of an earlier run."""
+
+from pathlib import Path
+
+from pydantic import BaseModel, ValidationError
+
+from toolprobe.errors import ToolprobeError
+from toolprobe.files import MEGABYTE, read_text
+from toolprobe.jsondata import as_dict, loads
+from toolprobe.judge.causes import Outcome
+from toolprobe.store.layout import refuse_newer
+
+
+class _Probe(BaseModel):
+    probe: str
+    outcome: Outcome
+
+
+class _Route(BaseModel):
+    route: str
+    model: str
+    provider: str | None = None
+    dialect: str = "chat"
+    probes: list[_Probe]
+
+
+class BaselineFile(BaseModel):
+    format: int
+    run: str
+    suite: str
+    simulated: bool = False
+    stream: bool = False
+    reasoning: str = "least"
+    routes: list[_Route]
+
+
+def read_baseline(path: str | Path) -> BaselineFile:
+    text = read_text(path, 200 * MEGABYTE)
+    remedy = "Make one with `toolprobe run --json > FILE`."
+    try:
+        value = loads(text)
+        refuse_newer(path, as_dict(value))
+        baseline = BaselineFile.model_validate(value)
+    except ValidationError as error:
+        first = error.errors()[0]
+        problem = f"{'.'.join(map(str, first['loc']))}: {first['msg']}" if first["loc"] else ""
+        raise ToolprobeError(
+            f"{path} is not a run's JSON ({problem or 'not an object'}). {remedy}"
+        ) from None
+    except ValueError as error:
+        raise ToolprobeError(f"The baseline {path} is not JSON ({error}). {remedy}") from None
+    if not baseline.routes:
+        raise ToolprobeError(f"The baseline {path} holds no routes. {remedy}")
+    return baseline

@@ -1,0 +1,155 @@
+"""A run's journal: its format, its plan, then a line for each finished trial."""
+
+import json
+import shutil
+import sys
+import time
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from pydantic import TypeAdapter
+
+from toolprobe.errors import ToolprobeError
+from toolprobe.jsondata import encode
+from toolprobe.store.layout import FORMAT, JOURNAL, LEDGER, new_folder, refuse_newer
+from toolprobe.store.records import Ending, Plan, Resumed, Spending, Trial
+from toolprobe.store.redact import Redactor
+from toolprobe.store.writer import Writer
+from toolprobe.version import __version__
+
+Entry = Trial | Resumed | Ending
+
+_KEYS: dict[type, str] = {Plan: "plan", Trial: "trial", Resumed: "resumed", Ending: "ending"}
+_ADAPTERS: dict[str, TypeAdapter[Any]] = {key: TypeAdapter(kind) for kind, key in _KEYS.items()}
+_DAMAGE = (ValueError, LookupError, TypeError, AttributeError, RecursionError, ToolprobeError)
+
+
+@dataclass
+class Journal:
+    """A run as far as it has got."""
+
+    folder: Path
+    plan: Plan
+    started: float
+    trials: defaultdict[tuple[str, str], list[Trial]] = field(
+        default_factory=lambda: defaultdict(list)
+    )
+    """By route and probe."""
+    ending: Ending | None = None
+    seconds: float = 0
+    spending: Spending = field(default_factory=Spending)
+    cap: float = 0
+    """The most that `spending.held` may reach."""
+    damaged_lines: int = 0
+
+    def add(self, entry: Entry) -> None:
+        if isinstance(entry, Trial):
+            self.trials[entry.route, entry.probe].append(entry)
+        elif isinstance(entry, Ending):
+            self.ending = entry
+            self.seconds += entry.seconds
+        else:
+            self.ending = None
+            if entry.max_cost is not None:
+                self.cap = entry.spent + entry.max_cost
+            for trials in self.trials.values():
+                trials[:] = [trial for trial in trials if trial.outcome != "inconclusive"]
+
+    def record(self, entry: Entry, writer: Writer) -> None:
+        self.add(entry)
+        writer.append(f"{self.folder}/{JOURNAL}", _line(entry))
+
+
+def _line(entry: Plan | Entry) -> bytes:
+    key = _KEYS[type(entry)]
+    return encode({key: _ADAPTERS[key].dump_python(entry, exclude_unset=True)}) + b"\n"
+
+
+def spending_line(change: Spending) -> bytes:
+    return b"[%d, %r, %r, %d]\n" % (change.requests, change.billed, change.held, change.unpriced)
+
+
+def create_journal(results: Path, plan: Plan, redact: Redactor) -> Journal:
+    folder = new_folder(results / "runs")
+    started = time.time()
+    header = encode({"format": FORMAT, "toolprobe": __version__, "started": started})
+    try:
+        draft = folder / "plan.tmp"
+        draft.write_bytes(header + b"\n" + redact.known(_line(plan).decode()).encode())
+        draft.replace(folder / JOURNAL)
+    except OSError as error:
+        shutil.rmtree(folder, ignore_errors=True)
+        raise ToolprobeError(f"Cannot write to {results}: {error.strerror}.") from None
+    return Journal(folder, plan, started, cap=plan.max_cost)
+
+
+def read_journal(folder: Path) -> Journal:
+    """A damaged line loses only what it held."""
+    path = folder / JOURNAL
+    try:
+        with path.open("rb") as lines:
+            header = lines.readline()
+            refuse_newer(path, header)
+            try:
+                started = float(json.loads(header)["started"])
+                plan = _ADAPTERS["plan"].validate_python(json.loads(lines.readline())["plan"])
+            except _DAMAGE:
+                raise ToolprobeError(f"{path} is damaged: its plan cannot be read.") from None
+            journal = Journal(folder, plan, started, cap=plan.max_cost)
+            for line in filter(bytes.strip, lines):
+                try:
+                    ((key, value),) = json.loads(line).items()
+                    journal.add(_ADAPTERS[key].validate_python(value))
+                except _DAMAGE:
+                    journal.damaged_lines += 1
+        journal.spending = _read_spending(journal)
+    except OSError as error:
+        raise ToolprobeError(f"Cannot read {error.filename}: {error.strerror}.") from None
+    return journal
+
+
+def _read_spending(journal: Journal) -> Spending:
+    """From the ledger, which also knows of unfinished trials; without one, from the trials."""
+    total, ledger = Spending(), journal.folder / LEDGER
+    if not ledger.exists():
+        for trial in (trial for trials in journal.trials.values() for trial in trials):
+            cost = trial.cost or 0
+            total.add(Spending(trial.requests, cost, cost, trial.requests * (trial.cost is None)))
+        return total
+    with ledger.open("rb") as lines:
+        for line in lines:
+            with suppress(*_DAMAGE):
+                requests, billed, held, unpriced = json.loads(line)
+                total.add(Spending(int(requests), float(billed), float(held), int(unpriced)))
+    return total
+
+
+@contextmanager
+def claim(folder: Path) -> Iterator[None]:
+    """Keeps other processes from working on this run."""
+    try:
+        lock = (folder / JOURNAL).open("ab")
+    except OSError as error:
+        raise ToolprobeError(f"Cannot write to {folder}: {error.strerror}.") from None
+    with lock:
+        if sys.platform != "win32":
+            import fcntl
+
+            try:
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                raise ToolprobeError(f"Another toolprobe is running {folder.name}.") from None
+            except OSError:
+                pass  # a file system without locks
+        yield
+
+
+def close_torn_lines(folder: Path, writer: Writer) -> None:
+    """Ends any line that a crash tore, so that it cannot swallow the next."""
+    for path in (folder / JOURNAL, folder / LEDGER):
+        if path.exists() and path.read_bytes()[-1:] not in (b"", b"\n"):
+            writer.append(str(path), b"\n")

@@ -1,0 +1,80 @@
+"""Where things live under the results folder."""
+
+import hashlib
+import json
+import os
+import re
+import time
+from pathlib import Path
+
+from toolprobe.errors import ToolprobeError, nearest
+
+FORMAT = 1
+JOURNAL = "run.jsonl"
+LEDGER = "spend.jsonl"
+
+_RESERVED = re.compile(r"con|prn|aux|nul|com\d|lpt\d")
+
+
+def results_folder(given: str | Path | None) -> Path:
+    return Path(given or os.environ.get("TOOLPROBE_RESULTS") or "results").expanduser()
+
+
+def safe_name(name: str) -> str:
+    """A short folder name that is legal everywhere, and distinct even where case is ignored."""
+    if re.fullmatch(r"[a-z0-9][a-z0-9-]{0,47}", name) and not _RESERVED.fullmatch(name):
+        return name
+    digest = hashlib.sha256(name.encode(errors="replace")).hexdigest()[:6]
+    return f"{re.sub(r'[^A-Za-z0-9@-]+', '_', name)[:56].strip('_-')}_{digest}"
+
+
+def new_folder(parent: Path) -> Path:
+    """Makes a folder whose name sorts by time: the UTC second, then its fraction in hex."""
+    try:
+        parent.mkdir(parents=True, exist_ok=True)
+        while True:
+            now = time.time()
+            second = time.strftime("%Y%m%d-%H%M%S", time.gmtime(now))
+            folder = parent / f"{second}-{int(now % 1 * 0x10000):04x}"
+            try:
+                folder.mkdir()
+            except FileExistsError:
+                continue
+            return folder
+    except OSError as error:
+        raise ToolprobeError(
+            f"Cannot write to {parent}: {error.strerror}. Choose another folder with --results."
+        ) from None
+
+
+def run_folders(results: Path) -> list[Path]:
+    """Oldest first."""
+    return sorted(journal.parent for journal in results.glob(f"runs/*/{JOURNAL}"))
+
+
+def find_run(results: Path, run: str | None) -> Path:
+    """The folder of the run with this id, or of the latest."""
+    folders = {folder.name: folder for folder in run_folders(results)}
+    if not folders:
+        raise ToolprobeError(f"There is no run in {results}. Start one with `toolprobe run`.")
+    name = Path(run).name if run else max(folders)
+    if name not in folders:
+        raise ToolprobeError(f"There is no run {run!r} in {results}.{nearest(name, folders)}")
+    return folders[name]
+
+
+class NewerFormatError(ToolprobeError):
+    def __init__(self, path: Path | str, found: int) -> None:
+        super().__init__(
+            f"{path} is in format {found}, from a newer toolprobe; this one reads format {FORMAT}."
+            " The file was left as it is. Upgrade toolprobe to read it."
+        )
+
+
+def refuse_newer(path: Path | str, header: str | bytes | dict[str, object]) -> None:
+    try:
+        found = (header if isinstance(header, dict) else json.loads(header))["format"]
+    except (ValueError, LookupError, TypeError, RecursionError):
+        return
+    if isinstance(found, int) and found > FORMAT:
+        raise NewerFormatError(path, found)

@@ -1,0 +1,154 @@
+"""What a run's journal holds. A field added here needs a default, so that older runs still open."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Annotated
+
+from pydantic import AfterValidator
+
+from toolprobe.judge import gate
+from toolprobe.judge.causes import CAUSES, Outcome
+from toolprobe.judge.tally import probe_outcome
+from toolprobe.services.connection import Connection
+from toolprobe.services.route import Route
+from toolprobe.services.selection import matches
+from toolprobe.store.mode import Mode
+from toolprobe.suite.schema import Probe, Suite
+
+
+def _known_cause(code: str) -> str:
+    if code not in CAUSES:
+        raise ValueError(f"unknown cause {code!r}")
+    return code
+
+
+CauseCode = Annotated[str, AfterValidator(_known_cause)]
+
+
+@dataclass(frozen=True)
+class Baseline:
+    """An earlier run's outcomes, by route and then by probe."""
+
+    run: str
+    outcomes: dict[str, dict[str, Outcome]]
+    vanished: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Plan:
+    """All that is needed to carry a run out, or to finish it later."""
+
+    connection: Connection
+    suite: Suite
+    routes: list[Route]
+    mode: Mode
+    origin: list[str] = field(default_factory=list)
+    """The arguments of `run` that load this suite."""
+    require: str = "all"
+    search: bool = False
+    """Try the routes one by one, and stop once enough have passed."""
+    known_good: list[str] = field(default_factory=list)
+    baseline: Baseline | None = None
+    trials: int = 1
+    max_cost: float = 1.0
+    concurrency: int = 16
+    timeout: float = 60.0
+    notes: list[str] = field(default_factory=list)
+
+    def gates(self, route: Route, probe: Probe) -> bool:
+        if probe.gating == "known-good":
+            return any(matches(each, route.model, route.provider) for each in self.known_good)
+        return probe.gating
+
+    def earlier(self, route: Route, probe: Probe) -> Outcome | None:
+        return self.baseline.outcomes.get(route.id, {}).get(probe.id) if self.baseline else None
+
+    def guards(self, route: Route, probe: Probe) -> bool:
+        """Whether a failure here would be a regression."""
+        return self.earlier(route, probe) == "pass" and self.gates(route, probe)
+
+    def wants_trial(self, route: Route, probe: Probe, trials: Sequence[Outcome]) -> bool:
+        if self.guards(route, probe):
+            return gate.wants_trial(trials, self.trials)
+        return len(trials) < self.trials and "skipped" not in trials
+
+    def blocks(self, route: Route, probe: Probe, trials: Sequence[Outcome]) -> bool:
+        """Whether these trials keep the route out of later stages."""
+        if not self.gates(route, probe) or "skipped" in trials:
+            return False
+        if self.guards(route, probe):
+            return gate.standing(trials, self.trials) not in ("held", "flaky")
+        return probe_outcome(trials) != "pass"
+
+
+@dataclass(frozen=True, slots=True)
+class Trial:
+    route: str
+    probe: str
+    outcome: Outcome
+    at: float
+    cause: CauseCode | None = None
+    detail: str = ""
+    notes: list[str] = field(default_factory=list)
+    retried: bool = False
+    requests: int = 0
+    cost: float | None = None
+    seconds: float = 0
+    folder: str | None = None
+    """Relative to the run's folder."""
+    evidence: str | None = None
+    """The file, in that folder, of the request that decided the outcome."""
+    transcript: list[tuple[str, str]] = field(default_factory=list)
+    """Who said what, shortened. The folder has it whole."""
+
+
+@dataclass(frozen=True)
+class Change:
+    """A verdict that differs from the last one known."""
+
+    route: str
+    probe: str
+    was: str
+    """`pass`, or the cause of the failure."""
+    now: str
+
+
+@dataclass(frozen=True)
+class Resumed:
+    max_cost: float | None = None
+    """A new cap, which counts only what is spent from here on."""
+    spent: float = 0
+
+
+@dataclass(frozen=True)
+class Ending:
+    seconds: float
+    stopped: CauseCode | None = None
+    """Why the probes that are left were not run."""
+    detail: str = ""
+    notes: list[str] = field(default_factory=list)
+    changes: list[Change] = field(default_factory=list)
+    first_verdicts: int = 0
+
+
+@dataclass
+class Spending:
+    requests: int = 0
+    billed: float = 0
+    """As the service reported it. A request that we abandoned is taken at its worst case."""
+    held: float = 0
+    """What the cap counts: that, and the worst case of each request with an unknown bill."""
+    unpriced: int = 0
+    """Requests whose cost nothing bounds."""
+
+    def add(self, other: "Spending") -> None:
+        self.requests += other.requests
+        self.billed += other.billed
+        self.held += other.held
+        self.unpriced += other.unpriced
+
+    @property
+    def cost(self) -> float | None:
+        """An unknown cost is never given as zero."""
+        unknown = not self.billed and (self.unpriced or self.held > 1e-12)
+        return None if unknown else round(self.billed, 10)

@@ -1,0 +1,53 @@
+"""Keeps keys and account ids out of files and the terminal."""
+
+import json
+import re
+from collections.abc import Iterable
+
+from toolprobe.text import clip, printable
+
+MARK = "[redacted]"
+
+# Local servers take any key, and their manuals suggest plain words that replies may also use.
+_PLACEHOLDERS = {"ollama", "lm-studio", "unused", "anything", "placeholder", "example", "string"}
+_SHAPES = re.compile(
+    r"sk-(?<![A-Za-z0-9]sk-)[\w*-]{20,}|user_[0-9][A-Za-z0-9]{15,}|org[-_][A-Za-z0-9]{20,}"
+)
+_ACCOUNT_FIELD = re.compile(
+    r'"(?:\w*user_id|org(?:anization)?_id|account_id|workspace_id|safety_identifier)\\?"'
+    r'\s?:\s?\\?"([^"\\]{6,200})\\?"'
+)
+
+
+class Redactor:
+    def __init__(self, secrets: Iterable[str] = ()) -> None:
+        self._secrets: list[str] = []
+        for secret in secrets:
+            self._add(secret)
+
+    def _add(self, secret: str) -> None:
+        if len(secret) >= 6 and secret not in _PLACEHOLDERS and len(self._secrets) < 100:
+            escaped = json.dumps(secret)[1:-1]
+            spellings = {secret, escaped, escaped.replace("/", "\\/"), *self._secrets}
+            self._secrets = sorted(spellings, key=len, reverse=True)
+
+    def learn(self, error_body: str) -> None:
+        """Notes the account ids that an error names, to hide them wherever else they appear."""
+        for account in _ACCOUNT_FIELD.findall(error_body):
+            self._add(account)
+
+    def finds(self, text: str) -> bool:
+        return any(secret in text for secret in self._secrets)
+
+    def known(self, text: str) -> str:
+        """Hides only the secrets that we hold, for text that must otherwise stay exact."""
+        for secret in self._secrets:
+            text = text.replace(secret, MARK)
+        return text
+
+    def __call__(self, text: str) -> str:
+        return _SHAPES.sub(MARK, self.known(text))
+
+    def excerpt(self, text: str, limit: int) -> str:
+        """Safe to show and store. Secrets go first, so that a cut cannot leave half of one."""
+        return clip(printable(self(text[: limit + 4096])), limit)

@@ -1,0 +1,102 @@
+"""A run's results, as the reports and the Python API see them."""
+
+from dataclasses import dataclass, field, fields, is_dataclass
+from typing import Any, Literal
+
+from toolprobe.jsondata import Json
+from toolprobe.judge.causes import Outcome
+from toolprobe.store.layout import FORMAT
+from toolprobe.store.records import Change, Plan, Trial
+
+Versus = Literal["regression", "flaky", "unjudged", "known", "fixed", "new"]
+
+
+@dataclass(frozen=True, slots=True)
+class ProbeResult:
+    probe: str
+    gating: bool
+    outcome: Outcome
+    cause: str | None = None
+    detail: str = ""
+    notes: list[str] = field(default_factory=list)
+    retried: bool = False
+    trials: int = 0
+    """The trials that were conclusive, or all of them if none was."""
+    passed: int = 0
+    flaky: bool = False
+    interval: tuple[float, float] | None = None
+    """The 95% Wilson interval of the pass rate."""
+    artifacts: str | None = None
+    cost_usd: float | None = None
+    latency: float | None = None
+    """The mean seconds that a request took."""
+    baseline: Versus | None = None
+    _trial: Trial | None = field(default=None, repr=False)
+    """The trial that the cause, the detail and the artifacts come from."""
+
+
+@dataclass(frozen=True, slots=True)
+class RouteResult:
+    route: str
+    model: str
+    provider: str | None
+    dialect: str
+    outcome: Outcome
+    cause: str | None
+    """That of the gating probe which decided the outcome."""
+    cost_usd: float | None
+    latency: float | None
+    probes: list[ProbeResult]
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """Against a baseline. The lists hold route ids; each probe's `baseline` says more."""
+
+    run: str
+    regressions: list[str]
+    flaky: list[str]
+    unjudged: list[str]
+    fixed: list[str]
+    new: list[str]
+    vanished: list[str]
+
+
+@dataclass(frozen=True)
+class Run:
+    run: str
+    suite: str
+    complete: bool
+    accepted: bool
+    exit_code: int
+    simulated: bool
+    base_url: str
+    dialect: str
+    stream: bool
+    reasoning: str
+    started: str
+    seconds: float
+    requests: int
+    cost_usd: float | None
+    unconfirmed_usd: float
+    """The most that requests with no known bill may have cost besides."""
+    notes: list[str]
+    changes: list[Change]
+    baseline: Comparison | None
+    routes: list[RouteResult] = field(repr=False)
+    _plan: Plan = field(repr=False)
+    _folder: str = field(repr=False)
+    _first_verdicts: int = field(repr=False)
+
+    def to_json(self) -> Json:
+        """The document that `run --json` prints."""
+        return {"format": FORMAT, **public(self)}
+
+
+def public(value: Any) -> Any:
+    """Plain JSON values, without the fields whose names begin with an underscore."""
+    if isinstance(value, list | tuple):
+        return [public(item) for item in value]
+    if is_dataclass(value):
+        return {f.name: public(getattr(value, f.name)) for f in fields(value) if f.name[0] != "_"}
+    return value

@@ -1,0 +1,64 @@
+"""Where the built-in suites live, and what identifies a probe's content.
+
+This module is quick to import, because `pick` needs it.
+"""
+
+import hashlib
+import json
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from toolprobe.jsondata import Json
+
+NAMES = ("smoke", "conformance", "agent")
+
+# These say why a probe exists and when it runs. They change nothing that is sent or judged.
+_LABELS = ("id", "requirement", "basis", "source", "gating", "stage")
+
+
+def path_of(name: str) -> Path:
+    """In the installed package, or at the top of a checkout."""
+    package = Path(__file__).resolve().parent.parent
+    folder = package / "suites" if (package / "suites").is_dir() else package.parent / "suites"
+    return folder / f"{name}.yaml"
+
+
+def fingerprint(value: Any) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
+
+
+def offered(probe: Json, tools: Iterable[str]) -> list[str]:
+    """The names of the tools that a probe offers, out of those in its suite."""
+    if probe.get("tools") == "all":
+        return list(tools)
+    return list(probe.get("tools") or dict.fromkeys(c["tool"] for c in probe.get("calls", [])))
+
+
+def digests(suite: Json) -> dict[str, str]:
+    """Each probe's fingerprint, from the suite as it was written."""
+    tools = {tool["name"]: fingerprint(tool) for tool in suite["tools"]}
+    return {
+        probe["id"]: fingerprint(
+            [
+                {key: value for key, value in probe.items() if key not in _LABELS},
+                [tools[name] for name in offered(probe, tools)],
+            ]
+        )
+        for probe in suite["probes"]
+    }
+
+
+def read(name: str) -> Json:
+    import yaml
+
+    loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+    suite: Json = yaml.load(path_of(name).read_bytes(), loader)
+    return suite
+
+
+def gating(name: str) -> dict[str, str]:
+    """The fingerprints of a built-in suite's gating probes."""
+    suite = read(name)
+    ids = [probe["id"] for probe in suite["probes"] if probe.get("gating", True) is True]
+    return {probe: digest for probe, digest in digests(suite).items() if probe in ids}

@@ -1,0 +1,120 @@
+"""Reads a YAML file into plain JSON values, within limits, remembering each value's line."""
+
+import math
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import yaml
+
+from toolprobe.errors import ToolprobeError
+
+MAX_DEPTH = 64
+MAX_VALUES = 200_000
+MAX_CHARACTERS = 10_000_000
+
+Place = Sequence[str | int]
+
+
+@dataclass(frozen=True)
+class Document:
+    path: str
+    value: Any
+    root: yaml.Node | None = None
+
+    def error(self, place: Place, reason: str) -> ToolprobeError:
+        """An error that names the line of the value at `place`, or of its nearest parent."""
+        node = self.root
+        if node is None:
+            return ToolprobeError(f"{self.path}: {reason}")
+        mark = node.start_mark
+        for step in place:
+            if isinstance(node, yaml.SequenceNode) and step in range(len(node.value)):
+                node = node.value[step]
+                mark = node.start_mark
+            elif isinstance(node, yaml.MappingNode):
+                for key, child in node.value:
+                    if key.value == step:
+                        node, mark = child, key.start_mark
+        return ToolprobeError(f"{self.path}, line {mark.line + 1}: {reason}")
+
+
+class _Loader(yaml.SafeLoader):
+    """Reads scalars as YAML 1.2 does: `no`, `12:30` and dates stay text, and `1e3` is a number."""
+
+    yaml_implicit_resolvers: dict[Any, Any] = {}  # noqa: RUF012
+
+
+for _tag, _pattern in {
+    "null": r"~|null|Null|NULL|",
+    "bool": r"true|True|TRUE|false|False|FALSE",
+    "int": r"[-+]?(?:0|[1-9][0-9]{0,99})",
+    "float": r"[-+]?(?:(?:[0-9]+\.[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?|[0-9]+[eE][-+]?[0-9]+)",
+    "merge": r"<<",
+}.items():
+    _Loader.add_implicit_resolver(f"tag:yaml.org,2002:{_tag}", re.compile(f"(?:{_pattern})$"), None)  # type: ignore[no-untyped-call]
+
+_PLAIN_TAGS = ("null", "bool", "int", "float", "str", "seq", "map", "merge")
+
+
+def parse_yaml(text: str, path: str) -> Document:
+    try:
+        loader = _Loader(text)
+        root = loader.get_single_node()
+        if root is None:
+            raise ToolprobeError(f"{path} is empty.")
+        _check(root, path)
+        return Document(path, loader.construct_document(root), root)  # type: ignore[no-untyped-call]
+    except yaml.MarkedYAMLError as error:
+        mark = error.problem_mark or error.context_mark
+        where = f"{path}, line {mark.line + 1}" if mark else path
+        reason = ", ".join(filter(None, [error.context, error.problem]))
+        raise ToolprobeError(f"{where}: not valid YAML ({reason}).") from None
+    except yaml.reader.ReaderError as error:
+        line = text.count("\n", 0, error.position) + 1
+        raise ToolprobeError(f"{path}, line {line}: {error.reason}.") from None
+    except (ValueError, KeyError) as error:
+        raise ToolprobeError(f"{path}: a value does not fit its YAML tag ({error}).") from None
+    except RecursionError:
+        raise ToolprobeError(f"{path} is nested more than {MAX_DEPTH} levels deep.") from None
+
+
+def _check(root: yaml.Node, path: str) -> None:
+    """Walks the document with its aliases expanded, before anything is built from it."""
+    values = characters = 0
+    stack = [(root, 1)]
+    while stack:
+        node, depth = stack.pop()
+        where = f"{path}, line {node.start_mark.line + 1}"
+        if depth > MAX_DEPTH:
+            raise ToolprobeError(f"{where}: nested more than {MAX_DEPTH} levels deep.")
+        if node.tag.removeprefix("tag:yaml.org,2002:") not in _PLAIN_TAGS:
+            raise ToolprobeError(f"{where}: the YAML tag {node.tag} has no JSON value.")
+        if node.tag.endswith("float") and not math.isfinite(float(node.value)):
+            raise ToolprobeError(f"{where}: {node.value} is too large for JSON.")
+        children = [] if isinstance(node, yaml.ScalarNode) else node.value
+        if isinstance(node, yaml.MappingNode):
+            _check_keys([key for key, _ in node.value], path)
+            children = [child for pair in node.value for child in pair]
+        values += len(children)
+        characters += len(node.value)
+        if values > MAX_VALUES or characters > MAX_CHARACTERS:
+            raise ToolprobeError(
+                f"{path} expands past the limit of {MAX_VALUES:,} values or"
+                f" {MAX_CHARACTERS:,} characters. Check its YAML aliases."
+            )
+        stack += [(child, depth + 1) for child in children]
+
+
+def _check_keys(keys: list[yaml.Node], path: str) -> None:
+    seen = set()
+    for key in keys:
+        where = f"{path}, line {key.start_mark.line + 1}"
+        if not isinstance(key, yaml.ScalarNode):
+            raise ToolprobeError(f"{where}: a key must be plain text.")
+        if key.value in seen:
+            raise ToolprobeError(f"{where}: the key {key.value!r} appears twice.")
+        seen.add(key.value)
+        if key.value != "<<":
+            key.tag = "tag:yaml.org,2002:str"

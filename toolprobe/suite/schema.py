@@ -1,0 +1,112 @@
+"""The shape of a suite file. `docs/suites.md` describes each field."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from toolprobe.dialects.base import Choice, Tool
+from toolprobe.jsondata import Json, encode
+from toolprobe.suite import builtin
+
+CODE = "<code_word>"
+"""In a call's arguments, this stands for the code word in the previous call's result."""
+
+WORKSPACE_TOOLS = ("list_files", "read_file", "write_file", "edit_file")
+
+Name = Annotated[str, Field(min_length=1, max_length=300)]
+
+
+class Part(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, strict=True)
+
+
+class ToolSpec(Part):
+    name: Name
+    description: str = ""
+    parameters: Json = Field(default_factory=lambda: {"type": "object", "properties": {}})
+    strict: bool = False
+
+
+class CallSpec(Part):
+    tool: Name
+    arguments: Json | None = None
+
+
+class Workspace(Part):
+    files: dict[str, str] = Field(default_factory=dict)
+    expect: dict[str, str] = Field(min_length=1)
+    fail_once: list[str] = Field(default_factory=list)
+    max_turns: int = Field(default=8, ge=1, le=50)
+
+
+Replay = Literal[
+    "as-is",
+    "empty-content",
+    "null-content",
+    "no-content",
+    "no-reasoning",
+    "reasoning-content",
+    "standard-fields",
+]
+
+
+class Probe(Part):
+    id: Name
+    requirement: str = ""
+    basis: Literal["contract", "expectation"] = "expectation"
+    source: str = ""
+    gating: Literal[True, False, "known-good"] = True
+    stage: int = Field(default=1, ge=1)
+
+    tools: list[Name] | Literal["all"] = Field(default_factory=list)
+    system: str | None = None
+    prompt: str | None = None
+    calls: list[CallSpec] = Field(default_factory=list)
+    workspace: Workspace | None = None
+
+    tool_choice: Choice | Literal["strongest"] = "strongest"
+    max_tokens: int = Field(default=64, ge=16, le=100_000)
+    stream: bool = False
+    parallel: bool = True
+    padding: int = Field(default=0, ge=0, le=200_000)
+    response_schema: Json | None = None
+
+    result: Literal["text", "parts", "error", "none"] = "text"
+    replay: Replay = "as-is"
+    call_ids: Literal["as-is", "client", "nine-characters"] = "as-is"
+    skip: str = ""
+
+
+@dataclass(frozen=True)
+class Case:
+    """A probe, with the tools that it offers."""
+
+    probe: Probe
+    tools: dict[str, Tool]
+
+    @cached_property
+    def tools_size(self) -> int:
+        """Roughly, in bytes."""
+        return sum(len(encode(vars(tool))) for tool in self.tools.values())
+
+
+class Suite(Part):
+    name: Name
+    description: str = ""
+    tools: list[ToolSpec] = Field(min_length=1)
+    probes: list[Probe] = Field(min_length=1)
+
+    def written(self) -> Json:
+        """The suite with only the fields that its author wrote."""
+        return self.model_dump(exclude_unset=True)
+
+    def cases(self) -> dict[str, Case]:
+        """By probe id, in the order in which they run."""
+        tools = {t.name: Tool(t.name, t.description, t.parameters, t.strict) for t in self.tools}
+        cases = {}
+        for probe in sorted(self.probes, key=lambda probe: probe.stage):
+            names = builtin.offered(probe.model_dump(include={"tools", "calls"}), tools)
+            cases[probe.id] = Case(probe, {name: tools[name] for name in names})
+        return cases
