@@ -1,0 +1,1 @@
+"""What to do about results: inspect a reply, explain a failure, pick a route."""

@@ -1,0 +1,52 @@
+"""The `toolprobe` command."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from toolprobe.cli.discover import discover
+from toolprobe.cli.inspect import inspect
+from toolprobe.cli.output import show, tell
+from toolprobe.cli.report import report
+from toolprobe.cli.run import run
+from toolprobe.errors import ToolprobeError
+from toolprobe.version import __version__
+
+# A traceback that showed local variables would show the key.
+app = typer.Typer(
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in (discover, run, report, inspect):
+    app.command()(command)
+
+
+def _version(wanted: bool) -> None:
+    if wanted:
+        show(f"toolprobe {__version__}\n")
+        raise typer.Exit
+
+
+@app.callback()
+def toolprobe(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    """Find out, with evidence, which routes really call your tools.
+
+    Try it with no key: toolprobe run --demo
+    """
+
+
+def main() -> None:
+    try:
+        app(prog_name="toolprobe")
+    except ToolprobeError as error:
+        tell(f"Error: {error}", "fail")
+        sys.exit(error.exit_code)
+    except OSError as error:
+        tell(f"Error: {error.filename or 'Cannot go on'}: {error.strerror or error}.", "fail")
+        sys.exit(2)

@@ -1,0 +1,43 @@
+"""Data to standard output, and everything else to standard error."""
+
+import json
+import os
+import shutil
+import sys
+from typing import Any, TextIO
+
+from toolprobe.reports.page import Page
+
+
+def new_page(stream: TextIO | None = None) -> Page:
+    stream = stream or sys.stdout
+    plain = os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb"
+    return Page(
+        shutil.get_terminal_size().columns,
+        colour=not plain and (stream.isatty() or bool(os.environ.get("FORCE_COLOR"))),
+        unicode="utf" in (stream.encoding or "").lower(),
+    )
+
+
+def show(content: Page | str, stream: TextIO | None = None) -> None:
+    """A reader that has gone away changes neither the run nor its exit code."""
+    stream = stream or sys.stdout
+    encoding = stream.encoding or "utf-8"
+    try:
+        stream.write(str(content).encode(encoding, "backslashreplace").decode(encoding))
+        stream.flush()
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+
+
+def show_json(value: Any) -> None:
+    show(json.dumps(value, indent=2) + "\n")
+
+
+def tell(text: str, style: str = "") -> None:
+    page = new_page(sys.stderr)
+    if sys.stderr.isatty():
+        page.text(text, style)
+    else:
+        page.line((text, style))
+    show(page, sys.stderr)

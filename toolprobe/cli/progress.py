@@ -1,0 +1,96 @@
+"""Shows a run's progress on standard error: a bar in a terminal, and plain lines elsewhere."""
+
+import sys
+import time
+from collections import Counter
+from typing import TYPE_CHECKING, Self
+
+from toolprobe.cli.output import tell
+from toolprobe.engine.events import Event, Notice, Started
+from toolprobe.judge.causes import OUTCOMES
+from toolprobe.reports.listings import cost_sentence
+from toolprobe.text import age, dollars
+
+if TYPE_CHECKING:
+    from rich.live import Live
+    from rich.table import Table
+
+_LINE_EVERY = 5.0
+_MANY_TOKENS = 200_000
+
+
+class Display:
+    def __init__(self) -> None:
+        self.run: str | None = None
+        self._outcomes: Counter[str] = Counter()
+        self._routes = self._requests = self._sent = 0
+        self._cost: float | None = 0
+        self._began = self._last_line = time.monotonic()
+        self._live: Live | None = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._live:
+            self._live.stop()
+
+    def __call__(self, event: Event) -> None:
+        if isinstance(event, Started):
+            self._start(event)
+        elif isinstance(event, Notice):
+            if not self._live:  # the report repeats it, and it would tear the bar
+                tell(event.text, "inconclusive")
+        else:
+            self._sent, self._cost = event.requests, event.cost
+            self._outcomes.update(filter(None, [event.route_outcome]))
+            if not self._live and time.monotonic() - self._last_line > _LINE_EVERY:
+                self._last_line = time.monotonic()
+                tell(self._status())
+
+    def _start(self, event: Started) -> None:
+        plan = event.plan
+        self.run, self._routes, self._requests = event.run, event.routes, event.estimate.requests
+        self._began = time.monotonic()
+        for note in plan.notes:
+            tell(f"Note: {note}", "inconclusive")
+        if not event.routes:
+            return
+        tell(
+            "Searching up to " * plan.search
+            + cost_sentence(event.estimate, event.routes, event.cap)
+        )
+        if "--tools" in plan.origin and event.estimate.prompt_tokens > _MANY_TOKENS * event.routes:
+            tell("Each probe offers every tool. To probe fewer, use --probe 'tool/NAME'.")
+        if sys.stderr.isatty():
+            from rich.console import Console
+            from rich.live import Live
+
+            self._live = Live(
+                console=Console(stderr=True),
+                get_renderable=self._bar,
+                transient=True,
+                redirect_stdout=False,
+                redirect_stderr=False,
+            )
+            self._live.start()
+
+    def _share(self) -> float:
+        by_requests = min(0.95, self._sent / max(1, self._requests))
+        return max(self._outcomes.total() / self._routes, by_requests)
+
+    def _status(self) -> str:
+        parts = [f"{self._outcomes.total():,}/{self._routes:,} routes"]
+        parts += [f"{self._outcomes[each]:,} {each}" for each in OUTCOMES if self._outcomes[each]]
+        parts += [dollars(self._cost)] * (self._cost is not None)
+        if (share := self._share()) > 0.02:
+            parts.append(f"{age((time.monotonic() - self._began) * (1 - share) / share)} left")
+        return ", ".join(parts)
+
+    def _bar(self) -> "Table":
+        from rich.progress_bar import ProgressBar
+        from rich.table import Table
+
+        grid = Table.grid(padding=(0, 1))
+        grid.add_row(ProgressBar(1, self._share(), width=12), self._status())
+        return grid

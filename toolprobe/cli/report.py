@@ -1,0 +1,69 @@
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from toolprobe.cli import options as o
+from toolprobe.cli.options import option
+from toolprobe.cli.output import new_page, show, tell
+from toolprobe.errors import ToolprobeError
+from toolprobe.reports.page import Page
+
+
+def report(
+    run: o.RunId = None,
+    form: Annotated[
+        str | None,
+        option("--format", "Output", "table, json, markdown, html, junit or csv.", "FORMAT"),
+    ] = None,
+    output: Annotated[
+        str | None,
+        option(
+            "--output", "Output", "Write a file, in the format that its extension names.", "FILE"
+        ),
+    ] = None,
+    cache: Annotated[
+        bool, option("--cache", "Selection", "Show every known verdict, as a table or JSON.")
+    ] = False,
+    model: Annotated[
+        list[str] | None,
+        option("--model", "Selection", "Only these routes, in a table or with --cache.", "PATTERN"),
+    ] = None,
+    base_url: Annotated[
+        str | None,
+        option(
+            "--base-url", "Selection", "With --cache: the server. Default: the last one.", "URL"
+        ),
+    ] = None,
+    demo: Annotated[
+        bool, option("--demo", "Selection", "With --cache: the simulated one.")
+    ] = False,
+    results: o.Results = None,
+) -> None:
+    """Show a stored run, or all that is known. Sends nothing."""
+    from toolprobe.reports.formats import choose_format, render_cache, render_run
+    from toolprobe.services.connection import base_url_of
+    from toolprobe.store.layout import find_run, results_folder
+
+    folder, chosen = results_folder(results), choose_format(form, output)
+    page = Page(unicode=True) if output else new_page()
+    if cache and run:
+        raise ToolprobeError("--cache covers every run, so give no run's id with it.")
+    if cache:
+        text = render_cache(folder, base_url_of(base_url, demo=demo), chosen, model or [], page)
+    else:
+        text = render_run(find_run(folder, run), chosen, model or [], page)
+    if output:
+        _save(Path(output), text)
+        tell(f"Wrote {output}.")
+    else:
+        if chosen != "table":  # these formats say that they are UTF-8, whatever the terminal is
+            getattr(sys.stdout, "reconfigure", lambda **_: None)(encoding="utf-8", newline="")
+        show(text)
+
+
+def _save(path: Path, text: str) -> None:
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(text.encode())
+    except OSError as error:
+        raise ToolprobeError(f"Cannot write {path}: {error.strerror}.") from None

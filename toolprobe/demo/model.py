@@ -1,0 +1,61 @@
+"""A simulated model that does as it is told. It understands the built-in suites' wording."""
+
+import json
+import re
+from typing import Any
+
+from toolprobe.demo.turn import Say, Turn
+from toolprobe.jsondata import Json, as_dict
+
+_DICTATED = re.compile(r"^(Call|Also call|Then call) (.+) with these arguments\.\n(\{.*\})$", re.M)
+_CODE = re.compile(r'"code_word": "(\w+)"')
+_WRITE = re.compile(r"Create the file (\S+) with exactly this text: (.+)")
+_EDIT = re.compile(r"Read (\S+)\. Then change the value of (\w+) to (\w+)")
+
+
+def obey(turn: Turn) -> Say:
+    if not turn.tools or turn.choice == "none":
+        return Say("Hello. I have no tool to call.")
+    calls = wanted_calls(turn)
+    if turn.forced and not (calls and turn.named in (None, calls[0][0])):
+        name = turn.named or next(iter(turn.tools))
+        calls = [(name, _any_arguments(turn.tools[name]))]
+    if calls:
+        return Say(calls=calls if turn.parallel else calls[:1])
+    if codes := _CODE.findall(" ".join(turn.results)):
+        return Say(f"The code word is {' and '.join(codes)}.")
+    return Say("Done." if turn.results else "Hello.")
+
+
+def wanted_calls(turn: Turn) -> list[tuple[str, Json]]:
+    """The calls that the conversation asks for next."""
+    prompt = turn.prompts[0] if turn.prompts else ""
+    if found := _WRITE.search(prompt):
+        saved = any(not result.startswith("Error") for result in turn.results)
+        return [] if saved else [("write_file", {"path": found[1], "content": found[2] + "\n"})]
+    if found := _EDIT.search(prompt):
+        return _edit_steps(turn, *found.groups())
+    calls: list[tuple[str, Json]] = []
+    for verb, name, arguments in _DICTATED.findall(prompt)[len(turn.results) :]:
+        if verb == "Then call":
+            if calls or not (code := _CODE.search(turn.results[-1])):
+                break
+            arguments = arguments.replace("<code_word>", code[1])
+        calls.append((name, json.loads(arguments)))
+    return calls
+
+
+def _edit_steps(turn: Turn, path: str, key: str, value: str) -> list[tuple[str, Json]]:
+    if not turn.results:
+        return [("read_file", {"path": path})]
+    line = re.search(rf"^({key}\W+)\w+", turn.results[-1], re.M)
+    if not line:
+        return []
+    return [("edit_file", {"path": path, "old_text": line[0], "new_text": line[1] + value})]
+
+
+def _any_arguments(schema: Json) -> Json:
+    samples: dict[str, Any] = {"integer": 1, "number": 1, "boolean": True, "array": []}
+    properties = as_dict(schema.get("properties"))
+    kinds = {name: str(as_dict(rule).get("type")) for name, rule in properties.items()}
+    return {name: samples.get(kinds.get(name, ""), "a.txt") for name in schema.get("required", [])}

@@ -1,0 +1,82 @@
+"""A gateway that lists, routes and bills as OpenRouter does, in front of simulated endpoints."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterable
+
+from toolprobe.demo.model import obey
+from toolprobe.demo.render import fit, render
+from toolprobe.demo.routes import ENDPOINTS, USUAL_AND_JSON, Endpoint
+from toolprobe.demo.turn import Raw, Turn, refuse
+from toolprobe.jsondata import Json, as_dict, dumps
+
+_DIALECTS = {"/chat/completions": "chat", "/messages": "messages", "/responses": "responses"}
+
+
+class DemoService:
+    def __init__(self, endpoints: Iterable[Endpoint] = ENDPOINTS) -> None:
+        self.models: defaultdict[str, list[Endpoint]] = defaultdict(list)
+        for endpoint in endpoints:
+            self.models[endpoint.model].append(endpoint)
+        self.billed = 0.0
+
+    def handle(self, method: str, path: str, body: bytes) -> Raw:
+        """`path` is decoded, and has no query."""
+        path = path.partition("/v1")[2]
+        if method == "POST" and path in _DIALECTS:
+            return self.complete(Turn(_DIALECTS[path], json.loads(body)))
+        model = path.removeprefix("/models/").removesuffix("/endpoints")
+        if path == "/models":
+            return Raw(200, dumps({"data": [self._model(name) for name in self.models]}))
+        if model in self.models:
+            endpoints = [endpoint.listing() for endpoint in self.models[model]]
+            return Raw(200, dumps({"data": {"id": model, "endpoints": endpoints}}))
+        if path == "/key":
+            return Raw(200, dumps({"data": {"is_free_tier": False}}))
+        return refuse(404, "Not Found")
+
+    def _model(self, name: str) -> Json:
+        reasoning = {"mandatory": self.models[name][0].must_reason}
+        return {
+            "id": name,
+            "supported_parameters": list(USUAL_AND_JSON),
+            "reasoning": reasoning | {"supported_efforts": ["high", "medium", "low"]},
+        }
+
+    def complete(self, turn: Turn) -> Raw:
+        endpoint = self.route(turn.body)
+        if isinstance(endpoint, Raw):
+            return endpoint
+        if sorted(map(dumps, turn.call_ids)) != sorted(map(dumps, turn.result_ids)):
+            return refuse(400, "Each tool call needs exactly one result.")
+        say = endpoint.behaviour(turn) or obey(turn)
+        if isinstance(say, Raw):
+            return say
+        answer = fit(turn, say)
+        cost = (answer.prompt_tokens / 4 + answer.output_tokens) * endpoint.price / 1e6
+        self.billed += cost
+        return render(turn, answer, say.provider or endpoint.provider, cost)
+
+    def route(self, body: Json) -> Endpoint | Raw:
+        if body.get("model") not in self.models:
+            return refuse(400, f"{body.get('model')} is not a valid model ID")
+        wishes = as_dict(body.get("provider"))
+
+        def listed(key: str, endpoint: Endpoint) -> bool:
+            return any(f"{endpoint.tag}/".startswith(f"{tag}/") for tag in wishes.get(key, []))
+
+        found = [
+            endpoint
+            for endpoint in self.models[body["model"]]
+            if ("only" not in wishes or listed("only", endpoint)) and not listed("ignore", endpoint)
+        ]
+        if not found:
+            return refuse(404, "No allowed providers are available for the selected model.")
+        # A pin that is too loose lands on the sibling, where a test will notice it.
+        endpoint = max(found, key=lambda each: len(each.tag)) if wishes else found[0]
+        sent = {*USUAL_AND_JSON, "max_completion_tokens"} & body.keys()
+        if wishes.get("require_parameters") and sent - set(endpoint.parameters):
+            return refuse(404, "No endpoints found that can handle the requested parameters.")
+        if endpoint.must_reason and body.get("reasoning") == {"enabled": False}:
+            return refuse(400, "Reasoning is mandatory for this endpoint and cannot be disabled.")
+        return endpoint

@@ -1,0 +1,20 @@
+"""Puts the simulated service where the network would be."""
+
+import asyncio
+
+import httpx
+
+from toolprobe.demo.service import DemoService
+
+LATENCY = 0.03
+
+
+class DemoTransport(httpx.AsyncBaseTransport):
+    def __init__(self) -> None:
+        self._service = DemoService()
+
+    async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
+        await asyncio.sleep(LATENCY)
+        raw = self._service.handle(request.method, request.url.path, await request.aread())
+        body = raw.body.encode(errors="backslashreplace")
+        return httpx.Response(raw.status, headers=raw.headers, content=body)

@@ -1,0 +1,88 @@
+"""A request in any dialect, as the simulated model sees it, and what the model may answer."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from toolprobe.jsondata import Json, as_dict, as_dicts, as_text, dumps
+
+
+@dataclass
+class Say:
+    """The model's answer."""
+
+    text: str = ""
+    calls: list[tuple[str, Any]] = field(default_factory=list)
+    """Each name, and its arguments as an object or as literal text."""
+    reasoning: str = ""
+    stop: str | None = None
+    """`calls`, `end` or `length`; by default, whichever fits."""
+    ids: list[Any] | None = None
+    fragments: list[str] | None = None
+    """How to stream the first call's arguments."""
+    provider: str | None = None
+    sees_tools: bool = True
+
+
+@dataclass
+class Raw:
+    """A literal HTTP reply."""
+
+    status: int
+    body: str
+    headers: dict[str, str] = field(default_factory=dict)
+
+
+def refuse(status: int, message: str, wait: float | None = None, **metadata: Any) -> Raw:
+    error = {"code": status, "message": message} | ({"metadata": metadata} if metadata else {})
+    return Raw(status, dumps({"error": error}), {} if wait is None else {"retry-after": str(wait)})
+
+
+def _text(content: Any) -> str:
+    return as_text(content) or "".join(as_text(part.get("text")) for part in as_dicts(content))
+
+
+class Turn:
+    def __init__(self, dialect: str, body: Json) -> None:
+        self.dialect, self.body = dialect, body
+        self.stream = bool(body.get("stream"))
+        caps = (body.get(k) for k in ("max_tokens", "max_completion_tokens", "max_output_tokens"))
+        self.cap: int = next(filter(None, caps), 4096)
+        tools = [tool.get("function", tool) for tool in as_dicts(body.get("tools"))]
+        self.tools: dict[str, Json] = {
+            tool["name"]: as_dict(tool.get("parameters", tool.get("input_schema")))
+            for tool in tools
+        }
+        choice = body.get("tool_choice", "auto")
+        self.named: str | None = as_dict(as_dict(choice).get("function") or choice).get("name")
+        kind = as_dict(choice).get("type", choice)
+        self.choice = "named" if self.named else "required" if kind == "any" else str(kind)
+        serial = as_dict(choice).get("disable_parallel_tool_use")
+        self.parallel = body.get("parallel_tool_calls") is not False and not serial
+        self.history = as_dicts(body.get("messages", body.get("input")))
+        self.prompts: list[str] = []
+        self.call_ids: list[Any] = []
+        self.results: list[str] = []
+        self.result_ids: list[Any] = []
+        self.thought_kept = False
+        for entry in self.history:
+            self._read(entry)
+            for block in as_dicts(entry.get("content")):
+                self._read(block)
+
+    @property
+    def forced(self) -> bool:
+        return self.choice in ("named", "required")
+
+    def _read(self, entry: Json) -> None:
+        kind = entry.get("role") or entry.get("type")
+        if kind == "user" and _text(entry.get("content")):
+            self.prompts.append(_text(entry.get("content")))
+        elif kind in ("tool", "tool_result", "function_call_output"):
+            self.results.append(_text(entry.get("content", entry.get("output"))))
+            keys = ("tool_call_id", "tool_use_id", "call_id")
+            self.result_ids.append(next((entry[key] for key in keys if key in entry), None))
+        elif kind in ("tool_use", "function_call"):
+            self.call_ids.append(entry.get("call_id", entry.get("id")))
+        self.call_ids += [call.get("id") for call in as_dicts(entry.get("tool_calls"))]
+        signed = ("reasoning_details", "signature", "encrypted_content")
+        self.thought_kept = self.thought_kept or any(entry.get(key) for key in signed)

@@ -1,0 +1,191 @@
+"""The one module that touches the network."""
+
+import asyncio
+import ssl
+import time
+from collections.abc import AsyncIterator, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from email.utils import parsedate_to_datetime
+from functools import cached_property
+from typing import Self
+from urllib.parse import urlsplit
+
+import httpx
+
+from toolprobe.dialects.base import Dialect
+from toolprobe.dialects.decoder import MAX_REPLY, Decoder
+from toolprobe.dialects.reply import Failure, Reply
+from toolprobe.errors import ToolprobeError
+from toolprobe.jsondata import as_amount
+from toolprobe.services import SERVICES
+from toolprobe.services.connection import Access
+from toolprobe.store.redact import Redactor
+from toolprobe.version import __version__
+
+_LINGER = 0.25
+"""Seconds to wait, after a stream's last event, for the close that frees its connection."""
+_MAX_LISTING = 8 * MAX_REPLY
+
+
+@dataclass(frozen=True)
+class Response:
+    status: int
+    """Zero if none came."""
+    headers: Mapping[str, str]
+    body: bytes
+    seconds: float
+    failure: Failure | None
+    """How the exchange broke off, if it did."""
+
+    @property
+    def retry_after(self) -> float | None:
+        value = self.headers.get("retry-after")
+        if value is None or (seconds := as_amount(value)) is not None:
+            return None if value is None else seconds
+        try:
+            return max(0, parsedate_to_datetime(value).timestamp() - time.time())
+        except (ValueError, OverflowError):
+            return None
+
+
+class Client:
+    """Keeps one small httpx client for each request in flight, since one shared pool scales badly.
+
+    It follows no redirect, so a key goes nowhere but the base URL.
+    """
+
+    def __init__(self, access: Access, timeout: float) -> None:
+        self.access = access
+        self.connection = access.connection
+        self.service = SERVICES[self.connection.service]
+        self.redact = Redactor(access.secrets)
+        self.timeout = timeout
+        self._idle: list[httpx.AsyncClient] = []
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        for client in self._idle:
+            await client.aclose()
+
+    async def get(self, path: str) -> Response:
+        return await self._exchange("GET", path, None, self.service.headers(None), None)
+
+    async def post(self, dialect: Dialect, body: bytes, *, strict: bool) -> tuple[Response, Reply]:
+        headers = self.service.headers(dialect.name, strict=strict)
+        headers["Content-Type"] = "application/json"
+        decoder = Decoder(dialect)
+        response = await self._exchange("POST", dialect.path, body, headers, decoder)
+        reply = decoder.close(response.status)
+        if response.failure and not (reply.error and reply.error.kind == "error"):
+            reply.error = response.failure
+        return response, reply
+
+    async def _exchange(
+        self,
+        method: str,
+        path: str,
+        body: bytes | None,
+        headers: dict[str, str],
+        decoder: Decoder | None,
+    ) -> Response:
+        started = time.monotonic()
+        chunks: list[bytes] = []
+        reply: httpx.Response | None = None
+        failure = None
+        url = self.connection.base_url + path
+        try:
+            with self._borrowed() as client:
+                request = client.build_request(method, url, content=body, headers=headers)
+                request.headers.update(self._own_headers)
+                async with asyncio.timeout(self.timeout) as deadline:
+                    reply = await client.send(request, stream=True)
+                    await _read(reply.aiter_bytes(), chunks, decoder, deadline)
+        except TimeoutError:
+            failure = Failure("timeout", f"No whole reply within {self.timeout:g} s.")
+        except (httpx.ConnectError, httpx.ProxyError, httpx.InvalidURL) as error:
+            failure = Failure("unreachable", f"Cannot connect: {_reason(error)}.")
+        except httpx.HTTPError as error:
+            failure = Failure("reset", f"The connection broke: {_reason(error)}.")
+        finally:
+            if reply is not None:
+                with suppress(httpx.HTTPError):
+                    await reply.aclose()
+        return Response(
+            status=reply.status_code if reply else 0,
+            headers=reply.headers if reply else {},
+            body=b"".join(chunks),
+            seconds=time.monotonic() - started,
+            failure=None if decoder and decoder.ended else failure,
+        )
+
+    @cached_property
+    def _own_headers(self) -> httpx.Headers:
+        key = self.access.key
+        # A compressed reply could expand far past the size limit in one step.
+        headers = httpx.Headers({"User-Agent": f"toolprobe/{__version__}"})
+        headers["Accept-Encoding"] = "identity"
+        headers.update(self.service.authorization(key) if key else {})
+        headers.update(self.access.headers)
+        return headers
+
+    @contextmanager
+    def _borrowed(self) -> Iterator[httpx.AsyncClient]:
+        client = self._idle.pop() if self._idle else self._new_client()
+        try:
+            yield client
+        finally:
+            self._idle.append(client)
+
+    def _new_client(self) -> httpx.AsyncClient:
+        if self.connection.demo:
+            return httpx.AsyncClient(transport=self._demo, trust_env=False)
+        host = urlsplit(self.connection.base_url).hostname or ""
+        local = host in ("localhost", "::1") or host.startswith("127.")
+        try:
+            return httpx.AsyncClient(verify=self._tls, timeout=None, trust_env=not local)
+        except (ImportError, ValueError, OSError, httpx.InvalidURL) as error:
+            reason = self.redact(str(error))
+            raise ToolprobeError(f"Check the proxy and certificate settings: {reason}") from None
+
+    @cached_property
+    def _tls(self) -> ssl.SSLContext:
+        return httpx.create_ssl_context()
+
+    @cached_property
+    def _demo(self) -> httpx.AsyncBaseTransport:
+        from toolprobe.demo.transport import DemoTransport
+
+        return DemoTransport()
+
+
+async def _read(
+    stream: AsyncIterator[bytes],
+    chunks: list[bytes],
+    decoder: Decoder | None,
+    deadline: asyncio.Timeout,
+) -> None:
+    room = MAX_REPLY if decoder else _MAX_LISTING
+    ended = False
+    async for chunk in stream:
+        chunks.append(chunk[:room])
+        room -= len(chunk)
+        if decoder:
+            decoder.feed(chunk)
+            if decoder.ended and not ended:
+                ended = True
+                deadline.reschedule(asyncio.get_running_loop().time() + _LINGER)
+        if room < 0:
+            return
+
+
+def _reason(error: BaseException) -> str:
+    """The innermost message, which is the operating system's."""
+    reason = ""
+    current: BaseException | None = error
+    while current:
+        reason = str(current) or reason
+        current = current.__cause__ or current.__context__
+    return (reason or type(error).__name__).rstrip(".")

@@ -1,0 +1,83 @@
+"""Whole jobs, from options to results. The command line and the Python API both call these."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from toolprobe.engine.client import Client
+from toolprobe.engine.estimate import Estimate
+from toolprobe.engine.events import Watcher
+from toolprobe.engine.listing import Listing
+from toolprobe.engine.options import Options
+from toolprobe.engine.planning import make_plan
+from toolprobe.engine.runner import Runner, remaining
+from toolprobe.errors import ToolprobeError
+from toolprobe.services.connection import Access
+from toolprobe.services.route import Route
+from toolprobe.services.selection import Selection
+from toolprobe.store import history
+from toolprobe.store.cache import Verdict, open_cache
+from toolprobe.store.journal import Journal, claim, create_journal, read_journal
+from toolprobe.store.mode import Mode
+from toolprobe.store.records import Plan, Resumed
+from toolprobe.store.results import Run
+from toolprobe.store.summary import summarise
+from toolprobe.suite import builtin
+
+_RESUMABLE = ("suite", "max_cost", "concurrency", "timeout", "results")
+
+
+@dataclass(frozen=True)
+class Preview:
+    """What a run would do."""
+
+    plan: Plan
+    estimates: dict[str, Estimate]
+
+
+async def discover(
+    access: Access, selection: Selection, results: Path
+) -> tuple[list[Route], dict[str, Verdict]]:
+    """The selected routes, and the last verdict of the smoke suite on those that have one."""
+    async with Client(access, Plan.timeout) as client:
+        routes = await Listing(client).routes(selection)
+    gating = builtin.gating("smoke")
+    with open_cache(results) as cache:
+        known = history.latest(
+            cache, access.connection.base_url, Mode(client.service.dialect), gating
+        )
+    last = {route: history.overall(verdicts, gating) for route, verdicts in known.items()}
+    return routes, {route: verdict for route, verdict in last.items() if verdict}
+
+
+async def preview(options: Options, access: Access) -> Preview:
+    async with Client(access, options.timeout or Plan.timeout) as client:
+        plan = await make_plan(options, client)
+    return Preview(plan, remaining(Journal(options.results, plan, 0)))
+
+
+async def start(options: Options, access: Access, watch: Watcher) -> Run:
+    access.require_key()
+    # A short --timeout is meant for the model, and must not fail the catalogue.
+    async with Client(access, max(options.timeout or 0, Plan.timeout)) as client:
+        plan = await make_plan(options, client)
+        client.timeout = plan.timeout
+        journal = create_journal(options.results, plan, client.redact)
+        with claim(journal.folder):
+            await Runner(journal, client, plan.concurrency, watch).run()
+    return summarise(journal)
+
+
+async def resume(stored: Journal, options: Options, access: Access, watch: Watcher) -> Run:
+    if options != Options(**{name: getattr(options, name) for name in _RESUMABLE}):
+        raise ToolprobeError(
+            "--resume follows the stored plan. It takes only --max-cost, --concurrency,"
+            " --timeout, --api-key-env, --header, --results and --json."
+        )
+    access.require_key()
+    with claim(stored.folder):
+        journal = read_journal(stored.folder)  # as it stands now that nobody else can add to it
+        plan = journal.plan
+        async with Client(access, options.timeout or plan.timeout) as client:
+            runner = Runner(journal, client, options.concurrency or plan.concurrency, watch)
+            await runner.run(Resumed(options.max_cost, journal.spending.held))
+    return summarise(journal)

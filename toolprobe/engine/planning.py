@@ -1,0 +1,162 @@
+"""Turns options into a plan: which probes, on which routes, and what counts as accepted."""
+
+from dataclasses import replace
+
+from toolprobe.engine.client import Client
+from toolprobe.engine.listing import Listing, UnreachableError
+from toolprobe.engine.options import Options
+from toolprobe.engine.search import candidates
+from toolprobe.errors import OutageError, ToolprobeError, nearest
+from toolprobe.judge.tally import needed
+from toolprobe.services.base import Catalogue
+from toolprobe.services.route import Route
+from toolprobe.services.selection import Selection, matches
+from toolprobe.store import history
+from toolprobe.store.baseline import BaselineFile, read_baseline
+from toolprobe.store.cache import open_cache
+from toolprobe.store.mode import Mode
+from toolprobe.store.records import Baseline, Plan
+from toolprobe.suite import builtin
+from toolprobe.suite.load import load_suite, select_probes
+from toolprobe.suite.schema import Suite
+from toolprobe.text import count
+
+
+async def make_plan(options: Options, client: Client) -> Plan:
+    """Checks all that it can, and sends nothing that is paid."""
+    earlier = read_baseline(options.baseline) if options.baseline else None
+    suite, origin, notes = _suite(options, earlier)
+    usual = Mode(client.service.dialect)
+    if earlier:
+        usual = Mode(earlier.routes[0].dialect, earlier.stream, earlier.reasoning)
+    mode = Mode(
+        options.dialect or usual.dialect,
+        usual.stream if options.stream is None else options.stream,
+        options.reasoning or usual.reasoning,
+    )
+    given = {name: getattr(options, name) for name in ("max_cost", "concurrency", "timeout")}
+    plan = Plan(
+        connection=client.connection,
+        suite=suite,
+        routes=[],
+        mode=mode,
+        origin=origin,
+        known_good=list(options.known_good),
+        trials=options.trials,
+        notes=notes,
+        **{name: value for name, value in given.items() if value is not None},
+    )
+    with open_cache(options.results) as cache:
+        digests = builtin.digests(suite.written())
+        known = history.latest(cache, client.connection.base_url, mode, digests)
+    if earlier is None:
+        return _checked(await _with_routes(plan, options, client, known))
+    if usual != mode or earlier.simulated != client.connection.demo:
+        theirs = f"{usual}{', simulated' * earlier.simulated}"
+        ours = f"{mode}{', simulated' * client.connection.demo}"
+        raise ToolprobeError(f"The baseline ({theirs}) shares nothing with this run ({ours}).")
+    try:
+        return _checked(await _against(earlier, plan, options, client))
+    except UnreachableError as error:  # the baseline shows that the server was there
+        raise OutageError(str(error)) from None
+
+
+def _suite(options: Options, earlier: BaselineFile | None) -> tuple[Suite, list[str], list[str]]:
+    """The suite, the arguments that load it, and what the user should know before it runs."""
+    if options.tools:
+        from toolprobe.suite.user_tools import suite_from_tools
+
+        suite, notes = suite_from_tools(options.tools, options.probes)
+        return suite, ["--tools", options.tools], notes
+    name = options.suite or (earlier.suite if earlier else "smoke")
+    if not options.suite and name not in builtin.NAMES:
+        raise ToolprobeError(f"The baseline ran {name!r}. Give its suite file, or its --tools.")
+    return select_probes(load_suite(name), options.probes), [name], []
+
+
+async def _with_routes(plan: Plan, options: Options, client: Client, known: history.Latest) -> Plan:
+    listing, selection = Listing(client), options.selection
+    free_tier = bool(client.access.key) and await listing.free_tier()
+    routes = _paid(await listing.routes(selection), selection, plan.notes, free_tier=free_tier)
+    if selection or options.all_routes:
+        return replace(plan, routes=routes, require=options.require or "all")
+    if client.connection.demo:
+        return replace(plan, routes=routes, require=options.require or "any")
+    if unlisted := [route for route in routes if route.problem]:
+        if unlisted == routes:
+            raise OutageError(f"No model's endpoints could be listed. {routes[0].problem}")
+        plan.notes.append(f"The endpoints of {count(len(unlisted), 'model')} could not be listed.")
+    routes = candidates([route for route in routes if not route.problem], plan.suite, known)
+    return replace(plan, routes=routes, require=options.require or "any", search=True)
+
+
+def _paid(
+    routes: list[Route], selection: Selection, notes: list[str], *, free_tier: bool
+) -> list[Route]:
+    """Free routes have a tiny daily quota, so they are probed only when wanted."""
+    kept = [
+        route
+        for route in routes
+        if free_tier or selection.names_free(route) or not (route.free or _unlisted_free(route))
+    ]
+    if not kept:
+        free = " Only :free routes match; add :free to --model to probe those." * bool(routes)
+        raise ToolprobeError(f"There is no route to probe.{free or ' The service lists none.'}")
+    if selection and len(kept) < len(routes):
+        left_out = count(len(routes) - len(kept), ":free route")
+        notes.append(f"Left out {left_out}. To probe those, end a --model pattern in :free.")
+    return kept
+
+
+def _unlisted_free(route: Route) -> bool:
+    return bool(route.problem) and route.model.endswith(":free")
+
+
+async def _against(earlier: BaselineFile, plan: Plan, options: Options, client: Client) -> Plan:
+    listing, selection = Listing(client), options.selection
+    chosen = bool(selection) or options.all_routes
+    models = {route.model for route in earlier.routes}
+    free_tier = bool(client.access.key) and await listing.free_tier()
+    catalogue = await listing.catalogue(
+        selection.wants if chosen else models.__contains__, selection
+    )
+    # Where a model's endpoints could not be listed, its routes are unjudged, not gone.
+    problems = {route.model: route.problem for route in catalogue.routes if route.problem}
+    unlisted = [
+        Route(route.model, route.provider, problem=problems[route.model])
+        for route in earlier.routes
+        if route.model in problems
+    ]
+    listed = [r for r in catalogue.routes if not (r.problem and r.model in models)] + unlisted
+    outcomes = {r.route: {p.probe: p.outcome for p in r.probes} for r in earlier.routes}
+    if chosen:
+        routes = selection.apply(Catalogue(listed, catalogue.models, catalogue.unusable))
+        routes = _paid(routes, selection, plan.notes, free_tier=free_tier)
+    else:
+        routes = [route for route in listed if route.id in outcomes]
+    probes = {probe.id for probe in plan.suite.probes}
+    if not any(probes & outcomes.get(route.id, {}).keys() for route in routes):
+        what = "probe" if any(route.id in outcomes for route in routes) else "route"
+        raise ToolprobeError(f"The baseline {options.baseline} shares no {what} with this run.")
+    present = {route.id for route in listed}
+    vanished = [
+        r.route for r in earlier.routes if r.route not in present and selection.wants(r.model)
+    ]
+    return replace(plan, routes=routes, baseline=Baseline(earlier.run, outcomes, vanished))
+
+
+def _checked(plan: Plan) -> Plan:
+    routes = plan.routes
+    if needed(plan.require, len(routes)) > len(routes):
+        raise ToolprobeError(
+            f"--require {plan.require} cannot be met by {count(len(routes), 'route')}."
+        )
+    for pattern in plan.known_good if not plan.search else []:
+        if not any(matches(pattern, route.model, route.provider) for route in routes):
+            hint = nearest(pattern, [route.id for route in routes])
+            raise ToolprobeError(f"--known-good {pattern!r} matches no selected route.{hint}")
+    if not any(plan.gates(route, probe) for route in routes for probe in plan.suite.probes):
+        plan.notes.append(
+            "None of these probes gates, so no route can fail. Read each probe's result."
+        )
+    return plan

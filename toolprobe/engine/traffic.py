@@ -1,0 +1,63 @@
+"""What all the routes of a run share: the client, the limits, the budget, and when to stop."""
+
+import asyncio
+from collections import Counter, defaultdict
+from collections.abc import Callable
+from contextlib import suppress
+
+from toolprobe.engine.budget import Budget
+from toolprobe.engine.client import Client
+from toolprobe.engine.limits import Limit, Pace
+from toolprobe.errors import ToolprobeError
+from toolprobe.judge.causes import Finding
+from toolprobe.store.writer import Writer
+
+FREE_PER_MINUTE = 20
+
+
+class Halted(Exception):
+    """The whole run is stopping, so the trial is dropped."""
+
+
+class Traffic:
+    def __init__(
+        self,
+        client: Client,
+        budget: Budget,
+        writer: Writer,
+        concurrency: int,
+        notify: Callable[[str], None],
+    ) -> None:
+        self.client, self.budget, self.writer, self.notify = client, budget, writer, notify
+        self.overall = Limit(concurrency)
+        self.hosts: defaultdict[str, Limit] = defaultdict(lambda: Limit(concurrency))
+        self.free = Pace(FREE_PER_MINUTE, 61)
+        self.barred: dict[str, Finding] = {}
+        """The hosts, or `:free`, that are sent nothing further."""
+        self.awake: Counter[str] = Counter()
+        """By host, the routes under way that are not backing off."""
+        self.changed = asyncio.Event()
+        """Set when another route may be able to start."""
+        self.halt: Finding | ToolprobeError | None = None
+        self._halted = asyncio.Event()
+
+    def stop(self, why: Finding | ToolprobeError) -> None:
+        self.halt = self.halt or why
+        self._halted.set()
+        self.changed.set()
+
+    def check(self) -> None:
+        if self.writer.error:
+            self.stop(self.writer.error)
+        if self.halt:
+            raise Halted
+
+    async def rest(self, host: str, seconds: float) -> None:
+        """Sleeps, and lets another route work meanwhile."""
+        self.awake[host] -= 1
+        self.changed.set()
+        try:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._halted.wait(), seconds)
+        finally:
+            self.awake[host] += 1

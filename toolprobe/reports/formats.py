@@ -1,0 +1,77 @@
+"""The formats of `toolprobe report`."""
+
+import json
+from collections.abc import Sequence
+from importlib import import_module
+from pathlib import Path
+
+from toolprobe.errors import ToolprobeError, nearest
+from toolprobe.reports import listings, terminal, wording
+from toolprobe.reports.page import Page
+from toolprobe.services.connection import DEMO_URL
+from toolprobe.services.selection import matches
+from toolprobe.store import history
+from toolprobe.store.cache import open_cache
+from toolprobe.store.journal import read_journal
+from toolprobe.store.summary import summarise
+
+# A format other than the first two is a module here with `render(run: Run) -> str`.
+EXTENSIONS = {
+    "table": (".txt",),
+    "json": (".json",),
+    "markdown": (".md", ".markdown"),
+    "html": (".html", ".htm"),
+    "junit": (".xml",),
+    "csv": (".csv",),
+}
+
+
+def choose_format(given: str | None, output: str | None) -> str:
+    if given and given not in EXTENSIONS:
+        raise ToolprobeError(f"There is no format {given!r}.{nearest(given, EXTENSIONS)}")
+    if given or not output:
+        return given or "table"
+    for name, extensions in EXTENSIONS.items():
+        if Path(output).suffix.lower() in extensions:
+            return name
+    known = ", ".join(extensions[0] for extensions in EXTENSIONS.values())
+    raise ToolprobeError(f"Cannot tell a format from {output!r}. Give --format, or use {known}.")
+
+
+def render_run(folder: Path, form: str, patterns: Sequence[str], page: Page) -> str:
+    run = summarise(read_journal(folder))
+    if form != "table" and patterns:
+        raise ToolprobeError("--model narrows only the table. Other formats hold the whole run.")
+    if form == "json":
+        return json.dumps(run.to_json(), indent=2) + "\n"
+    if form != "table":
+        return str(import_module(f"toolprobe.reports.{form}").render(run))
+    only = [r for r in run.routes if any(matches(p, r.model, r.provider) for p in patterns)]
+    if patterns and not only:
+        hint = nearest(patterns[0], [route.route for route in run.routes])
+        raise ToolprobeError(f"No route of this run matches {patterns[0]!r}.{hint}")
+    terminal.add_run(page, run, only or None)
+    return str(page)
+
+
+def render_cache(
+    results: Path, base_url: str | None, form: str, patterns: Sequence[str], page: Page
+) -> str:
+    if form not in ("table", "json"):
+        raise ToolprobeError(f"--cache is shown as a table or as JSON, not as {form}.")
+    with open_cache(results) as cache:
+        base_url = base_url or (cache.latest_server(None) or [None])[0]
+        verdicts = history.everything(cache, base_url) if base_url else []
+    if patterns:
+        verdicts = [v for v in verdicts if any(matches(p, v.model, v.provider) for p in patterns)]
+    simulated = base_url == DEMO_URL
+    if form == "json":
+        return json.dumps(listings.cache_json(base_url, simulated, verdicts), indent=2) + "\n"
+    if verdicts:
+        page.text(wording.SIMULATED if simulated else f"Verdicts for {base_url}")
+        page.gap()
+        listings.add_cache(page, verdicts)
+    else:
+        where = f"for {base_url}" if base_url else "from a real run"
+        page.text(f"No verdict {where} is stored in {results}. Simulated ones need --demo.")
+    return str(page)

@@ -1,0 +1,27 @@
+"""One inspected reply, for a terminal."""
+
+from toolprobe.jsondata import Json, dumps
+from toolprobe.judge.causes import CAUSES
+from toolprobe.reports.page import Page
+from toolprobe.text import clip
+
+
+def add_inspection(page: Page, result: Json) -> None:
+    form = f"{result['dialect']}{', streamed' * result['stream']}"
+    finish = f", finished with {clip(dumps(result['finish']), 40)}" * (result["finish"] is not None)
+    page.line((result["outcome"].upper(), result["outcome"]), f"  {form}{finish}")
+    for call in result["calls"][:20]:
+        given = call["arguments"]
+        text = given if isinstance(given, str) else dumps(given)
+        page.field("Call", clip(f"{call['name']} {text}", 300))
+    if result["cause"]:
+        cause = CAUSES[result["cause"]]
+        page.field("Cause", f"{result['cause']}. {cause.meaning}")
+        page.field("Seen", result["detail"])
+        page.field("Fault", f"Probably the {cause.culprit}'s.")
+        if "toolprobe " not in cause.next_step:  # those steps need a stored run
+            page.field("Next", cause.next_step)
+    elif not result["calls"]:
+        page.field("Seen", "A plain answer, with no call.")
+    for note in result["notes"]:
+        page.field("Note", note)

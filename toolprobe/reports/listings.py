@@ -1,0 +1,169 @@
+"""What is on offer, what is known, and what a run would cost: as JSON and for a terminal."""
+
+import time
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from itertools import groupby
+
+from toolprobe.engine.estimate import Estimate, total
+from toolprobe.jsondata import Json
+from toolprobe.reports.page import Page, Piece
+from toolprobe.services.route import Route
+from toolprobe.store.cache import Verdict
+from toolprobe.store.mode import Mode
+from toolprobe.store.records import Plan
+from toolprobe.text import age, count, dollars
+
+
+def _verdict_json(verdict: Verdict) -> Json:
+    return {
+        "outcome": verdict.outcome,
+        "cause": verdict.cause,
+        "run": verdict.run,
+        "at": datetime.fromtimestamp(verdict.at, UTC).isoformat(timespec="seconds"),
+    }
+
+
+def _per_million(route: Route) -> tuple[float, float] | tuple[None, None]:
+    prices = route.prices
+    return (
+        (round(prices.prompt * 1e6, 9), round(prices.output * 1e6, 9)) if prices else (None, None)
+    )
+
+
+def routes_json(routes: list[Route], last: Mapping[str, Verdict]) -> Json:
+    return {
+        "routes": [
+            {
+                "route": route.id,
+                "model": route.model,
+                "provider": route.provider,
+                "prompt_price": _per_million(route)[0],
+                "output_price": _per_million(route)[1],
+                "context": route.context,
+                "quantization": route.quantization,
+                "healthy": route.healthy,
+                "uptime": route.uptime,
+                "last": _verdict_json(last[route.id]) if route.id in last else None,
+            }
+            for route in routes
+            if not route.problem
+        ],
+        "unlisted": [route.model for route in routes if route.problem],
+    }
+
+
+def add_routes(page: Page, routes: list[Route], last: Mapping[str, Verdict]) -> None:
+    def verdict(route: Route) -> Piece:
+        if known := last.get(route.id):
+            return f"{known.cause or 'pass'} {age(time.time() - known.at)}", known.outcome
+        return "-", "dim"
+
+    def health(route: Route) -> Piece:
+        if route.healthy is False:
+            return "degraded", "inconclusive"
+        return "-" if route.uptime is None else f"{route.uptime:.0f}%"
+
+    listed = [route for route in routes if not route.problem]
+    if not any(route.provider for route in listed):
+        page.table([["MODEL", "LAST VERDICT"], *([route.id, verdict(route)] for route in listed)])
+        return
+    rows: list[list[Piece]] = [["ROUTE", "$/M IN", "OUT", "CTX", "QUANT", "UP", "LAST VERDICT"]]
+    headings = {}
+    for model, group in groupby(listed, key=lambda route: route.model):
+        headings[len(rows)] = model
+        for route in group:
+            prices = ["?" if price is None else f"{price:.3g}" for price in _per_million(route)]
+            context = f"{route.context // 1000}k" if route.context else "?"
+            quantization = "-" if route.quantization in (None, "unknown") else route.quantization
+            facts = [*prices, context, str(quantization), health(route), verdict(route)]
+            rows.append([f"@{route.provider}", *facts])
+    page.table(rows, right=[1, 2, 3, 5], headings=headings)
+    page.gap()
+    page.line(f"{count(len(listed), 'route')} of {count(len(headings), 'model')} take tools.")
+
+
+def cache_json(base_url: str | None, simulated: bool, verdicts: list[Verdict]) -> Json:
+    keys = (
+        "route",
+        "model",
+        "provider",
+        "dialect",
+        "reasoning",
+        "probe",
+        "detail",
+        "trials",
+        "passed",
+    )
+    rows = [
+        {key: getattr(v, key) for key in keys} | {"stream": bool(v.stream)} | _verdict_json(v)
+        for v in verdicts
+    ]
+    return {"base_url": base_url, "simulated": simulated, "verdicts": rows}
+
+
+def add_cache(page: Page, verdicts: list[Verdict]) -> None:
+    rows: list[list[Piece]] = [["PROBE", "VERDICT", "PASSED", "AGE"]]
+    headings = {}
+    for (route, mode), group in groupby(
+        verdicts, key=lambda v: (v.route, Mode(v.dialect, v.stream, v.reasoning))
+    ):
+        headings[len(rows)] = f"{route} ({mode})"
+        for v in group:
+            verdict = (f"fail: {v.cause}" if v.cause else "pass", v.outcome)
+            rows.append([v.probe, verdict, f"{v.passed}/{v.trials}", age(time.time() - v.at)])
+    page.table(rows, right=[2, 3], headings=headings)
+
+
+def cost_sentence(estimate: Estimate, routes: int, cap: float) -> str:
+    work = f"{count(routes, 'route')}, {count(estimate.requests, 'request')}"
+    work += f", about {estimate.prompt_tokens:,} prompt tokens."
+    if estimate.unpriced >= routes:
+        return f"{work} Prices are unknown here, so the cost cap cannot be enforced."
+    text = f"{work} Expected cost {dollars(estimate.expected)}; cap {dollars(cap)}."
+    if estimate.unpriced:
+        text += f" The cap cannot be enforced on {count(estimate.unpriced, 'route')} with no price."
+    if estimate.expected > cap:
+        text += " That is over the cap, so the dearest routes will be left. Raise --max-cost."
+    return text
+
+
+def preview_json(plan: Plan, estimates: Mapping[str, Estimate]) -> Json:
+    def costs(estimate: Estimate, known: bool) -> Json:
+        return {
+            "requests": estimate.requests,
+            "prompt_tokens": estimate.prompt_tokens,
+            "expected_usd": round(estimate.expected, 8) if known else None,
+            "worst_usd": round(estimate.worst, 8) if known else None,
+        }
+
+    whole = total(estimates.values())
+    return {
+        "dry_run": True,
+        "suite": plan.suite.name,
+        **costs(whole, whole.unpriced < len(estimates)),
+        "max_cost": plan.max_cost,
+        "notes": plan.notes,
+        "routes": [{"route": route} | costs(e, not e.unpriced) for route, e in estimates.items()],
+    }
+
+
+def add_preview(page: Page, plan: Plan, estimates: Mapping[str, Estimate]) -> None:
+    def row(name: str, estimate: Estimate, known: bool) -> list[Piece]:
+        costs = (dollars(cost if known else None) for cost in (estimate.expected, estimate.worst))
+        return [name, f"{estimate.requests:,}", *costs]
+
+    whole = total(estimates.values())
+    rows = [row(route, each, not each.unpriced) for route, each in estimates.items()]
+    rows.append(row("Total", whole, whole.unpriced < len(estimates)))
+    page.table([["ROUTE", "REQUESTS", "EXPECTED", "WORST"], *rows], right=[1, 2, 3])
+    page.gap()
+    for note in plan.notes:
+        page.text(note, lead="  - ")
+    page.text(cost_sentence(whole, len(estimates), plan.max_cost))
+    search = " A search stops at the first route that passes." * plan.search
+    page.text(
+        "Worst is each of these requests at its full token cap. Retries add to both, and only"
+        f" --max-cost bounds those.{search} Nothing paid was sent.",
+        "dim",
+    )

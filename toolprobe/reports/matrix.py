@@ -1,0 +1,89 @@
+"""The matrix of routes by probes, for a terminal."""
+
+from toolprobe.reports import wording
+from toolprobe.reports.page import Page, Piece
+from toolprobe.store.results import ProbeResult, RouteResult
+
+_WORDS = {"pass": "PASS", "fail": "FAIL", "inconclusive": "????", "skipped": "SKIP"}
+_SIDE_BY_SIDE = 6
+
+
+def _symbols(page: Page) -> dict[str, str]:
+    marks = "✓✗?·" if page.unicode else "+x?."
+    return dict(zip(_WORDS, marks, strict=True))
+
+
+def _cell(page: Page, probe: ProbeResult) -> Piece:
+    if probe.trials > 1 and probe.interval:
+        return f"{probe.passed}/{probe.trials}", probe.outcome
+    return _symbols(page)[probe.outcome], probe.outcome
+
+
+def _name(probe: ProbeResult) -> str:
+    return probe.probe + ("" if probe.gating else "*")
+
+
+def add_matrix(page: Page, routes: list[RouteResult]) -> None:
+    if len(routes) == 1:
+        _one_route(page, routes[0])
+    elif len(routes[0].probes) <= _SIDE_BY_SIDE:
+        _routes_down(page, routes)
+    else:
+        _probes_down(page, routes)
+    probes = [probe for route in routes for probe in route.probes]
+    key = [f"{mark} {word}" for word, mark in _symbols(page).items()] if len(routes) > 1 else []
+    key += ["* informational"] * any(not probe.gating for probe in probes)
+    if key:
+        page.line(("   ".join(key), "dim"))
+
+
+def _one_route(page: Page, route: RouteResult) -> None:
+    page.line((route.outcome.upper(), route.outcome), "  ", (route.route, "bold"))
+    rows: list[list[Piece]] = [["PROBE", "OUTCOME", ""]]
+    for probe in route.probes:
+        facts = [probe.cause, wording.trials(probe), "on the retry" * _passed_on_retry(probe)]
+        rows.append([_name(probe), (probe.outcome, probe.outcome), ", ".join(filter(None, facts))])
+    page.table(rows)
+
+
+def _passed_on_retry(probe: ProbeResult) -> bool:
+    return probe.retried and probe.outcome == "pass"
+
+
+def _remark(route: RouteResult) -> Piece:
+    if route.cause:
+        flaky = any(probe.flaky and probe.gating for probe in route.probes)
+        return route.cause + ", flaky" * flaky, route.outcome
+    for probe in route.probes:
+        if probe.outcome in ("fail", "inconclusive"):
+            return f"{_name(probe)} {probe.cause}", "dim"
+    return "on the retry" * any(map(_passed_on_retry, route.probes)), "dim"
+
+
+def _routes_down(page: Page, routes: list[RouteResult]) -> None:
+    numbers = [str(number) for number in range(1, len(routes[0].probes) + 1)]
+    rows: list[list[Piece]] = [["", "ROUTE", *numbers, ""]]
+    for route in routes:
+        cells = [_cell(page, probe) for probe in route.probes]
+        rows.append([(_WORDS[route.outcome], route.outcome), route.route, *cells, _remark(route)])
+    page.table(rows)
+    names = (f"{n}={_name(probe)}" for n, probe in zip(numbers, routes[0].probes, strict=True))
+    page.text(" ".join(names), "dim")
+
+
+def _probes_down(page: Page, routes: list[RouteResult]) -> None:
+    rows: list[list[Piece]] = [["", "", "ROUTE", ""]]
+    for number, route in enumerate(routes, 1):
+        word = (_WORDS[route.outcome], route.outcome)
+        rows.append([str(number), word, route.route, (route.cause or "", route.outcome)])
+    page.table(rows, right=[0])
+    names = [_name(probe) for probe in routes[0].probes]
+    widest = max(len(_cell(page, probe)[0]) for route in routes for probe in route.probes)
+    across = max(1, (page.width - max(map(len, names)) - 2) // (max(2, widest) + 2))
+    for first in range(0, len(routes), across):
+        shown = routes[first : first + across]
+        rows = [["PROBE", *(str(first + n + 1) for n in range(len(shown)))]]
+        for number, name in enumerate(names):
+            rows.append([name, *(_cell(page, route.probes[number]) for route in shown)])
+        page.gap()
+        page.table(rows)

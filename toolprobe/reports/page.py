@@ -1,0 +1,71 @@
+"""Lines of text for a terminal. Whatever goes in comes out as text, never as an escape."""
+
+import textwrap
+from collections.abc import Collection, Mapping, Sequence
+
+from toolprobe.text import one_line, printable
+
+Piece = str | tuple[str, str]
+"""Text, or text and its style."""
+
+_CODES = {"pass": 32, "fail": 31, "inconclusive": 33, "skipped": 2, "dim": 2, "bold": 1}
+
+
+def _split(piece: Piece) -> tuple[str, str]:
+    return (piece, "") if isinstance(piece, str) else piece
+
+
+class Page:
+    def __init__(self, width: int = 80, *, colour: bool = False, unicode: bool = False) -> None:
+        self.width, self.unicode = max(40, width), unicode
+        self._colour = colour
+        self._lines: list[str] = []
+
+    def __str__(self) -> str:
+        return "".join(f"{line}\n" for line in self._lines)
+
+    def _styled(self, text: str, style: str) -> str:
+        return f"\x1b[{_CODES[style]}m{text}\x1b[0m" if style and self._colour and text else text
+
+    def line(self, *pieces: Piece) -> None:
+        """One line, however long, so that a path or a command can be copied whole."""
+        each = ((printable(text).replace("\n", " "), style) for text, style in map(_split, pieces))
+        self._lines.append("".join(self._styled(*piece) for piece in each).rstrip())
+
+    def gap(self) -> None:
+        if self._lines and self._lines[-1]:
+            self._lines.append("")
+
+    def text(self, text: str, style: str = "", lead: str = "") -> None:
+        """Wrapped, with later lines indented past `lead`."""
+        room = min(self.width, 110) - len(lead)
+        lines = textwrap.wrap(one_line(text), max(20, room), break_on_hyphens=False)
+        for number, line in enumerate(lines):
+            self.line((" " * len(lead) if number else lead, "dim"), (line, style))
+
+    def field(self, label: str, text: str, *, wrap: bool = True) -> None:
+        lead = f"  {label:<9} "
+        if wrap:
+            self.text(text, lead=lead)
+        for number, line in enumerate(text.split("\n") if not wrap else []):
+            self.line((" " * len(lead) if number else lead, "dim"), line)
+
+    def table(
+        self,
+        rows: Sequence[Sequence[Piece]],
+        right: Collection[int] = (),
+        headings: Mapping[int, str] | None = None,
+    ) -> None:
+        """The first row names the columns, and those in `right` align right. A heading stands
+        above the row with its number."""
+        cells = [[(one_line(text), style) for text, style in map(_split, row)] for row in rows]
+        widths = [max(len(row[n][0]) for row in cells) for n in range(len(cells[0]))]
+        for number, row in enumerate(cells):
+            if headings and number in headings:
+                self.line((headings[number], "bold"))
+            pieces: list[Piece] = ["  "] if headings else []
+            for column, (text, style) in enumerate(row):
+                padding = " " * (widths[column] - len(text))
+                piece = (text, style if number else "dim")
+                pieces += [padding, piece, "  "] if column in right else [piece, padding, "  "]
+            self.line(*pieces)

@@ -1,0 +1,129 @@
+"""A run, for a terminal: what went wrong, then the matrix, then the verdict."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from toolprobe.judge.causes import CAUSES
+from toolprobe.reports import wording
+from toolprobe.reports.matrix import add_matrix
+from toolprobe.reports.page import Page, Piece
+from toolprobe.reports.wording import Problem
+from toolprobe.store.results import RouteResult, Run
+from toolprobe.text import clip, count
+
+_MATRIX_ROUTES = 40
+_BLOCKS = 10
+_LISTED = 5
+
+
+def add_run(page: Page, run: Run, only: list[RouteResult] | None = None) -> None:
+    """With `only`, shows those routes, and all that is known of them."""
+    routes = run.routes if only is None else only
+    sweep = only is None and len(routes) > _MATRIX_ROUTES
+    found = wording.problems(routes)
+    if sweep:
+        found = [problem for problem in found if problem.probes[0].baseline == "regression"]
+    shown = found if only else found[: _LISTED if sweep else _BLOCKS]
+    for number, problem in enumerate(shown):
+        # A simulated request cannot be sent again, so one `curl` line is enough to show.
+        _add_problem(page, run, problem, with_curl=not (run.simulated and number))
+    page.gap()
+    page.line((f"Run {run.run}", "bold"), f"  {wording.mode(run)}")
+    if run.simulated:
+        page.text(wording.SIMULATED, "inconclusive")
+    page.gap()
+    if sweep:
+        _add_overview(page, run)
+    elif routes:
+        add_matrix(page, routes)
+        if len(routes) == 1 or only:
+            _add_notes(page, routes)
+    page.gap()
+    if sweep or len(shown) < len(found):
+        more = "Any route in full" if sweep else f"{len(found) - len(shown)} more"
+        page.line((f"{more}: toolprobe report{wording.results_option(run)} --model PATTERN", "dim"))
+    add_ending(page, run)
+
+
+def add_ending(page: Page, run: Run) -> None:
+    _add_list(page, "Notes", run.notes)
+    page.text(f"{wording.totals(run)}. {wording.spending(run)}.")
+    for title, lines in wording.baseline_lists(run):
+        _add_list(page, title, lines)
+    if run.changes:
+        _add_list(page, "Changed since the last run", wording.changes(run))
+    else:
+        page.text(wording.no_changes(run))
+    if partial := wording.partial(run):
+        page.line((partial, "inconclusive"))
+    style = {0: "pass", 1: "fail"}.get(run.exit_code, "inconclusive")
+    page.text(wording.verdict(run), style)
+
+
+def _add_list(page: Page, title: str, lines: Sequence[str]) -> None:
+    if lines:
+        page.line((f"{title}:", "bold"))
+    for line in lines[:_LISTED]:
+        page.text(line, lead="  - ")
+    if len(lines) > _LISTED:
+        page.line(
+            (f"  and {len(lines) - _LISTED} more, in `toolprobe report --format json`", "dim")
+        )
+
+
+def _add_problem(page: Page, run: Run, problem: Problem, *, with_curl: bool) -> None:
+    first, route = problem.probes[0], problem.route
+    cause = CAUSES[first.cause or "unfinished"]
+    word = "REGRESSION" if first.baseline == "regression" else first.outcome.upper()
+    others = len(problem.probes) - 1
+    page.gap()
+    page.line((word, first.outcome), "  ", (route.route, "bold"))
+    which = first.probe + f" and {count(others, 'other probe')}" * bool(others)
+    labels = [which, "informational" * (not first.gating), wording.trials(first)]
+    page.field("Probe", ", ".join(filter(None, labels)))
+    page.field("Cause", f"{first.cause}. {cause.meaning}")
+    page.field("Seen", clip(first.detail, 300))
+    if first.outcome == "skipped":
+        return
+    explain = wording.explain_command(run, route, first)
+    if explain and others and len(problem.probes) == sum(bool(p.trials) for p in route.probes):
+        page.field("Hint", "Every request met this, so one bad tool may be sinking them all.")
+    if cause.culprit != "nobody":
+        page.field("Fault", f"Probably the {cause.culprit}'s.")
+    page.field("Next", cause.next_step)
+    if explain and "toolprobe explain" in cause.next_step:
+        page.field("", explain.replace(" --model ", " \\\n  --model "), wrap=False)
+    if first.artifacts:
+        page.field("Evidence", f"{first.artifacts}/", wrap=False)
+    if with_curl and explain and (curl := wording.reproduce(run, first)):
+        page.field("Repeat", curl, wrap=False)
+
+
+def _add_notes(page: Page, routes: list[RouteResult]) -> None:
+    for route in routes:
+        probes = defaultdict(list)
+        for probe in route.probes:
+            for note in probe.notes:
+                probes[note].append(probe.probe)
+        if probes:
+            page.gap()
+            page.line((f"Notes on {route.route}:", "bold"))
+        for note, names in probes.items():
+            where = ", ".join(names) if len(names) <= 3 else count(len(names), "probe")
+            page.text(f"{note} ({where})", lead="  - ")
+
+
+def _add_overview(page: Page, run: Run) -> None:
+    rows: list[list[Piece]] = [["COMMONEST CAUSES", "ROUTES"]]
+    rows += [[(c, CAUSES[c].outcome), f"{n:,}"] for c, n in wording.causes(run)[:_LISTED]]
+    if len(rows) > 1:
+        page.table(rows, right=[1])
+    split = wording.disagreements(run)
+    rows = [[f"PROVIDERS DISAGREE ({count(len(split), 'model')})", "PASS", "FAIL AT"]]
+    for model, routes in split[:_LISTED]:
+        failed = ", ".join(route.provider or "" for route in routes if route.outcome == "fail")
+        passed = sum(route.outcome == "pass" for route in routes)
+        rows.append([model, f"{passed}/{len(routes)}", (clip(failed, 30), "fail")])
+    if split:
+        page.gap()
+        page.table(rows, right=[1])

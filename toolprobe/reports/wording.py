@@ -1,0 +1,190 @@
+"""The sentences and commands that every report shares."""
+
+import shlex
+from collections import Counter
+from dataclasses import dataclass
+
+from toolprobe.dialects import DIALECTS
+from toolprobe.judge.causes import OUTCOMES
+from toolprobe.services import SERVICES
+from toolprobe.services.connection import FALLBACK_KEY, Connection
+from toolprobe.store.results import ProbeResult, RouteResult, Run
+from toolprobe.text import count, dollars, one_line
+
+SIMULATED = "Simulated: these routes, replies and prices are invented."
+
+
+def mode(run: Run) -> str:
+    return f"{run.suite} suite, {run._plan.mode}"
+
+
+def partial(run: Run) -> str | None:
+    if run.complete:
+        return None
+    return f"Partial run. Finish it with: toolprobe run --resume {run.run}{results_option(run)}"
+
+
+def results_option(run: Run) -> str:
+    folder = run._folder.rpartition("/runs/")[0] or "."
+    return "" if folder == "results" else f" --results {shlex.quote(folder)}"
+
+
+def totals(run: Run) -> str:
+    outcomes = Counter(route.outcome for route in run.routes)
+    parts = ", ".join(f"{outcomes[each]:,} {each}" for each in OUTCOMES if outcomes[each])
+    return f"{count(len(run.routes), 'route')}: {parts or 'none tried'}"
+
+
+def spending(run: Run) -> str:
+    cost = "cost unknown" if run.cost_usd is None else dollars(run.cost_usd)
+    if run.unconfirmed_usd:
+        cost += f", and up to {dollars(run.unconfirmed_usd)} more for replies with no bill"
+    return f"{count(run.requests, 'request')} in {run.seconds:.1f} s, {cost}"
+
+
+def verdict(run: Run) -> str:
+    if baseline := run.baseline:
+        if baseline.regressions:
+            return f"Not accepted: {count(len(baseline.regressions), 'route')} regressed."
+        if baseline.unjudged:
+            unjudged = count(len(baseline.unjudged), "route")
+            return f"Not accepted: no regression, but {unjudged} could not be judged."
+        return "Accepted: no regression."
+    require = run._plan.require
+    need = {"all": "every route", "any": "one route"}.get(require, f"{require} of the routes")
+    if run.accepted:
+        return f"Accepted: {'at least ' * (require != 'all')}{need} passed."
+    if run.exit_code == 3:
+        return f"Not accepted: {need} must pass, and inconclusive results leave that open."
+    return f"Not accepted: {need} must pass."
+
+
+def changes(run: Run) -> list[str]:
+    """What is different since each verdict was last given."""
+    lines = [f"{c.route} {c.probe}: was {c.was}, now {c.now}" for c in run.changes]
+    return [one_line(line) for line in lines]
+
+
+def no_changes(run: Run) -> str:
+    conclusive = sum(p.outcome in ("pass", "fail") for route in run.routes for p in route.probes)
+    if not conclusive:
+        return "No verdict was reached, so the known ones stand."
+    if run._first_verdicts == conclusive:
+        return "First results for these routes and probes: nothing to compare yet."
+    first = f" {count(run._first_verdicts, 'verdict')} new." * bool(run._first_verdicts)
+    return f"No verdict changed since the last run.{first}"
+
+
+def baseline_lists(run: Run) -> list[tuple[str, list[str]]]:
+    """Each kind of difference from the baseline that occurred, with its lines."""
+    if not run.baseline:
+        return []
+
+    def probes(versus: str) -> list[str]:
+        return [
+            f"{route.route} {probe.probe}" + (f" ({probe.cause})" if probe.cause else "")
+            for route in run.routes
+            for probe in route.probes
+            if probe.baseline == versus
+        ]
+
+    lists = [
+        ("Regressions", probes("regression")),
+        ("Flaky, not confirmed", probes("flaky")),
+        ("Could not be judged", run.baseline.unjudged),
+        ("Fixed", probes("fixed")),
+        ("Known failures", probes("known")),
+        ("New routes", run.baseline.new),
+        ("Vanished routes", run.baseline.vanished),
+    ]
+    return [(title, [one_line(line) for line in lines]) for title, lines in lists if lines]
+
+
+def trials(probe: ProbeResult) -> str:
+    """Empty for a single trial."""
+    if probe.trials < 2 or not probe.interval:
+        return ""
+    low, high = probe.interval
+    return f"{probe.passed}/{probe.trials} ({low:.0%}-{high:.0%}){', flaky' * probe.flaky}"
+
+
+def curl(connection: Connection, dialect: str, request_file: str) -> str:
+    """Sends a stored request again. Secrets appear only as variables."""
+    service = SERVICES[connection.service]
+    lines = [f"curl -N {shlex.quote(connection.base_url + DIALECTS[dialect].path)}"]
+    variable = connection.key_variable or (FALLBACK_KEY if connection.demo else None)
+    secret = service.authorization(f"${variable}") if variable else {}
+    plain = {"Content-Type": "application/json"} | service.headers(dialect)
+    for name, value in connection.headers.items():
+        secret = {key: each for key, each in secret.items() if key.lower() != name.lower()}
+        plain = {key: each for key, each in plain.items() if key.lower() != name.lower()}
+        if value is None:
+            secret[name] = "$" + name.upper().replace("-", "_")
+        else:
+            plain[name] = value
+    lines += [f'-H "{name}: {value}"' for name, value in secret.items()]
+    shown = {name: value for name, value in plain.items() if name != "X-OpenRouter-Metadata"}
+    lines += [f"-H {shlex.quote(f'{name}: {value}')}" for name, value in shown.items()]
+    lines.append(f"--data-binary {shlex.quote(f'@{request_file}')}")
+    return " \\\n  ".join(lines)
+
+
+def reproduce(run: Run, probe: ProbeResult) -> str | None:
+    """The `curl` line of the request that decided a probe."""
+    if not (probe.artifacts and probe._trial and probe._trial.evidence):
+        return None
+    return curl(run._plan.connection, run.dialect, f"{probe.artifacts}/{probe._trial.evidence}")
+
+
+def explain_command(run: Run, route: RouteResult, probe: ProbeResult) -> str | None:
+    if probe.outcome != "fail" and probe.cause != "request-rejected":
+        return None
+    words = ["toolprobe", "explain", run.run, "--model", route.route, "--probe", probe.probe]
+    return one_line(shlex.join(words)) + results_option(run)
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Probes of one route that went wrong in the same way."""
+
+    route: RouteResult
+    probes: list[ProbeResult]
+
+
+def problems(routes: list[RouteResult]) -> list[Problem]:
+    """Regressions first, then gating failures, other failures, and what was inconclusive."""
+    grouped: dict[object, Problem] = {}
+    for route in routes:
+        for probe in route.probes:
+            if probe.outcome in ("fail", "inconclusive") or probe.cause == "not-applicable":
+                # Refusals of one tool list, or one outage, differ only in their request ids.
+                shared = probe.outcome == "inconclusive" or probe.cause == "schema-rejected"
+                detail = probe.detail[:60] * (probe.outcome == "fail") if shared else probe.detail
+                key = (route.route, probe.cause, detail, probe.gating, probe.baseline)
+                grouped.setdefault(key, Problem(route, [])).probes.append(probe)
+
+    def urgency(problem: Problem) -> tuple[bool, int, bool]:
+        first = problem.probes[0]
+        return first.baseline != "regression", OUTCOMES.index(first.outcome), not first.gating
+
+    return sorted(grouped.values(), key=urgency)
+
+
+def causes(run: Run) -> list[tuple[str, int]]:
+    """How many routes show each cause in some probe, commonest first."""
+    seen = Counter(
+        cause
+        for route in run.routes
+        for cause in dict.fromkeys(p.cause for p in route.probes if p.outcome != "skipped")
+        if cause
+    )
+    return seen.most_common()
+
+
+def disagreements(run: Run) -> list[tuple[str, list[RouteResult]]]:
+    """The models that pass at one provider and fail at another, with their routes."""
+    models: dict[str, list[RouteResult]] = {}
+    for route in run.routes:
+        models.setdefault(route.model, []).append(route)
+    split = [(m, rs) for m, rs in models.items() if {"pass", "fail"} <= {r.outcome for r in rs}]
+    return sorted(split, key=lambda pair: -sum(route.outcome == "fail" for route in pair[1]))
