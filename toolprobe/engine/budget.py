@@ -20,7 +20,7 @@ def worst_case(route: Route, size: int, cap: int | None) -> float | None:
     """The most that a request of `size` bytes can cost, or None where prices are unknown."""
     prices = route.top_prices or route.prices
     output = cap or route.max_output or route.context or _UNLISTED_OUTPUT
-    return prices and prices.of(size / BYTES_PER_TOKEN + ADDED_TOKENS, output)
+    return prices.of(size / BYTES_PER_TOKEN + ADDED_TOKENS, output) if prices else None
 
 
 def bill(route: Route, response: Response, reply: Reply, worst: float | None) -> Spending:

@@ -127,7 +127,7 @@ class Line:
                 cost = bill(route, response, reply, worst)
             finally:
                 traffic.budget.settle(worst, cost)
-            refusal = reply.error and classify(reply.error, route.provider)
+            refusal = classify(reply.error, route.provider) if reply.error else None
             self._adjust_limits(refusal)
         self.held += cost.held
         tab.spending.add(cost)

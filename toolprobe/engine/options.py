@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from toolprobe.errors import ToolprobeError
@@ -19,7 +19,7 @@ class Options:
     suite: str | None = None
     tools: str | None = None
     probes: Sequence[str] = ()
-    selection: Selection = Selection()
+    selection: Selection = field(default_factory=Selection)
     all_routes: bool = False
     require: str | None = None
     known_good: Sequence[str] = ()

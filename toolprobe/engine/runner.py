@@ -123,7 +123,7 @@ class Runner:
 
     def _finish(self, seconds: float, stopped: Finding | None) -> None:
         journal, results = self._journal, self._journal.folder.parent.parent
-        ending = Ending(seconds, stopped and stopped.cause, stopped.detail if stopped else "")
+        ending = Ending(seconds, stopped.cause, stopped.detail) if stopped else Ending(seconds)
         try:
             with open_cache(results, running=journal.folder) as cache:
                 digests = builtin.digests(self._plan.suite.written())

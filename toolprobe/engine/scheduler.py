@@ -25,8 +25,8 @@ class Scheduler:
 
     async def run(self, routes: Sequence[Route], work: Callable[[Line], Awaitable[None]]) -> None:
         traffic = self._traffic
-        for route in sorted(routes, key=self._cost):
-            self._queues[route.host].append(route)
+        for each in sorted(routes, key=self._cost):
+            self._queues[each.host].append(each)
         self._unstarted = sum(map(self._cost, routes))
         async with asyncio.TaskGroup() as tasks:
             while self._queues and not traffic.halt:

@@ -36,7 +36,7 @@ async def run_trial(visit: Visit, case: Case, artifacts: Artifacts) -> tuple[Tri
         probe=probe.id,
         outcome=finding.outcome if finding else "pass",
         at=time.time(),
-        cause=finding and finding.cause,
+        cause=finding.cause if finding else None,
         detail=excerpt(finding.detail.strip(), 500) if finding else "",
         notes=[excerpt(note, 300) for note in notes],
         retried=talk.retried,

@@ -56,7 +56,8 @@ _NO_TOOLS = _any_of(
     rf"{_NOT} (?:\w+ )?(?:support|accept|allow)\w*(?: \w+:)?[\s'\"`\[]+(?:the )?"
     rf"(?:{_TOOLS}|{_CALLING})(?! with)",
     rf"(?:{_TOOLS}|{_CALLING})['\"`]? (?:param\w* |field |feature )?(?:is |are )?(?:currently )?"
-    rf"(?:{_NOT} (?:\w+ )?(?:supported|enabled|allowed|implemented|permitted)|unsupported|disabled)",
+    rf"(?:{_NOT} (?:\w+ )?(?:supported|enabled|allowed|implemented|permitted)"
+    r"|unsupported|disabled)",
     rf"(?:unsupported|unknown|unrecognized|unexpected)[a-z ]{{0,30}}:? ?['\"`]?{_TOOLS}(?![.\[])",
     rf"no endpoints found that support tool use|no support for (?:{_TOOLS}|{_CALLING})",
 )
@@ -107,8 +108,8 @@ def classify(failure: Failure, tag: str | None = None) -> Refusal:
     if status in (408, 504, 524):
         return Refusal("timeout", detail, retry=True)
     # Some servers refuse with a 500, and gateways pass an upstream refusal on as a 502.
-    if status <= 502 and (cause := _about_request(words, tag, certain=status < 500)):
-        return Refusal(cause, detail)
+    if status <= 502 and (named := _about_request(words, tag, certain=status < 500)):
+        return Refusal(named, detail)
     if status >= 500:
         return Refusal("unavailable", detail, retry=True)
     return Refusal("request-rejected", detail)

@@ -77,7 +77,8 @@ def _extends(tag: str, others: Collection[str]) -> bool:
 
 async def _models(get: Get) -> dict[str, Json]:
     rows: dict[str, Json] = {}
-    path, seen = "/models", set()
+    seen: set[str] = set()
+    path = "/models"
     while path not in seen and len(seen) < MAX_PAGES:
         seen.add(path)
         page = await get(path)

@@ -114,7 +114,9 @@ def verdicts_of(journal: "Journal") -> Iterator[Verdict]:
     plan = journal.plan
     digest = digests(plan.suite.written())
     for route in plan.routes:
-        price = route.prices and round((route.prices.prompt + route.prices.output) * 1e6, 9)
+        price = (
+            round((route.prices.prompt + route.prices.output) * 1e6, 9) if route.prices else None
+        )
         for probe in plan.suite.probes:
             trials = journal.trials.get((route.id, probe.id), [])
             trials = [trial for trial in trials if trial.outcome in ("pass", "fail")]

@@ -21,7 +21,7 @@ def summarise(journal: Journal) -> Run:
     passed = sum(route.outcome == "pass" for route in routes)
     if plan.search and passed >= tally.needed(plan.require, len(routes)):
         routes = [route for route in routes if any(probe.trials for probe in route.probes)]
-    comparison = plan.baseline and _compare(plan.baseline, routes)
+    comparison = _compare(plan.baseline, routes) if plan.baseline else None
     if comparison:
         code = 1 if comparison.regressions else 3 if comparison.unjudged else 0
     else:

@@ -53,7 +53,7 @@ for _tag, _pattern in {
     "float": r"[-+]?(?:(?:[0-9]+\.[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?|[0-9]+[eE][-+]?[0-9]+)",
     "merge": r"<<",
 }.items():
-    _Loader.add_implicit_resolver(f"tag:yaml.org,2002:{_tag}", re.compile(f"(?:{_pattern})$"), None)  # type: ignore[no-untyped-call]
+    _Loader.add_implicit_resolver(f"tag:yaml.org,2002:{_tag}", re.compile(f"(?:{_pattern})$"), None)
 
 _PLAIN_TAGS = ("null", "bool", "int", "float", "str", "seq", "map", "merge")
 
@@ -65,7 +65,7 @@ def parse_yaml(text: str, path: str) -> Document:
         if root is None:
             raise ToolprobeError(f"{path} is empty.")
         _check(root, path)
-        return Document(path, loader.construct_document(root), root)  # type: ignore[no-untyped-call]
+        return Document(path, loader.construct_document(root), root)
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark or error.context_mark
         where = f"{path}, line {mark.line + 1}" if mark else path

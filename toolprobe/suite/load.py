@@ -16,6 +16,13 @@ from toolprobe.suite.schema import CODE, WORKSPACE_TOOLS, Probe, Suite, ToolSpec
 
 Problems = Iterator[tuple[Place, str]]
 
+_PARTS: dict[str, type[schema.Part]] = {
+    "probes": Probe,
+    "tools": ToolSpec,
+    "calls": schema.CallSpec,
+    "workspace": schema.Workspace,
+}
+
 
 def load_suite(name: str) -> Suite:
     if name in builtin.NAMES:
@@ -58,10 +65,9 @@ def _explain(error: ValidationError) -> tuple[Place, str]:
     place = [step for step in first["loc"] if "[" not in str(step)]
     key = next(step for step in reversed(place) if isinstance(step, str))
     if first["type"] == "extra_forbidden":
-        parts = {"probes": Probe, "tools": ToolSpec, "calls": schema.CallSpec}
         parent = next((step for step in reversed(place[:-1]) if isinstance(step, str)), "")
-        model = (parts | {"workspace": schema.Workspace}).get(parent, Suite)
-        return place, f"unknown key {key!r}.{nearest(key, model.model_fields)}"
+        known = _PARTS.get(parent, Suite).model_fields
+        return place, f"unknown key {key!r}.{nearest(key, known)}"
     if first["type"] == "missing":
         return place, f"the key {key!r} is missing."
     reason = "Input should be a mapping" if first["type"] == "model_type" else first["msg"]

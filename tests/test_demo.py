@@ -1,0 +1,41 @@
+import pytest
+
+from tests.support import guard
+from tests.support.command import toolprobe
+
+
+def test_the_tour_gives_each_invented_route_its_verdict():
+    ran = toolprobe("run", "--demo", "--json")
+    assert ran.code == 0
+    assert ran.json["simulated"]
+    assert {r["route"]: r["cause"] for r in ran.json["routes"] if r["outcome"] != "pass"} == {
+        "acme/atlas-70b@budgetgpu/int4": "leaked-call",
+        "acme/atlas-70b@skyhost": "replay-rejected",
+        "acme/atlas-70b@peakai": "rate-limited",
+        "pico/chatty-3b@pico": "prose",
+        "pico/scribe-8b@relayhub": "tools-unsupported",
+    }
+
+
+def test_the_tour_is_labelled_and_fits_80_columns():
+    ran = toolprobe("run", "--demo")
+    assert "Simulated" in ran.out
+    copyable = ("results/runs/", "toolprobe explain")
+    assert [
+        x for x in ran.out.splitlines() if len(x) > 80 and not any(c in x for c in copyable)
+    ] == []
+
+
+@pytest.mark.parametrize("stream", [[], ["--stream"]])
+@pytest.mark.parametrize("dialect", ["chat", "messages", "responses"])
+@pytest.mark.parametrize("suite", ["smoke", "conformance", "agent"])
+def test_a_healthy_route_passes_every_probe_in_every_mode(lab, suite, dialect, stream):
+    ran = lab(healthy=None).run(suite, "--dialect", dialect, *stream)
+    assert [p for p in ran.route()["probes"] if p["outcome"] != "pass"] == []
+    assert ran.code == 0
+
+
+def test_the_guard_refuses_outside_addresses():
+    guard.check("socket.connect", (None, ("127.0.0.1", 80)))
+    with pytest.raises(guard.OutsideAddressError):
+        guard.check("socket.getaddrinfo", ("example.invalid", 443))
