@@ -1,3 +1,5 @@
+import sys
+
 from toolprobe.cli import options as o
 from toolprobe.cli.output import new_page, show, show_json, tell
 
@@ -15,8 +17,7 @@ def discover(
     as_json: o.AsJson = False,
 ) -> None:
     """List the routes that take tools, with their last smoke verdicts."""
-    import asyncio
-
+    from toolprobe.cli.waiting import wait_for
     from toolprobe.engine import jobs
     from toolprobe.reports import listings, wording
     from toolprobe.services.connection import connect
@@ -25,7 +26,10 @@ def discover(
 
     access = connect(base_url, service, api_key_env, header or (), demo=demo)
     selection = Selection(model or (), provider or (), max_price)
-    routes, last = asyncio.run(jobs.discover(access, selection, results_folder(results)))
+    folder = results_folder(results)
+    if sys.stderr.isatty() and not demo:
+        tell(f"Asking {access.connection.base_url} for its routes.", "dim")
+    routes, last = wait_for(jobs.discover(access, selection, folder))
     unlisted = [route for route in routes if route.problem]
     for route in unlisted[:5]:
         tell(f"The endpoints of {route.model} could not be listed. {route.problem}", "inconclusive")
@@ -35,7 +39,12 @@ def discover(
         show_json(listings.routes_json(routes, last) | {"simulated": demo})
         return
     page = new_page()
-    listings.add_routes(page, routes, last)
+    if len(unlisted) < len(routes):
+        listings.add_routes(page, routes, last)
+    elif unlisted:
+        page.text("No route could be listed.")
+    else:
+        page.text(f"{access.connection.base_url} lists no model that takes tools.")
     if demo:
         page.text(wording.SIMULATED, "inconclusive")
     show(page)

@@ -10,8 +10,17 @@ T = TypeVar("T")
 
 def wait_for(job: Coroutine[Any, Any, T]) -> T:
     """Raises KeyboardInterrupt on Ctrl-C or SIGTERM, once the job has stored what it can."""
-    previous = signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
     try:
-        return asyncio.run(job)
+        return asyncio.run(_until_terminated(job))
+    except asyncio.CancelledError:
+        raise KeyboardInterrupt from None
+
+
+async def _until_terminated(job: Coroutine[Any, Any, T]) -> T:
+    # SIGTERM cannot be passed on as SIGINT, which a script's background jobs ignore.
+    task, loop = asyncio.ensure_future(job), asyncio.get_running_loop()
+    previous = signal.signal(signal.SIGTERM, lambda *_: loop.call_soon_threadsafe(task.cancel))
+    try:
+        return await task
     finally:
         signal.signal(signal.SIGTERM, previous)

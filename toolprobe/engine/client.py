@@ -1,6 +1,7 @@
 """The one module that touches the network."""
 
 import asyncio
+import os
 import ssl
 import time
 from collections.abc import AsyncIterator, Iterator, Mapping
@@ -107,7 +108,7 @@ class Client:
             failure = Failure("timeout", f"No whole reply within {self.timeout:g} s.")
         except (httpx.ConnectError, httpx.ProxyError, httpx.InvalidURL) as error:
             failure = Failure("unreachable", f"Cannot connect: {_reason(error)}.")
-        except httpx.HTTPError as error:
+        except (httpx.HTTPError, ssl.SSLError) as error:
             failure = Failure("reset", f"The connection broke: {_reason(error)}.")
         finally:
             if reply is not None:
@@ -186,6 +187,9 @@ def _reason(error: BaseException) -> str:
     reason = ""
     current: BaseException | None = error
     while current:
-        reason = str(current) or reason
+        if isinstance(current, BaseExceptionGroup):  # one error for each address of the host
+            current = current.exceptions[0]
+        code = current.errno if isinstance(current, ConnectionError) else None
+        reason = os.strerror(code) if code else str(current) or reason
         current = current.__cause__ or current.__context__
     return (reason or type(error).__name__).rstrip(".")

@@ -29,9 +29,10 @@ class NotFoundError(ToolprobeError):
 
 class KeyRefusedError(ToolprobeError):
     def __init__(self, client: Client, detail: str) -> None:
-        variable = client.connection.key_variable
+        variable, header = client.connection.key_variable, client.access.key_header
         remedy = f"Check {variable}." if variable else f"Set {FALLBACK_KEY}, or use --api-key-env."
-        what = "refused the key" if client.access.key else "wants a key"
+        remedy = f"Check your {header} header." if header else remedy
+        what = "refused the key" if client.access.key or header else "wants a key"
         super().__init__(f"{client.connection.base_url} {what} ({detail}). {remedy}")
 
 
@@ -48,11 +49,20 @@ class Listing:
         try:
             return await service.catalogue(self._get, wanted)
         except NotFoundError:
+            await self._check_version_path()
             # Some servers list no models, and can still be asked for one by its exact id.
             models = list(selection.models)
             if service.has_endpoints or not models or set("*?[") & set("".join(models)):
                 raise
             return Catalogue([Route(model) for model in models], models)
+
+    async def _check_version_path(self) -> None:
+        """Raises if the base URL only lacks its /v1, the commonest mistake in one."""
+        base = self._client.connection.base_url
+        if not base.endswith("/v1"):
+            response = await self._client.get("/v1/models")
+            if response.status == 200 and response.body.lstrip().startswith(b"{"):
+                raise ToolprobeError(f"There is no API at {base}. Use --base-url {base}/v1")
 
     async def free_tier(self) -> bool:
         try:
@@ -84,6 +94,8 @@ class Listing:
                 raise UnreachableError(f"{message} Is the server running, and --base-url right?")
             raise OutageError(message)
         text = response.body.decode("utf-8-sig", errors="replace")
+        if path == "/key":  # it names the account, which a later reply may repeat
+            client.redact.learn(text)
         try:
             value = loads_envelope(text)
         except ValueError:
@@ -102,8 +114,9 @@ class Listing:
         if status == 401 or (status == 403 and body):
             raise KeyRefusedError(client, detail)
         if status in (408, 429) or status >= 500:
-            keyless = "" if client.access.key else f" If it wants a key, set {FALLBACK_KEY}."
-            raise OutageError(f"{url} failed ({detail}).{keyless * (status == 500)}")
+            keyless = status == 500 and not client.connection.key_variable
+            hint = f"If it wants a key, set {FALLBACK_KEY}." if keyless else "Try again later."
+            raise OutageError(f"{url} failed ({detail}). {hint}")
         if status < 300:
             raise ToolprobeError(f"{url} did not answer with a JSON listing ({detail}). {hint}")
         if status < 400:

@@ -19,6 +19,9 @@ _SECRET_NAME = re.compile(
     r"key|auth|token|secret|cookie|pass|sig|cred|session|jwt|account|org|user|project", re.I
 )
 _SECRET_VALUE = re.compile(r"(?=\S*\d)[\w+/=]{16,}|[\w-]{32,}|^sk-|^bearer |secret", re.I)
+# Some keys are also legal names, but no name is a long run of lower case and digits.
+_KEY_FOR_NAME = re.compile(r"(?=[^\W_]*[a-z])(?=[^\W_]*\d)[^\W_]{20,}")
+_FRAMING = ("content-length", "transfer-encoding")
 
 
 @dataclass(frozen=True)
@@ -49,10 +52,14 @@ class Access:
         hidden = [v for name, v in self.headers.items() if self.connection.headers[name] is None]
         return [*filter(None, [self.key]), *hidden, *(value.split()[-1] for value in hidden)]
 
+    @property
+    def key_header(self) -> str | None:
+        """The user's own header that carries a key, if any."""
+        return next((n for n in self.headers if n.lower() in ("authorization", "x-api-key")), None)
+
     def require_key(self) -> None:
         connection = self.connection
-        signed = any(name.lower() in ("authorization", "x-api-key") for name in self.headers)
-        if connection.key_variable and not (self.key or signed):
+        if connection.key_variable and not (self.key or self.key_header):
             raise ToolprobeError(
                 f"No API key: set {connection.key_variable} in the environment or in a .env file."
                 " To try toolprobe without one, add --demo."
@@ -65,6 +72,8 @@ def base_url_of(given: str | None, *, demo: bool) -> str | None:
         if given:
             raise ToolprobeError("--demo and --base-url name two different servers. Give one.")
         return DEMO_URL
+    if given is not None and not given.strip():  # an unset shell variable must not mean OpenRouter
+        raise ToolprobeError("--base-url is empty. Give a URL, or leave it out for OpenRouter.")
     url = (given or os.environ.get("TOOLPROBE_BASE_URL") or "").strip()
     if not url:
         return None
@@ -79,7 +88,8 @@ def base_url_of(given: str | None, *, demo: bool) -> str | None:
             " Pass credentials with --api-key-env or --header."
         )
     if not valid or not re.fullmatch(r"[!-~]+", url):
-        raise ToolprobeError(f"{url!r} is not a base URL. One looks like http://localhost:11434/v1")
+        what = "That" if _SECRET_VALUE.search(url) else repr(url)
+        raise ToolprobeError(f"{what} is not a base URL. One looks like http://localhost:11434/v1")
     path = re.sub(r"/(chat/completions|messages|responses|models)$", "", parts.path.rstrip("/"))
     own = next((s.url for s in SERVICES.values() if s.url.startswith(f"{url.rstrip('/')}/")), None)
     return own or f"{parts.scheme}://{parts.netloc.lower()}{path}"
@@ -98,7 +108,7 @@ def connect(
     url = base_url_of(base_url, demo=demo) or SERVICES[service or "openrouter"].url
     home = next((s for s in SERVICES.values() if _origin(s.url) == _origin(url)), None)
     service = service or ("openrouter" if demo else home.name if home else "openai")
-    if api_key_env and not re.fullmatch(r"[A-Za-z_]\w{0,63}", api_key_env, re.A):
+    if api_key_env is not None and not _is_variable(api_key_env):
         raise ToolprobeError("--api-key-env takes the name of a variable, not the key itself.")
     if demo:
         variable = None
@@ -145,6 +155,11 @@ def _origin(url: str) -> tuple[str, str | None, int]:
     return parts.scheme, parts.hostname, parts.port or 443
 
 
+def _is_variable(name: str) -> bool:
+    legal = re.fullmatch(r"[A-Za-z_]\w{0,63}", name, re.A)
+    return bool(legal) and (name in os.environ or not _KEY_FOR_NAME.search(name))
+
+
 def _is_secret(name: str, value: str) -> bool:
     return bool(value and (_SECRET_NAME.search(name) or _SECRET_VALUE.search(value)))
 
@@ -155,6 +170,8 @@ def _parse_headers(headers: Sequence[str]) -> dict[str, str]:
         found = re.fullmatch(r"([\w-]+) ?[:=]([ -~]*)", header.strip(), re.A)
         if not found:
             raise ToolprobeError(f"--header number {number} is not 'Name: value' in plain ASCII.")
+        if found[1].lower() in _FRAMING:
+            raise ToolprobeError(f"--header cannot set {found[1]}, which depends on each request.")
         parsed[found[1]] = found[2].strip()
     return parsed
 

@@ -39,6 +39,13 @@ class Selection:
     providers: Sequence[str] = ()
     max_price: float | None = None
 
+    def __post_init__(self) -> None:
+        for flag, patterns in (("--model", self.models), ("--provider", self.providers)):
+            if not all(map(str.strip, patterns)):  # an unset shell variable must not select all
+                raise ToolprobeError(f"{flag} is empty. Give an id, or '*' for every one.")
+        if self.max_price is not None and not self.max_price >= 0:
+            raise ToolprobeError(f"--max-price must be from 0 up, not {self.max_price:g}.")
+
     def __bool__(self) -> bool:
         return bool(self.models or self.providers) or self.max_price is not None
 
@@ -72,6 +79,8 @@ class Selection:
 
 
 def _affordable(routes: list[Route], limit: float) -> list[Route]:
+    if all(route.problem for route in routes):
+        return routes
     prices = {route.id: round(route.prices.output * 1e6, 9) for route in routes if route.prices}
     if not prices:
         raise ToolprobeError(
@@ -93,4 +102,5 @@ def _no_match(pattern: str, catalogue: Catalogue) -> str:
     if not tagged and model in catalogue.models:
         return f"{model} has no endpoint that takes tools, so it has no route to probe."
     hint = nearest(pattern, tagged) if tagged else nearest(model, catalogue.models)
-    return f"No route matches {pattern!r}.{hint}"
+    several = " For several, repeat --model." * ("," in pattern)
+    return f"No route matches {pattern!r}.{hint}{several}"

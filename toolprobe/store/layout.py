@@ -7,7 +7,7 @@ import re
 import time
 from pathlib import Path
 
-from toolprobe.errors import ToolprobeError, nearest
+from toolprobe.errors import ToolprobeError
 
 FORMAT = 1
 JOURNAL = "run.jsonl"
@@ -17,7 +17,11 @@ _RESERVED = re.compile(r"con|prn|aux|nul|com\d|lpt\d")
 
 
 def results_folder(given: str | Path | None) -> Path:
-    return Path(given or os.environ.get("TOOLPROBE_RESULTS") or "results").expanduser()
+    folder = Path(given or os.environ.get("TOOLPROBE_RESULTS") or "results")
+    try:
+        return folder.expanduser()
+    except RuntimeError:
+        raise ToolprobeError(f"The results folder {folder} names an unknown home.") from None
 
 
 def safe_name(name: str) -> str:
@@ -59,7 +63,7 @@ def find_run(results: Path, run: str | None) -> Path:
         raise ToolprobeError(f"There is no run in {results}. Start one with `toolprobe run`.")
     name = Path(run).name if run else max(folders)
     if name not in folders:
-        raise ToolprobeError(f"There is no run {run!r} in {results}.{nearest(name, folders)}")
+        raise ToolprobeError(f"There is no run {run!r} in {results}. The latest is {max(folders)}.")
     return folders[name]
 
 

@@ -7,6 +7,8 @@ from collections.abc import Iterable
 from toolprobe.text import clip, printable
 
 MARK = "[redacted]"
+_TELLING = 16
+"""This much of a secret's start is hidden too, since a server may cut short what it repeats."""
 
 # Local servers take any key, and their manuals suggest plain words that replies may also use.
 _PLACEHOLDERS = {"ollama", "lm-studio", "unused", "anything", "placeholder", "example", "string"}
@@ -46,7 +48,11 @@ class Redactor:
         return text
 
     def __call__(self, text: str) -> str:
-        return _SHAPES.sub(MARK, self.known(text))
+        text = self.known(text)
+        for start in (secret[:_TELLING] for secret in self._secrets if len(secret) > _TELLING):
+            if start in text:
+                text = re.sub(re.escape(start) + r"[\w+/=-]*", MARK, text)
+        return _SHAPES.sub(MARK, text)
 
     def excerpt(self, text: str, limit: int) -> str:
         """Safe to show and store. Secrets go first, so that a cut cannot leave half of one."""

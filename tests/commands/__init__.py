@@ -1,0 +1,1 @@
+"""`discover`, `run` and `report`, as their users meet them."""
