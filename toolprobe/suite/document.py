@@ -46,16 +46,21 @@ class _Loader(yaml.SafeLoader):
     yaml_implicit_resolvers: dict[Any, Any] = {}  # noqa: RUF012
 
 
-for _tag, _pattern in {
+_SCALARS = {
     "null": r"~|null|Null|NULL|",
     "bool": r"true|True|TRUE|false|False|FALSE",
     "int": r"[-+]?(?:0|[1-9][0-9]{0,99})",
     "float": r"[-+]?(?:(?:[0-9]+\.[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?|[0-9]+[eE][-+]?[0-9]+)",
     "merge": r"<<",
-}.items():
+}
+for _tag, _pattern in _SCALARS.items():
     _Loader.add_implicit_resolver(f"tag:yaml.org,2002:{_tag}", re.compile(f"(?:{_pattern})$"), None)
 
-_PLAIN_TAGS = ("null", "bool", "int", "float", "str", "seq", "map", "merge")
+_HINTS = {
+    "\t": "Indent with spaces, not tabs.",
+    "\xa0": "Replace the no-break space with a plain one.",
+    "```": "Remove the Markdown fence.",
+}
 
 
 def parse_yaml(text: str, path: str) -> Document:
@@ -67,17 +72,30 @@ def parse_yaml(text: str, path: str) -> Document:
         _check(root, path)
         return Document(path, loader.construct_document(root), root)
     except yaml.MarkedYAMLError as error:
-        mark = error.problem_mark or error.context_mark
-        where = f"{path}, line {mark.line + 1}" if mark else path
-        reason = ", ".join(filter(None, [error.context, error.problem]))
-        raise ToolprobeError(f"{where}: not valid YAML ({reason}).") from None
+        raise _syntax_error(error, text, path) from None
     except yaml.reader.ReaderError as error:
         line = text.count("\n", 0, error.position) + 1
         raise ToolprobeError(f"{path}, line {line}: {error.reason}.") from None
-    except (ValueError, KeyError) as error:
-        raise ToolprobeError(f"{path}: a value does not fit its YAML tag ({error}).") from None
+    except (ValueError, OverflowError):
+        reason = "an escape names no character"
     except RecursionError:
-        raise ToolprobeError(f"{path} is nested more than {MAX_DEPTH} levels deep.") from None
+        reason = f"nested more than {MAX_DEPTH} levels deep"
+    raise ToolprobeError(f"{path}, line {loader.line + 1}: {reason}.")
+
+
+def _syntax_error(error: yaml.MarkedYAMLError, text: str, path: str) -> ToolprobeError:
+    noticed, begun = error.problem_mark or error.context_mark, error.context_mark
+    # What was left open is noticed only on a later line.
+    unclosed = re.search("flow|quoted|simple key", error.context or "")
+    mark = begun if begun and unclosed else noticed
+    line, last = (each.line + 1 if each else 1 for each in (mark, noticed))
+    reason = ", ".join(filter(None, [error.context, error.problem]))
+    reason += f" on line {last}" * (last != line)
+    nearby = "".join(text.splitlines()[max(0, line - 2) : line])
+    hint = next((f" {hint}" for sign, hint in _HINTS.items() if sign in nearby), "")
+    if not hint and "mapping values are not allowed" in reason:
+        hint = " Check the indentation, and put quotes around text that holds a colon."
+    return ToolprobeError(f"{path}, line {line}: not valid YAML ({reason}).{hint}")
 
 
 def _check(root: yaml.Node, path: str) -> None:
@@ -89,10 +107,7 @@ def _check(root: yaml.Node, path: str) -> None:
         where = f"{path}, line {node.start_mark.line + 1}"
         if depth > MAX_DEPTH:
             raise ToolprobeError(f"{where}: nested more than {MAX_DEPTH} levels deep.")
-        if node.tag.removeprefix("tag:yaml.org,2002:") not in _PLAIN_TAGS:
-            raise ToolprobeError(f"{where}: the YAML tag {node.tag} has no JSON value.")
-        if node.tag.endswith("float") and not math.isfinite(float(node.value)):
-            raise ToolprobeError(f"{where}: {node.value} is too large for JSON.")
+        _check_value(node, where)
         children = [] if isinstance(node, yaml.ScalarNode) else node.value
         if isinstance(node, yaml.MappingNode):
             _check_keys([key for key, _ in node.value], path)
@@ -105,6 +120,21 @@ def _check(root: yaml.Node, path: str) -> None:
                 f" {MAX_CHARACTERS:,} characters. Check its YAML aliases."
             )
         stack += [(child, depth + 1) for child in children]
+
+
+def _check_value(node: yaml.Node, where: str) -> None:
+    tag, scalar = node.tag.removeprefix("tag:yaml.org,2002:"), isinstance(node, yaml.ScalarNode)
+    if tag not in (*_SCALARS, "str", "seq", "map"):
+        raise ToolprobeError(f"{where}: the YAML tag {node.tag} has no JSON value.")
+    if tag in _SCALARS and not (scalar and re.fullmatch(_SCALARS[tag], node.value)):
+        raise ToolprobeError(f"{where}: the value does not fit its YAML tag !!{tag}.")
+    if tag == "float" and not math.isfinite(float(node.value)):
+        raise ToolprobeError(f"{where}: {node.value} is too large for JSON.")
+    if scalar and not node.value.isascii():
+        try:  # text pasted from JSON spells an emoji as two escapes, which YAML leaves apart
+            node.value = node.value.encode("utf-16", "surrogatepass").decode("utf-16")
+        except UnicodeDecodeError:
+            raise ToolprobeError(f"{where}: an escape names no character.") from None
 
 
 def _check_keys(keys: list[yaml.Node], path: str) -> None:

@@ -1,5 +1,6 @@
 """Loads a suite by name or path, and reports a mistake with its file, line and reason."""
 
+import re
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path, PurePosixPath
@@ -22,6 +23,16 @@ _PARTS: dict[str, type[schema.Part]] = {
     "calls": schema.CallSpec,
     "workspace": schema.Workspace,
 }
+_REASONS = {
+    "model_type": "must be a mapping",
+    "dict_type": "must be a mapping",
+    "list_type": "must be a list",
+    "string_type": "must be text; put quotes around a number",
+    "int_type": "must be a whole number, without quotes",
+    "bool_type": "must be true or false",
+    "too_short": "must not be empty",
+    "string_too_short": "must not be empty",
+}
 
 
 def load_suite(name: str) -> Suite:
@@ -31,6 +42,7 @@ def load_suite(name: str) -> Suite:
         raise ToolprobeError(
             f"There is no suite file {name!r}, and no such built-in suite."
             + nearest(name, builtin.NAMES)
+            + " To name a model, use --model." * (not name.endswith((".yaml", ".yml", ".json")))
         )
     return parse_suite(parse_yaml(read_text(name), name))
 
@@ -62,16 +74,24 @@ def select_probes(suite: Suite, patterns: Sequence[str]) -> Suite:
 def _explain(error: ValidationError) -> tuple[Place, str]:
     # A mistyped key also leaves the right one missing, and the typo is the better clue.
     first = min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
-    place = [step for step in first["loc"] if "[" not in str(step)]
-    key = next(step for step in reversed(place) if isinstance(step, str))
     if first["type"] == "extra_forbidden":
-        parent = next((step for step in reversed(place[:-1]) if isinstance(step, str)), "")
-        known = _PARTS.get(parent, Suite).model_fields
-        return place, f"unknown key {key!r}.{nearest(key, known)}"
+        *parents, key = map(str, first["loc"])
+        known = next((_PARTS[step] for step in reversed(parents) if step in _PARTS), Suite)
+        return first["loc"], f"unknown key {key!r}.{nearest(key, known.model_fields)}"
+    place = [step for step in first["loc"] if "[" not in str(step)]  # less the unions' branches
+    key = next(step for step in reversed(place) if isinstance(step, str))
     if first["type"] == "missing":
         return place, f"the key {key!r} is missing."
-    reason = "Input should be a mapping" if first["type"] == "model_type" else first["msg"]
-    return place, f"{key}: {reason}."
+    subject = f"each of `{key}`" if isinstance(place[-1], int) else f"`{key}`"
+    if first["input"] is None:
+        return place, f"{subject} needs a value."
+    if first["type"] == "literal_error":
+        branches = (each for each in error.errors() if list(each["loc"][: len(place)]) == place)
+        allowed = " or ".join(each["ctx"]["expected"] for each in branches)
+        allowed = allowed.lower().replace(" or ", ", ", allowed.count(" or ") - 1)
+        return place, f"{subject} must be {allowed}."
+    reason = _REASONS.get(first["type"]) or re.sub(r"^\w+ should", "must", first["msg"])
+    return place, f"{subject} {reason}."
 
 
 def _problems(suite: Suite) -> Problems:
