@@ -1,0 +1,85 @@
+"""Output in terminals, pipes and odd encodings."""
+
+import os
+import re
+from contextlib import suppress
+from pathlib import Path
+
+import pytest
+
+from tests.support.command import spawn, toolprobe
+from toolprobe.demo.routes import Endpoint, leaks
+from toolprobe.demo.turn import Say, refuse
+
+HOSTILE = "[bold]A[/x]\x1b[2J\x1b]0;title\x07\x9b31m\r\u202e\x08 end"
+CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202e]")
+COLOUR = re.compile(r"\x1b\[(?:\d+;)*3\d[;m]")
+
+
+def in_a_terminal(*args, **env):
+    """The exit code, and all that a terminal was sent."""
+    ours, theirs = pytest.importorskip("pty").openpty()
+    with spawn(*args, stdout=theirs, stderr=theirs, env={"TERM": "xterm"} | env) as process:
+        os.close(theirs)
+        shown = b""
+        with suppress(OSError):  # how Linux says that the other end has closed
+            while chunk := os.read(ours, 65536):
+                shown += chunk
+        os.close(ours)
+    return process.returncode, shown.decode()
+
+
+def test_what_a_server_says_cannot_steer_the_terminal(lab):
+    server = lab(
+        Endpoint("lab/model", f"tag{HOSTILE}", leaks),
+        text=lambda turn: Say(HOSTILE),
+        name=lambda turn: Say(calls=[(HOSTILE, {})]),
+        error=lambda turn: refuse(400, HOSTILE),
+    )
+    shown = [server.command("run", "--all"), toolprobe("report"), toolprobe("report", "--cache")]
+    shown += [server.command("discover"), server.command("discover", "--provider", "nobody")]
+    server.intercept = lambda seen: refuse(400, HOSTILE)
+    shown.append(server.command("discover"))
+    summaries = [path.read_bytes().decode() for path in Path("results").rglob("summary.md")]
+    for text in [*(ran.out + ran.err for ran in shown), *summaries]:
+        assert "[bold]A[/x]\\x1b[2J" in text
+        assert CONTROLS.findall(text) == []
+
+
+def test_a_terminal_gets_colour_and_a_progress_bar_that_cleans_up(lab):
+    code, shown = in_a_terminal("run", "--all", *lab(a=None, b=leaks).connection)
+    assert code == 1
+    assert "━" in shown
+    assert "2/2 routes" in shown
+    assert "\x1b[32mPASS" in shown
+    assert shown.rindex("\x1b[?25h") > shown.rindex("\x1b[?25l")  # the cursor is back
+
+
+def test_no_color_and_an_ascii_terminal_are_respected(lab):
+    server = lab(a=None, b=lambda turn: Say("Désolé 😀"))
+    env = {"NO_COLOR": "1", "PYTHONIOENCODING": "ascii"}
+    code, shown = in_a_terminal("run", "--all", *server.connection, **env)
+    assert code == 1
+    assert shown.isascii()
+    assert not COLOUR.search(shown)
+    assert "D\\xe9sol\\xe9" in shown
+    assert "PASS  lab/model@a  +  +  +" in shown
+
+
+def test_a_pipe_gets_plain_data_with_progress_apart(lab):
+    ran = lab(a=None, b=leaks).command("run", "--all")
+    assert "\x1b" not in ran.out + ran.err
+    assert "Expected cost" in ran.err
+    assert "Expected cost" not in ran.out
+
+
+@pytest.mark.parametrize("closed", [["stdout"], ["stdout", "stderr"]])
+def test_a_reader_that_has_gone_changes_neither_the_run_nor_its_exit_code(lab, closed):
+    reader, writer = os.pipe()
+    os.close(reader)
+    with spawn("run", *lab(a=None).connection, **dict.fromkeys(closed, writer)) as process:
+        os.close(writer)
+        _, err = process.communicate(timeout=60)
+    assert process.returncode == 0
+    assert "Error" not in (err or "")
+    assert toolprobe("report", "--format", "json").json["complete"]
