@@ -45,13 +45,13 @@ def new_code() -> str:
 
 def result(code: str, kind: str, *, last: bool, repeated: bool = False) -> list[str]:
     """A tool's result, in one part or two."""
-    fields = {"status": "ok", "code_word": code}
+    fields = {"code_word": code}
     if kind == "error":
         fields = {"status": "error", "error": "Failed for good. Do not retry.", "code_word": code}
     if repeated:
-        fields["note"] = "Already done. Do not call again. Reply with this code_word."
+        fields["note"] = "Already done. Do not call again. Tell the user this code_word."
     elif last:
-        fields["note"] = "Reply with this code_word."
+        fields["note"] = "Tell the user this code_word."
     return ["The result follows.\n"] * (kind == "parts") + [dumps(fields)]
 
 
