@@ -16,7 +16,6 @@ if TYPE_CHECKING:
     from rich.table import Table
 
 _LINE_EVERY = 5.0
-_MANY_TOKENS = 200_000
 
 
 class Display:
@@ -60,8 +59,6 @@ class Display:
             "Searching up to " * plan.search
             + cost_sentence(event.estimate, event.routes, event.cap)
         )
-        if "--tools" in plan.origin and event.estimate.prompt_tokens > _MANY_TOKENS * event.routes:
-            tell("Each probe offers every tool. To probe fewer, use --probe 'tool/NAME'.")
         if sys.stderr.isatty():
             from rich.console import Console
             from rich.live import Live

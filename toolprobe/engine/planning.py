@@ -64,7 +64,7 @@ async def make_plan(options: Options, client: Client) -> Plan:
 def _suite(options: Options, earlier: BaselineFile | None) -> tuple[Suite, list[str], list[str]]:
     """The suite, the arguments that load it, and what the user should know before it runs."""
     if options.tools:
-        from toolprobe.suite.user_tools import suite_from_tools
+        from toolprobe.suite.own.probes import suite_from_tools
 
         suite, notes = suite_from_tools(options.tools, options.probes)
         return suite, ["--tools", options.tools], notes

@@ -1,0 +1,1 @@
+"""Probes made from a user's own tools."""
