@@ -1,0 +1,137 @@
+"""Starts the servers that install.sh put in .real/, on loopback.
+
+`python -m tests.real.servers ollama llama` keeps some running, for trying things by hand.
+"""
+
+import os
+import secrets
+import signal
+import socket
+import subprocess
+import sys
+import time
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+import httpx
+
+REAL = Path(__file__).resolve().parents[2] / ".real"
+MODEL = "granite"
+LITELLM_KEY = f"sk-{secrets.token_hex(24)}"
+
+# Ollama ignores the template inside a GGUF file. This is Granite's chat format, as a Go template.
+_TEMPLATE = """\
+<|start_of_role|>system<|end_of_role|>{{ with .System }}{{ . }}
+
+{{ end }}{{ with .Tools }}You are a helpful assistant with access to the following tools.
+<tools>{{ range . }}
+{{ . }}{{ end }}
+</tools>
+For each tool call, return a json object with function name and arguments within \
+<tool_call></tool_call> XML tags:
+<tool_call>
+{"name": <function-name>, "arguments": <args-json-object>}
+</tool_call>{{ end }}<|end_of_text|>
+{{ range .Messages }}{{ if eq .Role "system" }}{{ else if eq .Role "tool" }}\
+<|start_of_role|>user<|end_of_role|>
+<tool_response>
+{{ .Content }}
+</tool_response><|end_of_text|>
+{{ else }}<|start_of_role|>{{ .Role }}<|end_of_role|>{{ .Content }}{{ if .ToolCalls }}\
+{{ range .ToolCalls }}<tool_call>
+{"name": "{{ .Function.Name }}", "arguments": {{ .Function.Arguments }}}
+</tool_call>{{ end }}{{ end }}<|end_of_text|>
+{{ end }}{{ end }}<|start_of_role|>assistant<|end_of_role|>"""
+
+
+def _free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+def _environment(**more):
+    """Sends any call home to a loopback port where nothing listens."""
+    nowhere = f"http://127.0.0.1:{_free_port()}"
+    proxies = {"HTTP_PROXY": nowhere, "HTTPS_PROXY": nowhere, "NO_PROXY": "127.0.0.1,localhost"}
+    (REAL / "home").mkdir(exist_ok=True)
+    return {"PATH": os.environ["PATH"], "HOME": str(REAL / "home")} | proxies | more
+
+
+@contextmanager
+def _serving(command, port, ready, env):
+    program = REAL / command[0]
+    if not program.exists():
+        raise RuntimeError(f"{program} is not installed. Run `make test-real`.")
+    log = REAL / f"{program.name}.log"
+    with log.open("ab") as output:
+        words = [program, *map(str, command[1:])]
+        process = subprocess.Popen(
+            words, cwd=REAL, env=env, stdout=output, stderr=output, start_new_session=True
+        )
+    try:
+        deadline = time.monotonic() + 300
+        while not _answers(f"http://127.0.0.1:{port}{ready}"):
+            if process.poll() is not None or time.monotonic() > deadline:
+                raise RuntimeError(f"{program.name} did not start. See {log}.")
+            time.sleep(0.2)
+        yield f"http://127.0.0.1:{port}/v1"
+    finally:
+        with suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
+        process.wait()
+
+
+def _answers(url):
+    try:
+        return httpx.get(url, trust_env=False).is_success
+    except httpx.HTTPError:
+        return False
+
+
+@contextmanager
+def ollama():
+    """Serves `granite`, and `bare`: the same weights with no template, and so no tools."""
+    port = _free_port()
+    env = _environment(OLLAMA_HOST=f"127.0.0.1:{port}", OLLAMA_NO_CLOUD="1")
+    with _serving(["ollama/bin/ollama", "serve"], port, "/api/version", env) as url:
+        for name, template in ((MODEL, _TEMPLATE), ("bare", "{{ .Prompt }}")):
+            recipe = f'FROM ./granite.gguf\nPARAMETER num_thread 1\nTEMPLATE """{template}"""\n'
+            (REAL / "Modelfile").write_text(recipe)
+            create = [REAL / "ollama/bin/ollama", "create", name]
+            subprocess.run(create, cwd=REAL, env=env, check=True, capture_output=True)
+        yield url
+
+
+def llama(*flags):
+    port = _free_port()
+    command = ["llama/bin/llama-server", "--model", "granite.gguf", "--alias", MODEL, *flags]
+    command += ["--host", "127.0.0.1", "--port", port, "--ctx-size", 4096, "--parallel", 1]
+    return _serving([*command, "--threads", 1, "--offline"], port, "/health", _environment())
+
+
+def litellm(upstream):
+    port = _free_port()
+    (REAL / "litellm.yaml").write_text(
+        f"model_list:\n- model_name: {MODEL}\n"
+        f"  litellm_params: {{model: openai/{MODEL}, api_base: '{upstream}', api_key: none}}\n"
+    )
+    fetched = "MODEL_COST_MAP ANTHROPIC_BETA_HEADERS AUTOROUTER_PRESETS BLOG_POSTS POLICY_TEMPLATES"
+    local = {f"LITELLM_LOCAL_{name}": "True" for name in fetched.split()}
+    command = ["litellm/bin/litellm", "--config", "litellm.yaml", "--host", "127.0.0.1"]
+    env = _environment(LITELLM_MASTER_KEY=LITELLM_KEY, **local)
+    return _serving([*command, "--port", port], port, "/health/liveliness", env)
+
+
+if __name__ == "__main__":
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit())
+    with ExitStack() as stack, suppress(KeyboardInterrupt):
+        urls = {}
+        for name in sys.argv[1:]:
+            if name == "litellm":
+                server = litellm(urls.get("llama") or stack.enter_context(llama()))
+                print(f"TOOLPROBE_API_KEY={LITELLM_KEY}")
+            else:
+                server = {"ollama": ollama, "llama": llama}[name]()
+            urls[name] = stack.enter_context(server)
+            print(name, urls[name], flush=True)
+        signal.pause()
