@@ -1,5 +1,6 @@
 """What a dialect must provide, and the request that every dialect can encode."""
 
+import json
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -61,6 +62,9 @@ class Assembler(ABC):
     @abstractmethod
     def body(self) -> Json: ...
 
+    def unnamed_event(self) -> None:  # noqa: B027
+        """Called for an event with no `event:` line, which some dialects need."""
+
     def done_marker(self) -> None:  # noqa: B027
         """Called for `data: [DONE]`, which ends a stream in some dialects only."""
 
@@ -84,6 +88,10 @@ class Dialect(ABC):
     @abstractmethod
     def recognises(self, payload: Json) -> bool:
         """Whether a body or a stream's event is in this dialect."""
+
+    @abstractmethod
+    def is_reply(self, body: Json) -> bool:
+        """Whether a body is a whole reply in this dialect, and not just one event of a stream."""
 
     @abstractmethod
     def read(self, body: Json) -> Reply: ...
@@ -122,6 +130,17 @@ def parses(text: str) -> bool:
     return True
 
 
+def _is_unfinished(text: str) -> bool:
+    """Whether the text is sound JSON as far as it goes."""
+    try:
+        loads(text)
+    except json.JSONDecodeError as error:
+        return error.pos == len(text) or error.msg.startswith("Unterminated")
+    except ValueError:
+        pass
+    return False
+
+
 def fragment_fault(fragments: Sequence[str]) -> str | None:
     """How argument fragments went wrong, where the fragments themselves show it."""
     pieces = [piece for piece in fragments if piece]
@@ -132,6 +151,8 @@ def fragment_fault(fragments: Sequence[str]) -> str | None:
         return "The arguments were sent again after their last fragment."
     if len(pieces[-2]) > 1 and pieces[-1].startswith(pieces[-2]) and pieces[-1].startswith("{"):
         return "Each argument fragment repeats the ones before it, instead of adding to them."
+    if _is_unfinished("".join(pieces)):
+        return None
     if parses(pieces[-1]) and pieces[-1].startswith("{") and before.startswith("{"):
         return "A whole arguments object follows earlier fragments of the same call."
     if parses(pieces[0]) and pieces[1].startswith("{"):

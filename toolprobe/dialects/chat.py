@@ -54,12 +54,18 @@ class Chat(Dialect):
         ]
 
     def recognises(self, payload: Json) -> bool:
-        return bool(as_dicts(payload.get("choices")))
+        return self.is_reply(payload) or "delta" in _first_choice(payload)
+
+    def is_reply(self, body: Json) -> bool:
+        choice = _first_choice(body)
+        failed = choice.get("error") or choice.get("finish_reason") in ("error", "content_filter")
+        return "message" in choice or bool(failed)
 
     def read(self, body: Json) -> Reply:
-        choice = next(iter(as_dicts(body.get("choices"))), {})
+        choice = _first_choice(body)
         message = as_dict(choice.get("message"))
         usage = as_dict(body.get("usage"))
+        details = as_dict(usage.get("completion_tokens_details"))
         finish = choice.get("finish_reason")
         reply = Reply(
             text=text_in(message.get("content")) or as_text(message.get("refusal")),
@@ -70,7 +76,7 @@ class Chat(Dialect):
             usage=Usage(
                 as_count(usage.get("prompt_tokens")),
                 as_count(usage.get("completion_tokens")),
-                as_count(as_dict(usage.get("completion_tokens_details")).get("reasoning_tokens")),
+                as_count(details.get("reasoning_tokens", usage.get("reasoning_tokens"))),
             ),
         )
         reasons = {as_text(finish).lower(), as_text(choice.get("native_finish_reason")).lower()}
@@ -95,6 +101,10 @@ class Chat(Dialect):
 
     def call_entries(self, turn: list[Json]) -> list[tuple[Json, str]]:
         return [(call, "id") for message in turn for call in as_dicts(message.get("tool_calls"))]
+
+
+def _first_choice(body: Json) -> Json:
+    return next(iter(as_dicts(body.get("choices"))), {})
 
 
 def _tool(tool: Tool) -> Json:
@@ -141,6 +151,7 @@ class _Assembler(Assembler):
         self._calls: defaultdict[int | None, _OpenCall] = defaultdict(_OpenCall)
         self._choice: Json = {}
         self._usage: Json = {}
+        self._cut = False
 
     def done_marker(self) -> None:
         self.ended = True
@@ -155,8 +166,9 @@ class _Assembler(Assembler):
         self._usage = as_dict(event.get("usage")) or self._usage
         choice = next((c for c in as_dicts(event.get("choices")) if not c.get("index")), {})
         for key in ("finish_reason", "native_finish_reason", "error"):
-            if choice.get(key) and self._choice.get(key) != "length":
+            if choice.get(key):
                 self._choice[key] = choice[key]
+                self._cut |= choice[key] == "length"
         for key, value in as_dict(choice.get("delta")).items():
             if key == "tool_calls":
                 for delta in as_dicts(value):
@@ -184,7 +196,8 @@ class _Assembler(Assembler):
             call.names.append(name)
         if function.get("arguments") is not None:
             call.fragments.append(function["arguments"])
-        extras = {k: v for k, v in delta.items() if k not in ("index", "function", "id")}
+        # Later deltas often repeat a field as blank, which must not erase it.
+        extras = {k: v for k, v in delta.items() if v and k not in ("index", "function", "id")}
         call.fields |= present(**{"id": call.ids[0] if call.ids else delta.get("id")} | extras)
 
     def body(self) -> Json:
@@ -195,7 +208,9 @@ class _Assembler(Assembler):
             message[key] = _merged(parts)
         if self._calls:
             message["tool_calls"] = [self._close_call(call) for call in self._calls.values()]
-        return {"choices": [self._choice | {"message": message}], "usage": self._usage}
+        # A later finish reason does not undo a cut.
+        choice = self._choice | ({"native_finish_reason": "length"} if self._cut else {})
+        return {"choices": [choice | {"message": message}], "usage": self._usage}
 
     def _close_call(self, call: _OpenCall) -> Json:
         pieces = [piece if isinstance(piece, str) else dumps(piece) for piece in call.fragments]

@@ -2,12 +2,14 @@
 
 import re
 from dataclasses import replace
+from json import JSONDecodeError
 from typing import Any
 
 from toolprobe.dialects.base import Dialect
 from toolprobe.dialects.reply import Failure, Reply, error_in
 from toolprobe.dialects.sse import EventParser
 from toolprobe.jsondata import (
+    MAX_DEPTH,
     Json,
     TooDeepError,
     as_amount,
@@ -18,6 +20,10 @@ from toolprobe.jsondata import (
 )
 
 MAX_REPLY = 8_000_000
+MAX_EVENTS = 100_000
+MAX_CALLS = 1_000
+MAX_NODES = 500_000
+"""Objects and arrays. Each costs far more memory than the bytes that spell it."""
 _STREAM_STARTS = (b"data:", b"event:", b"id:", b"retry:", b":")
 _PADDING = b" \t\r\n\xef\xbb\xbf"  # keep-alive whitespace, and a byte-order mark
 
@@ -35,13 +41,18 @@ class Decoder:
         self._assembler = dialect.assembler()
         self._routing: Json = {}
         self._error: Failure | None = None
+        self._events = self._nodes = 0
+        self._passed_limit = ""
+        self._recognised = False
 
     @property
     def ended(self) -> bool:
-        """The stream's terminal event has come, so nothing more need be read."""
-        return self._assembler.ended
+        """The stream's last event has come or a limit is passed, so no more need be read."""
+        return self._assembler.ended or bool(self._passed_limit)
 
     def feed(self, chunk: bytes) -> None:
+        if self.ended:
+            return
         room = max(0, MAX_REPLY - self._size)
         self._size += len(chunk)
         chunk = chunk[:room]
@@ -59,13 +70,33 @@ class Decoder:
 
     def close(self, status: int = 200) -> Reply:
         if self._size > MAX_REPLY and not self.ended:
-            limit = f"The reply passed the limit of {MAX_REPLY // 1_000_000} MB."
-            return Reply(error=Failure("too-large", limit))
-        reply = self._close_stream() if self._streamed else self._close_whole(status)
+            self._passed_limit = f"{MAX_REPLY // 1_000_000} MB"
+        if not self._passed_limit:
+            reply = self._close_stream() if self._streamed else self._close_whole(status)
+            if len(reply.calls) > MAX_CALLS:
+                self._passed_limit = f"{MAX_CALLS:,} calls"
+        if self._passed_limit:
+            message = f"The reply passed the limit of {self._passed_limit}."
+            return Reply(error=Failure("too-large", message))
         if status >= 300:
             error = reply.error or Failure("error", "No error message came with it.")
             reply.error = replace(error, kind="error", status=status)
         return reply
+
+    def _load(self, text: str) -> Any:
+        """Parses a body or an event, or gives None once the reply has passed a limit."""
+        self._events += 1
+        self._nodes += text.count("{") + text.count("[")
+        if self._events > MAX_EVENTS:
+            self._passed_limit = f"{MAX_EVENTS:,} events"
+        elif self._nodes > MAX_NODES:
+            self._passed_limit = f"{MAX_NODES:,} objects and arrays"
+        else:
+            try:
+                return loads_envelope(text)
+            except TooDeepError:
+                self._passed_limit = f"{MAX_DEPTH} levels of nesting"
+        return None
 
     def _event(self, name: str, data: str, *, last: bool) -> None:
         if self.ended:
@@ -74,10 +105,7 @@ class Decoder:
             self._assembler.done_marker()
             return
         try:
-            event = as_dict(loads_envelope(data))
-        except TooDeepError as error:
-            self._error = self._error or Failure("too-large", f"The reply is {error}.")
-            return
+            event = as_dict(self._load(data))
         except ValueError:
             if name == "error":
                 self._error = self._error or Failure("error", data)
@@ -91,13 +119,19 @@ class Decoder:
         for key in ("provider", "openrouter_metadata", "service_tier"):
             if event.get(key):
                 self._routing[key] = event[key]
-        self._assembler.add(event if "type" in event or not name else event | {"type": name})
+        event = ({"type": name} if name else {}) | event
+        if self._dialect.recognises(event):
+            self._recognised = True
+            if not name:
+                self._assembler.unnamed_event()
+        self._assembler.add(event)
 
     def _close_stream(self) -> Reply:
+        between_events = self._parser.between_events
         for name, data in self._parser.close():
             self._event(name, data, last=True)
         assembler = self._assembler
-        whole = assembler.may_end()
+        whole = assembler.ended or (between_events and assembler.may_end())
         reply = self._read(assembler.body() | self._routing)
         reply.streamed = True
         reply.stream_faults = list(dict.fromkeys(assembler.faults))
@@ -105,27 +139,32 @@ class Decoder:
         reply.error = self._error or reply.error
         if not whole and not reply.error:
             reply.error = Failure("reset", "The stream ends before its last event.")
+        elif not self._recognised and not reply.error:
+            problem = f"The stream holds no reply in the {self._dialect.name} dialect."
+            reply.error = Failure("garbled", problem)
         return reply
 
     def _close_whole(self, status: int) -> Reply:
         text = b"".join([self._head, *self._whole]).decode(errors="replace").strip()
+        place = ""
         try:
-            body = loads_envelope(text)
-        except TooDeepError as error:
-            return Reply(error=Failure("too-large", f"The reply is {error}."))
-        except ValueError:
+            body = self._load(text)
+        except ValueError as error:
             body = None
+            if isinstance(error, JSONDecodeError) and error.pos:
+                place = f" from line {error.lineno}, column {error.colno}"
         if isinstance(body, list) and len(body) == 1 and "error" in as_dict(body[0]):
             body = body[0]
         if not isinstance(body, dict):
             if status >= 300:
                 return Reply(error=Failure("error", describe(text), status))
-            return Reply(error=Failure("garbled", f"The reply is not JSON: {describe(text)}"))
+            problem = f"The reply is not JSON{place}: {describe(text)}"
+            return Reply(error=Failure("garbled", problem))
         reply = self._read(body)
         if status >= 300 or body.get("error") or body.get("object") == "error":
             reply.error = error_in(body, status)
-        elif not self._dialect.recognises(body):
-            problem = f"The reply is not in the {self._dialect.name} dialect: {text}"
+        elif not self._dialect.is_reply(body):
+            problem = f"The body is not a whole reply in the {self._dialect.name} dialect: {text}"
             reply.error = Failure("garbled", problem)
         return reply
 
@@ -136,10 +175,11 @@ class Decoder:
         endpoints = as_dicts(as_dict(metadata.get("endpoints")).get("available"))
         selected = [as_text(e.get("provider")) for e in endpoints if e.get("selected")]
         reply.provider = as_text(body.get("provider")) or next(iter(selected), "")
-        reply.tier = as_text(body.get("service_tier"))
+        usage = as_dict(body.get("usage"))
+        reply.tier = as_text(body.get("service_tier") or usage.get("service_tier"))
         steps = as_dicts(metadata.get("pipeline"))
         reply.plugins = [as_text(step.get("name")) or as_text(step.get("type")) for step in steps]
-        reply.usage = replace(reply.usage, cost=_cost(as_dict(body.get("usage"))))
+        reply.usage = replace(reply.usage, cost=_cost(usage))
         return reply
 
 

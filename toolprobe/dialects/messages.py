@@ -68,6 +68,9 @@ class Messages(Dialect):
         kind = as_text(payload.get("type"))
         return "stop_reason" in payload or kind.startswith(("message", "content_block"))
 
+    def is_reply(self, body: Json) -> bool:
+        return "stop_reason" in body or (body.get("type") == "message" and "content" in body)
+
     def read(self, body: Json) -> Reply:
         blocks = as_dicts(body.get("content"))
         usage = as_dict(body.get("usage"))
@@ -81,6 +84,7 @@ class Messages(Dialect):
             usage=Usage(
                 None if counts[0] is None else sum(filter(None, counts)),
                 as_count(usage.get("output_tokens")),
+                as_count(as_dict(usage.get("output_tokens_details")).get("thinking_tokens")),
             ),
         )
         match reply.finish:
@@ -121,6 +125,9 @@ class _Assembler(Assembler):
         self._blocks: list[tuple[Json, defaultdict[str, list[str]]]] = []
         self._open: dict[int | None, defaultdict[str, list[str]]] = {}
 
+    def unnamed_event(self) -> None:
+        self.faults.append("Events come with no `event:` name, so the SDK skips them.")
+
     def add(self, event: Json) -> None:
         index = as_count(event.get("index"))
         match event.get("type"):
@@ -130,6 +137,10 @@ class _Assembler(Assembler):
             case "content_block_start":
                 if index in self._open:
                     self.faults.append(f"Two content blocks start at index {index}.")
+                elif index != len(self._blocks):
+                    self.notes.append("Block indexes skip a number, which breaks the SDK's helper.")
+                if not self._message:
+                    self.notes.append("No message_start came first, which the SDK's helper needs.")
                 self._open[index] = defaultdict(list)
                 self._blocks.append((as_dict(event.get("content_block")), self._open[index]))
             case "content_block_delta" if index not in self._open:
@@ -149,8 +160,11 @@ class _Assembler(Assembler):
         return self._message | {"content": content, "usage": self._usage}
 
     def _close_block(self, block: Json, deltas: dict[str, list[str]]) -> Json:
-        for key in deltas.keys() - {"partial_json"}:
-            block[key] = as_text(block.get(key)) + "".join(deltas[key])
+        for key, parts in deltas.items():
+            if key == "signature":  # comes whole, so the SDK keeps the last
+                block[key] = parts[-1]
+            elif key != "partial_json":
+                block[key] = as_text(block.get(key)) + "".join(parts)
         fragments = deltas.get("partial_json", [])
         if text := "".join(fragments):
             if "tool_use" not in as_text(block.get("type")):

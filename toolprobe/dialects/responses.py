@@ -1,7 +1,10 @@
 """OpenAI's Responses."""
 
+import json
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
 
 from toolprobe.dialects.base import (
     Assembler,
@@ -10,7 +13,6 @@ from toolprobe.dialects.base import (
     Result,
     content_of,
     fragment_fault,
-    parses,
     present,
     text_in,
 )
@@ -65,11 +67,10 @@ class Responses(Dialect):
         ]
 
     def recognises(self, payload: Json) -> bool:
-        return (
-            payload.get("object") == "response"
-            or isinstance(payload.get("output"), list)
-            or as_text(payload.get("type")).startswith("response.")
-        )
+        return self.is_reply(payload) or as_text(payload.get("type")).startswith("response.")
+
+    def is_reply(self, body: Json) -> bool:
+        return body.get("object") == "response" or isinstance(body.get("output"), list)
 
     def read(self, body: Json) -> Reply:
         items = as_dicts(body.get("output"))
@@ -99,6 +100,8 @@ class Responses(Dialect):
             reply.error = error_in(body, 200)
         elif reply.finish in ("failed", "cancelled"):
             reply.error = Failure("error", f'The response has the status "{reply.finish}".')
+        elif reply.finish in ("queued", "in_progress") and not items:
+            reply.error = Failure("reset", "The reply ends before the response is finished.")
         return reply
 
     def assembler(self) -> Assembler:
@@ -116,23 +119,29 @@ class _Assembler(Assembler):
         self._response: Json = {}
         self._items: list[Json] = []
         self._finished: set[int] = set()
-        self._places: dict[str | int, int] = {}
+        self._places: dict[object, int] = {}
         self._deltas: defaultdict[int, list[str]] = defaultdict(list)
 
     def add(self, event: Json) -> None:
         kind, item = as_text(event.get("type")), as_dict(event.get("item"))
-        self._response |= present(**as_dict(event.get("response")))
         self.ended = kind in _ENDINGS
-        names = [as_text(item.get("id") or event.get("item_id")) or None]
-        keys = [key for key in (*names, as_count(event.get("output_index"))) if key is not None]
+        self._response |= present(**as_dict(event.get("response")))
+        if kind in ("response.incomplete", "response.failed"):
+            self._response["status"] = kind.removeprefix("response.")
+        # Servers reuse ids or indexes, so the two together come first.
+        name = as_text(item.get("id") or event.get("item_id")) or None
+        index = as_count(event.get("output_index"))
+        keys = [key for key in ((name, index), name, index) if key is not None]
         place = next((self._places[key] for key in keys if key in self._places), None)
         if kind.startswith("response.output_item."):
             done = kind.endswith(".done")
-            if place is None or not done or self._items[place].get("type") != item.get("type"):
+            if place is None or not done or not self._finishes(place, item):
                 place = len(self._items)
                 self._items.append(item)
                 self._places |= dict.fromkeys(keys, place)
             if done:
+                if self._items[place].get("call_id") != item.get("call_id"):
+                    self.notes.append("A call's id changes midway, which breaks the SDK's helper.")
                 self._items[place] = item
                 self._finished.add(place)
         elif kind == "response.function_call_arguments.delta" and place is None:
@@ -142,14 +151,21 @@ class _Assembler(Assembler):
         elif place is not None and kind == "response.function_call_arguments.done":
             self._items[place] = self._items[place] | present(arguments=event.get("arguments"))
 
+    def _finishes(self, place: int, item: Json) -> bool:
+        """Whether a finished item is the one at this place, and not another that shares a key."""
+        keys = ("type", "call_id") if place in self._finished else ("type",)
+        return all(self._items[place].get(key) == item.get(key) for key in keys)
+
     def body(self) -> Json:
         items = [self._close_item(place, item) for place, item in enumerate(self._items)]
         final = as_dicts(self._response.get("output"))
-        streamed, listed = (len(Responses().call_entries(each)) for each in (items, final))
-        if self.ended and streamed > listed:
+        streamed, listed = (Responses().read({"output": each}).calls for each in (items, final))
+        if self.ended and len(streamed) > len(listed):
             self.notes.append("The final response omits calls that the stream delivered.")
         elif final and (len(self._finished) < len(items) or len(items) < len(final)):
             items = final
+        elif self._response.get("status") == "completed" and not _same_calls(streamed, listed):
+            self.faults.append("The final response holds other calls than the stream delivered.")
         return self._response | {"output": items}
 
     def _close_item(self, place: int, item: Json) -> Json:
@@ -161,12 +177,21 @@ class _Assembler(Assembler):
             return item if text_in(item.get("content")) else item | {"content": text}
         if place not in self._finished and not item.get("arguments"):
             item = item | {"arguments": joined}
-        whole = as_text(item.get("arguments"))
-        same = joined == whole or (
-            parses(joined) and parses(whole) and loads(joined) == loads(whole)
-        )
+        same = _canonical(joined) == _canonical(item.get("arguments"))
         if fault := fragment_fault(self._deltas[place]):
             self.faults.append(fault)
-        elif not same:
+        elif not same and self._response.get("status") != "incomplete":
             self.faults.append("The argument deltas do not add up to the finished call.")
         return item
+
+
+def _same_calls(*lists: list[Call]) -> bool:
+    first, second = (sorted((c.name, _canonical(c.arguments)) for c in calls) for calls in lists)
+    return first == second
+
+
+def _canonical(arguments: Any) -> str:
+    """One spelling for arguments that differ only in spacing, escapes and the order of keys."""
+    with suppress(ValueError):
+        arguments = loads(as_text(arguments))
+    return json.dumps(arguments, sort_keys=True)

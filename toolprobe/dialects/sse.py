@@ -2,7 +2,7 @@
 
 import re
 
-_LINE_END = re.compile(rb"\r\n|\r|\n")
+_BLANK_LINES = re.compile(rb"\n{3,}")
 
 
 class EventParser:
@@ -10,30 +10,35 @@ class EventParser:
 
     def __init__(self) -> None:
         self._line: list[bytes] = []
-        self._data: list[bytes] = []
+        self._data = bytearray()
         self._name = b""
         self._after_cr = False
+
+    @property
+    def between_events(self) -> bool:
+        return not (any(self._line) or self._data or self._name)
 
     def feed(self, chunk: bytes) -> list[tuple[str, str]]:
         if not chunk:
             return []
         skip = self._after_cr and chunk.startswith(b"\n")
         self._after_cr = chunk.endswith(b"\r")
-        *ended, rest = _LINE_END.split(chunk[skip:])
+        chunk = chunk[skip:].replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+        *ended, rest = _BLANK_LINES.sub(b"\n\n", chunk).split(b"\n")
         events = []
         for piece in ended:
             line = b"".join([*self._line, piece])
             self._line.clear()
             field, _, value = line.partition(b":")
             if field == b"data":
-                self._data.append(value.removeprefix(b" "))
+                self._data += value.removeprefix(b" ") + b"\n"
             elif field == b"event":
                 self._name = value.strip()
             elif not line:
-                data = b"\n".join(self._data).decode(errors="replace")
+                data = self._data[:-1].decode(errors="replace")
                 if data.strip():
                     events.append((self._name.decode(errors="replace"), data))
-                self._data, self._name = [], b""
+                self._data, self._name = bytearray(), b""
         self._line.append(rest)
         return events
 
