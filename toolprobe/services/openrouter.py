@@ -95,7 +95,8 @@ def _unusable(model: Json) -> str | None:
         return f"is an alias of {target}" if target else "is a router, which picks another model"
     if model["id"].endswith(":batch"):
         return "serves the batch API"
-    if "tools" not in as_list(model.get("supported_parameters", ["tools"])):
+    listed = model.get("supported_parameters")
+    if "tools" not in as_list(listed) and listed is not None:
         return "has no endpoint that takes tools"
     return None
 
@@ -125,8 +126,10 @@ def parse_endpoints(model: Json, endpoints: list[Json]) -> list[Route]:
 def _route(model: Json, twins: list[Json], tags: set[str]) -> Route:
     """Endpoints that share a tag are one route, which may use only what all of them take."""
     endpoint, reasoning = twins[0], as_dict(model.get("reasoning"))
-    choices = as_dict(endpoint.get("supports_tool_choice"))
-    status = endpoint.get("status")
+    choices = [item for t in twins for item in as_dict(t.get("supports_tool_choice")).items()]
+    refused = ["named" if name == "function" else name for name, ok in choices if ok is False]
+    statuses = [twin["status"] for twin in twins if isinstance(twin.get("status"), int)]
+    quantizations = {as_text(twin.get("quantization")) for twin in twins} - {""}
     prices, top_prices = _prices([as_dict(twin.get("pricing")) for twin in twins])
 
     def least(*keys: str) -> int | None:
@@ -140,16 +143,14 @@ def _route(model: Json, twins: list[Json], tags: set[str]) -> Route:
         top_prices=top_prices if top_prices != prices else None,
         context=least("context_length"),
         max_output=least("max_completion_tokens"),
-        quantization=as_text(endpoint.get("quantization")) or None,
-        healthy=status >= 0 if isinstance(status, int) else None,
+        quantization=" or ".join(sorted(quantizations)) or None,
+        healthy=min(statuses) >= 0 if statuses else None,
         uptime=as_amount(endpoint.get("uptime_last_30m")),
         tier=as_text(endpoint.get("service_tier")),
         parameters=tuple(
             name for name in _PARAMETERS if all(name in t["supported_parameters"] for t in twins)
         ),
-        refused_choices=tuple(
-            "named" if name == "function" else name for name, ok in choices.items() if ok is False
-        ),
+        refused_choices=tuple(dict.fromkeys(refused)),
         siblings=tuple(sorted(tag for tag in tags if _extends(tag, [endpoint["tag"]]))),
         ambiguous=len(twins) > 1,
         must_reason=reasoning.get("mandatory") is True,
