@@ -4,15 +4,16 @@ import os
 import re
 import sys
 from contextlib import suppress
+from typing import Any
 
 from toolprobe.dialects import DIALECTS
 from toolprobe.dialects.base import Choice, Dialect, Tool, text_in
-from toolprobe.dialects.decoder import MAX_REPLY, decode
+from toolprobe.dialects.decoder import MAX_NODES, MAX_REPLY, decode
 from toolprobe.dialects.reply import Reply
 from toolprobe.dialects.sse import EventParser
 from toolprobe.errors import ToolprobeError
 from toolprobe.files import read_text
-from toolprobe.jsondata import Json, as_count, as_dict, as_dicts, as_text, dumps, loads_envelope
+from toolprobe.jsondata import Json, as_count, as_dict, as_dicts, as_text, loads_envelope
 from toolprobe.judge.calls import odd_ids
 from toolprobe.judge.verdict import Expectation, judge
 from toolprobe.store.redact import Redactor
@@ -31,20 +32,36 @@ def inspect_files(response: str, request: str | None, status: int | None) -> Jso
     while head := _HEAD.match(text):  # `curl -i` prints a block for each 100 and each proxy
         text, seen = text[head.end() :], int(head[1])
     asked = _read_request(request) if request else None
-    dialect = _detect(text, asked or {})
-    reply = decode(dialect or DIALECTS["chat"], text.encode(), status or seen or 200)
+    payloads = _payloads(text)
+    known = next((d for p in payloads for d in DIALECTS.values() if d.recognises(p)), None)
+    dialect = known or DIALECTS[_guess(payloads[-1] if payloads else {}, asked or {})]
+    reply = decode(dialect, text.encode(), status or seen or 200)
     kind = reply.error and reply.error.kind
-    if reply.error and (kind == "too-large" or not (dialect or kind == "error" or status or seen)):
+    # A status shows that a server sent this, however little it looks like a reply.
+    from_a_server = status or seen or kind == "error" or (known and kind == "reset")
+    if reply.error and (kind == "too-large" or not from_a_server):
         name = "Standard input" if response == "-" else response
-        problem = Redactor().excerpt(reply.error.message, 160)
+        problem = _redactor(text).excerpt(reply.error.message, 160)
         raise ToolprobeError(f"{name} is not a reply that can be judged. {problem}")
-    return _document(dialect or DIALECTS["chat"], reply, asked, text)
+    return _document(dialect, reply, asked, _redactor(text if reply.error else ""))
 
 
-def _document(dialect: Dialect, reply: Reply, asked: Json | None, raw: str) -> Json:
-    finding = judge(reply, _expectation(asked) if asked is not None else Expectation())
+def _redactor(error_body: str) -> Redactor:
     redact = Redactor(value for name, value in os.environ.items() if name.endswith("_API_KEY"))
-    redact.learn(raw if reply.error else "")
+    redact.learn(error_body)
+    return redact
+
+
+def _without_secrets(value: Any, redact: Redactor) -> Any:
+    if isinstance(value, dict):
+        return {redact.known(key): _without_secrets(item, redact) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_without_secrets(item, redact) for item in value]
+    return redact.known(value) if isinstance(value, str) else value
+
+
+def _document(dialect: Dialect, reply: Reply, asked: Json | None, redact: Redactor) -> Json:
+    finding = judge(reply, _expectation(asked) if asked is not None else Expectation())
     notes = [*reply.notes, *filter(None, [odd_ids(reply.calls)])]
     if asked is None and reply.calls:
         notes.append("Names and arguments were not checked against schemas; give --request.")
@@ -52,9 +69,7 @@ def _document(dialect: Dialect, reply: Reply, asked: Json | None, raw: str) -> J
     return {
         "dialect": dialect.name,
         "stream": reply.streamed,
-        "calls": loads_envelope(redact.known(dumps(calls)))
-        if redact.finds(dumps(calls))
-        else calls,
+        "calls": _without_secrets(calls, redact),
         "finish": reply.finish,
         "error": reply.error and redact.excerpt(reply.error.message, 2000),
         "outcome": finding.outcome if finding else "pass",
@@ -64,23 +79,29 @@ def _document(dialect: Dialect, reply: Reply, asked: Json | None, raw: str) -> J
     }
 
 
-def _detect(text: str, request: Json) -> Dialect | None:
-    """By the reply's shape. An error has little, so then the request may tell."""
+def _payloads(text: str) -> list[Json]:
+    """The body, or the first events of a stream, whose shape tells the dialect."""
     parser = EventParser()
-    events = [*parser.feed(text.lstrip().encode()[:200_000]), *parser.close()]
+    events = [*parser.feed(text.lstrip().encode()[:MAX_NODES]), *parser.close()]
+    if not events and text.count("{") + text.count("[") <= MAX_NODES:
+        events = [("", text)]
     payloads = []
-    for name, data in events or [("", text)]:
+    for name, data in events:
+        payloads.append({"type": name})
         with suppress(ValueError):
-            payloads.append({"type": name} | as_dict(loads_envelope(data)))
-    for payload in payloads:
-        for dialect in DIALECTS.values():
-            if dialect.recognises(payload):
-                return dialect
-    if not any(payload.get("error") or payload["type"] == "error" for payload in payloads):
-        return None
+            payloads[-1] |= as_dict(loads_envelope(data))
+    return payloads
+
+
+def _guess(error: Json, request: Json) -> str:
+    """The dialect of a reply that is only an error, which the request tells best."""
     if "input" in request:
-        return DIALECTS["responses"]
-    return DIALECTS["messages" if payloads[-1]["type"] == "error" else "chat"]
+        return "responses"
+    if "system" in request or any("input_schema" in t for t in as_dicts(request.get("tools"))):
+        return "messages"
+    if error.get("type") == "error":
+        return "responses" if "sequence_number" in error or "code" in error else "messages"
+    return "chat"
 
 
 def _read_request(path: str) -> Json:
@@ -95,14 +116,20 @@ def _read_request(path: str) -> Json:
 
 def _expectation(request: Json) -> Expectation:
     """What a request in any dialect asks of its reply."""
+    entries = as_dicts(request.get("tools"))
+    entries += [inner for entry in entries for inner in as_dicts(entry.get("tools"))]  # namespaces
     tools = {}
-    for entry in as_dicts(request.get("tools")):
+    for entry in entries:
         tool = as_dict(entry.get("function")) or entry
         if name := as_text(tool.get("name")):
             tools[name] = Tool(name, "", as_dict(tool.get("parameters", tool.get("input_schema"))))
     given = request.get("tool_choice")
     named = as_text(as_dict(as_dict(given).get("function") or given).get("name"))
     choice = "named" if named else _CHOICES.get(as_text(as_dict(given).get("type", given)))
+    # A tool that the server runs satisfies forcing too, and leaves no call for the client.
+    hosted = [e for e in entries if e.get("type") not in (None, "function", "custom", "namespace")]
+    if choice != "none" and any(not named or e.get("name") == named for e in hosted):
+        choice = None
     history = as_dicts(request.get("messages", request.get("input")))
     asked = [text_in(entry.get("content")) for entry in history if entry.get("role") == "user"]
     caps = ("max_tokens", "max_completion_tokens", "max_output_tokens")
