@@ -1,0 +1,1 @@
+"""The bytes that we send and read: dialects, services and `inspect`."""
