@@ -1,6 +1,7 @@
 """Short, harmless text for people to read."""
 
 import re
+from collections.abc import Sequence
 
 # Controls, direction overrides, lone surrogates and the two characters that XML forbids.
 _UNSAFE = re.compile(
@@ -24,6 +25,11 @@ def one_line(text: str) -> str:
 
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def some(names: Sequence[str], separator: str = ", ") -> str:
+    """The first three, and how many more there are."""
+    return separator.join(names[:3]) + f" and {len(names) - 3} more" * (len(names) > 3)
 
 
 def dollars(amount: float | None) -> str:

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from toolprobe.cli.discover import discover
+from toolprobe.cli.explain import explain
 from toolprobe.cli.inspect import inspect
 from toolprobe.cli.output import show, tell
 from toolprobe.cli.report import report
@@ -19,7 +20,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (discover, run, report, inspect):
+for command in (discover, run, report, inspect, explain):
     app.command()(command)
 
 

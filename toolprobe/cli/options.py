@@ -50,6 +50,9 @@ Headers = Annotated[
     option("--header", "Connection", "An extra header, as 'Name: value'. Repeatable.", "TEXT"),
 ]
 Demo = Annotated[bool, option("--demo", "Connection", "Use the simulated service, with no key.")]
+# A stored run knows its server. These only check that it is the one that the user means.
+StoredBaseUrl = Annotated[str | None, typer.Option("--base-url", hidden=True)]
+StoredDemo = Annotated[bool, typer.Option("--demo", hidden=True)]
 
 DialectName = Annotated[
     str | None,

@@ -98,9 +98,9 @@ def drops_tools(turn: Turn) -> Say:
 
 
 def declines_nesting(turn: Turn) -> Say | None:
-    for name, given in wanted_calls(turn):
+    for _, given in wanted_calls(turn):
         lists = [value for value in given.values() if isinstance(value, list)]
-        if "edit" in name and any(as_dict(item) for items in lists for item in items):
+        if any(as_dict(item) for items in lists for item in items):
             return Say("Here is how you could apply those edits yourself.")
     return None
 

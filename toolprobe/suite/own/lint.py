@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from toolprobe.jsondata import Json, as_dict, as_list
 from toolprobe.judge.schemas import subschemas
 from toolprobe.suite.schema import ToolSpec
+from toolprobe.text import some
 
 _MOST_TOOLS = 128
 
@@ -20,11 +21,6 @@ def lacks_items(node: Json) -> bool:
 
 def _is(node: Json, kind: str) -> bool:
     return kind in (node.get("type"), *as_list(node.get("type")))
-
-
-def some(names: Sequence[str]) -> str:
-    more = f" and {len(names) - 3} more" * (len(names) > 3)
-    return ", ".join(names[:3]) + more
 
 
 def warnings(tools: Sequence[ToolSpec]) -> list[str]:

@@ -7,9 +7,10 @@ from toolprobe.jsondata import encode
 from toolprobe.suite.load import select_probes
 from toolprobe.suite.own.dictation import NoValueError, dictate
 from toolprobe.suite.own.forms import Found, find_tools
-from toolprobe.suite.own.lint import some, warnings
+from toolprobe.suite.own.lint import warnings
 from toolprobe.suite.own.reading import read_document
 from toolprobe.suite.schema import CallSpec, Probe, Suite, ToolSpec
+from toolprobe.text import some
 
 _PREFIX = "tool/"
 _MANY_TOKENS = 100_000

@@ -1,0 +1,92 @@
+"""What `explain` found: for a terminal, and as a bug report for the provider."""
+
+from toolprobe.advice.explain.experiments import MOST_REQUESTS
+from toolprobe.advice.explain.findings import Explanation, Fix
+from toolprobe.judge.causes import CAUSES
+from toolprobe.reports import wording
+from toolprobe.reports.page import Page, Piece
+from toolprobe.text import clip, count, dollars, one_line, some
+
+BUG_REPORT = "bug-report.md"
+
+
+def add_explanation(page: Page, found: Explanation) -> None:
+    page.line((found.route, "bold"), f"  {found.probe}")
+    page.field("Cause", f"{found.cause}. {CAUSES[found.cause].meaning}")
+    page.field("Seen", clip(found.detail, 300))
+    page.field("Repeated", f"{found.repeated} of {found.repeated + found.flaky} times, unchanged.")
+    _add_tried(page, found)
+    page.gap()
+    for fix in found.fixes:
+        _add_fix(page, fix)
+    if found.flaky:
+        page.text("Flaky: the unchanged request passed, so no fix is claimed.", "inconclusive")
+        page.text("`toolprobe run --trials 10` measures how often it fails.")
+    elif not found.fixes:
+        page.text(f"Stopped early. {found.stopped}" if found.stopped else "No fix found.", "fail")
+    if found.passing_routes and not found.fixes:
+        page.field("Instead", f"The same model passed at {some(found.passing_routes)}.")
+    if curl := _curl(found):
+        page.field("Report", f"{found.artifacts}/{BUG_REPORT}", wrap=False)
+        page.field("Repeat", curl, wrap=False)
+    page.gap()
+    for note in found.notes:
+        page.text(note)
+    cost = "cost unknown" if found.cost_usd is None else dollars(found.cost_usd)
+    page.text(f"{count(found.requests, 'request')} of at most {MOST_REQUESTS}, {cost}.")
+    page.line(f"Experiments: {found.artifacts}/")
+    if found.simulated:
+        page.text(wording.SIMULATED, "inconclusive")
+
+
+def _add_tried(page: Page, found: Explanation) -> None:
+    singles = [each for each in found.tried if "+" not in each.change]
+    rows: list[list[Piece]] = [["NO HELP", "PASSED", "RESULT", ""]]
+    room = max(20, page.width - 48)
+    for each in singles:
+        counts = f"{each.passed}/{each.trials}"
+        rows.append([each.change, counts, each.cause or "", (clip(each.detail, room), "dim")])
+    if pairs := len(found.tried) - len(singles):
+        rows.append([f"{count(pairs, 'pair')} of them", "", "", ""])
+    if found.tried:
+        page.gap()
+        page.table(rows, right=[1])
+
+
+def _add_fix(page: Page, fix: Fix) -> None:
+    page.line(("FIX", "pass"), "  ", (fix.change, "bold"), f"  passed {fix.passed}/{fix.trials}")
+    page.text(fix.detail, lead="  ")
+    page.gap()
+    for line in fix.diff.splitlines():
+        page.line("  ", (line, {"+": "pass", "-": "fail"}.get(line[:1], "dim")))
+
+
+def _curl(found: Explanation) -> str | None:
+    if found.fixes or found.flaky or not found.evidence:
+        return None
+    return wording.curl(found._plan.connection, found._plan.mode.dialect, found.evidence)
+
+
+def bug_report(found: Explanation) -> str | None:
+    """For a failure that repeats and has no fix."""
+    if not (curl := _curl(found)):
+        return None
+    probe = next(each for each in found._plan.suite.probes if each.id == found.probe)
+    changes = dict.fromkeys(each.change for each in found.tried if "+" not in each.change)
+    facts = {
+        "Route": f"{found.route} ({found._plan.mode})",
+        "Expected": probe.requirement or "The tool is called, and its result is used.",
+        "Seen": found.detail,
+        "Repeats": f"{found.repeated} of {found.repeated} times",
+        "No help": ", ".join(changes),
+        "Passes at": ", ".join(found.passing_routes),
+    }
+    lines = [f"# Tool calling fails: {found.cause}", "", CAUSES[found.cause].meaning, ""]
+    lines += [wording.SIMULATED, ""] * found.simulated
+    lines += [f"    {label:<10} {one_line(text)}" for label, text in facts.items() if text]
+    lines += [
+        "",
+        "To reproduce it, send the attached request. The reply is in the same folder.",
+        "",
+    ]
+    return "\n".join([*lines, *(f"    {line}" for line in curl.split("\n")), ""])
