@@ -24,4 +24,5 @@ def nearest(word: str, names: Iterable[str]) -> str:
     close = get_close_matches(word, known, 3, 0.6) or [n for n in known if part in n.lower()][:3]
     if close:
         return f" Nearest: {', '.join(close)}."
-    return f" Known: {', '.join(known[:8])}{', ...' * (len(known) > 8)}." if known else ""
+    more = f" and {len(known) - 8} more" * (len(known) > 8)
+    return f" Known: {', '.join(known[:8])}{more}." if known else ""

@@ -1,5 +1,6 @@
 """Reads the files that users hand us, in the encodings that their editors save."""
 
+import codecs
 import json
 import sys
 from pathlib import Path
@@ -9,8 +10,11 @@ from toolprobe.errors import ToolprobeError
 MEGABYTE = 1_000_000
 
 
-def read_text(path: str | Path, limit: int = 2 * MEGABYTE) -> str:
-    """The text of a UTF-8, UTF-16 or UTF-32 file, or of standard input for `-`."""
+def read_text(path: str | Path, limit: int = 2 * MEGABYTE, *, whole: bool = True) -> str:
+    """The text of a UTF-8, UTF-16 or UTF-32 file, or of standard input for `-`.
+
+    A file that need not be `whole` may end inside a character.
+    """
     try:
         if path == "-":
             data = sys.stdin.buffer.read(limit + 1)
@@ -22,7 +26,7 @@ def read_text(path: str | Path, limit: int = 2 * MEGABYTE) -> str:
     if len(data) > limit:
         raise ToolprobeError(f"{path} is larger than the limit of {limit // MEGABYTE} MB.")
     try:
-        return data.decode(json.detect_encoding(data))
+        return codecs.getincrementaldecoder(json.detect_encoding(data))().decode(data, whole)
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise ToolprobeError(

@@ -96,11 +96,11 @@ def test_the_table_gives_the_last_verdict_and_its_age_with_no_key(lab, monkeypat
     later = time.time() + 3.5 * 86400
     monkeypatch.setattr(time, "time", lambda: later)
     assert server.command("discover").out.splitlines() == [
-        "  ROUTE      $/M IN  OUT   CTX  QUANT    UP  LAST VERDICT",
+        "  ROUTE      $/M IN    OUT   CTX  QUANT   UP  LAST VERDICT",
         "lab/model",
-        "  @good/fp8     0.1  0.4  131k  fp8    100%  pass 3d",
-        "  @bad          0.1  0.4  131k  -      100%  prose 3d",
-        "  @busy         0.1  0.4  131k  -      100%  -",
+        "  @good/fp8   0.100  0.400  131k  fp8    99%  pass 3d",
+        "  @bad        0.100  0.400  131k  -      99%  prose 3d",
+        "  @busy       0.100  0.400  131k  -      99%  -",
         "",
         "3 routes of 1 model take tools.",
     ]

@@ -28,7 +28,7 @@ def inspect_files(response: str, request: str | None, status: int | None) -> Jso
         raise ToolprobeError("Give the file that holds the reply, or pipe the reply in.")
     if status is not None and not 100 <= status <= 599:
         raise ToolprobeError(f"--status takes an HTTP status, not {status}.")
-    text, seen = read_text(response, MAX_REPLY), None
+    text, seen = read_text(response, MAX_REPLY, whole=False), None
     while head := _HEAD.match(text):  # `curl -i` prints a block for each 100 and each proxy
         text, seen = text[head.end() :], int(head[1])
     asked = _read_request(request) if request else None

@@ -38,13 +38,14 @@ def report(
         bool, option("--demo", "Selection", "With --cache: the simulated one.")
     ] = False,
     results: o.Results = None,
+    as_json: o.AsJson = False,
 ) -> None:
     """Show a stored run, or all that is known. Sends nothing."""
     from toolprobe.reports.formats import choose_format, render_cache, render_run
     from toolprobe.services.connection import base_url_of
     from toolprobe.store.layout import find_run, results_folder
 
-    folder, chosen = results_folder(results), choose_format(form, output)
+    folder, chosen = results_folder(results), choose_format("json" if as_json else form, output)
     page = Page(unicode=True) if output else new_page()
     if cache and run:
         raise ToolprobeError("--cache covers every run, so give no run's id with it.")

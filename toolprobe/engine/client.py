@@ -41,6 +41,8 @@ class Response:
 
     @property
     def retry_after(self) -> float | None:
+        if (milliseconds := as_amount(self.headers.get("retry-after-ms"))) is not None:
+            return milliseconds / 1000
         value = self.headers.get("retry-after")
         if value is None or (seconds := as_amount(value)) is not None:
             return None if value is None else seconds

@@ -73,5 +73,6 @@ def render_cache(
         listings.add_cache(page, verdicts)
     else:
         where = f"for {base_url}" if base_url else "from a real run"
-        page.text(f"No verdict {where} is stored in {results}. Simulated ones need --demo.")
+        hint = " Simulated ones need --demo." * (not simulated)
+        page.text(f"No verdict {where} is stored in {results}.{hint}")
     return str(page)

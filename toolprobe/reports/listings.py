@@ -12,6 +12,7 @@ from toolprobe.services.route import Route
 from toolprobe.store.cache import Verdict
 from toolprobe.store.mode import Mode
 from toolprobe.store.records import Plan
+from toolprobe.suite import builtin
 from toolprobe.text import age, count, dollars
 
 
@@ -62,7 +63,7 @@ def add_routes(page: Page, routes: list[Route], last: Mapping[str, Verdict]) -> 
     def health(route: Route) -> Piece:
         if route.healthy is False:
             return "degraded", "inconclusive"
-        return "-" if route.uptime is None else f"{route.uptime:.0f}%"
+        return "-" if route.uptime is None else f"{int(route.uptime)}%"
 
     listed = [route for route in routes if not route.problem]
     if not any(route.provider for route in listed):
@@ -73,7 +74,7 @@ def add_routes(page: Page, routes: list[Route], last: Mapping[str, Verdict]) -> 
     for model, group in groupby(listed, key=lambda route: route.model):
         headings[len(rows)] = model
         for route in group:
-            prices = ["?" if price is None else f"{price:.3g}" for price in _per_million(route)]
+            prices = ["?" if price is None else f"{price:.3f}" for price in _per_million(route)]
             context = f"{route.context // 1000}k" if route.context else "?"
             quantization = "-" if route.quantization in (None, "unknown") else route.quantization
             facts = [*prices, context, str(quantization), health(route), verdict(route)]
@@ -91,6 +92,7 @@ def cache_json(base_url: str | None, simulated: bool, verdicts: list[Verdict]) -
         "dialect",
         "reasoning",
         "probe",
+        "digest",
         "detail",
         "trials",
         "passed",
@@ -105,13 +107,17 @@ def cache_json(base_url: str | None, simulated: bool, verdicts: list[Verdict]) -
 def add_cache(page: Page, verdicts: list[Verdict]) -> None:
     rows: list[list[Piece]] = [["PROBE", "VERDICT", "PASSED", "AGE"]]
     headings = {}
+    # A built-in probe's id means its built-in content, and any other the content last run.
+    meant = {v.probe: v.digest for v in sorted(verdicts, key=lambda v: v.at)}
+    meant |= builtin.every_digest()
     for (route, mode), group in groupby(
         verdicts, key=lambda v: (v.route, Mode(v.dialect, v.stream, v.reasoning))
     ):
         headings[len(rows)] = f"{route} ({mode})"
         for v in group:
             verdict = (f"fail: {v.cause}" if v.cause else "pass", v.outcome)
-            rows.append([v.probe, verdict, f"{v.passed}/{v.trials}", age(time.time() - v.at)])
+            name = v.probe + " (other content)" * (meant[v.probe] != v.digest)
+            rows.append([name, verdict, f"{v.passed}/{v.trials}", age(time.time() - v.at)])
     page.table(rows, right=[2, 3], headings=headings)
 
 

@@ -33,8 +33,9 @@ def overall(verdicts: Mapping[str, Verdict], needs: Iterable[str]) -> Verdict | 
 
 
 def everything(cache: Cache, base_url: str) -> list[Verdict]:
-    """The newest verdict of each route, mode and probe."""
+    """The newest verdict of each route, mode, probe and content."""
     newest = {
-        (v.route, v.dialect, v.stream, v.reasoning, v.probe): v for v in cache.verdicts(base_url)
+        (v.route, v.dialect, v.stream, v.reasoning, v.probe, v.digest): v
+        for v in cache.verdicts(base_url)
     }
     return sorted(newest.values(), key=lambda v: (v.route, v.dialect, v.stream, v.reasoning))

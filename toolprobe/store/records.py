@@ -134,9 +134,9 @@ class Ending:
 @dataclass
 class Spending:
     requests: int = 0
-    billed: float = 0
+    billed: float = 0.0
     """As the service reported it. A request that we abandoned is taken at its worst case."""
-    held: float = 0
+    held: float = 0.0
     """What the cap counts: that, and the worst case of each request with an unknown bill."""
     unpriced: int = 0
     """Requests whose cost nothing bounds."""

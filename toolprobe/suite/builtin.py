@@ -57,6 +57,11 @@ def read(name: str) -> Json:
     return suite
 
 
+def every_digest() -> dict[str, str]:
+    """Of all the built-in probes."""
+    return {probe: digest for name in NAMES for probe, digest in digests(read(name)).items()}
+
+
 def gating(name: str) -> dict[str, str]:
     """The fingerprints of a built-in suite's gating probes."""
     suite = read(name)
