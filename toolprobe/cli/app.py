@@ -9,6 +9,7 @@ from toolprobe.cli.discover import discover
 from toolprobe.cli.explain import explain
 from toolprobe.cli.inspect import inspect
 from toolprobe.cli.output import show, tell
+from toolprobe.cli.pick import pick
 from toolprobe.cli.report import report
 from toolprobe.cli.run import run
 from toolprobe.errors import ToolprobeError
@@ -20,7 +21,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (discover, run, report, inspect, explain):
+for command in (discover, run, report, inspect, explain, pick):
     app.command()(command)
 
 

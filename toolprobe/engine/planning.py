@@ -71,7 +71,11 @@ def _suite(options: Options, earlier: BaselineFile | None) -> tuple[Suite, list[
     name = options.suite or (earlier.suite if earlier else "smoke")
     if not options.suite and name not in builtin.NAMES:
         raise ToolprobeError(f"The baseline ran {name!r}. Give its suite file, or its --tools.")
-    return select_probes(load_suite(name), options.probes), [name], []
+    suite, patterns = load_suite(name), options.probes
+    if earlier and not (options.suite or patterns):  # buy only what the baseline can judge
+        held = {probe.probe for route in earlier.routes for probe in route.probes}
+        patterns = [probe.id for probe in suite.probes if probe.id in held]
+    return select_probes(suite, patterns), [name], []
 
 
 async def _with_routes(plan: Plan, options: Options, client: Client, known: history.Latest) -> Plan:
@@ -142,7 +146,12 @@ async def _against(earlier: BaselineFile, plan: Plan, options: Options, client: 
     vanished = [
         r.route for r in earlier.routes if r.route not in present and selection.wants(r.model)
     ]
-    return replace(plan, routes=routes, baseline=Baseline(earlier.run, outcomes, vanished))
+    plan = replace(plan, routes=routes, baseline=Baseline(earlier.run, outcomes, vanished))
+    if not any(plan.guards(route, probe) for route in routes for probe in plan.suite.probes):
+        plan.notes.append(
+            "None of these gating probes passed in the baseline, so nothing can regress."
+        )
+    return plan
 
 
 def _checked(plan: Plan) -> Plan:

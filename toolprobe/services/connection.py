@@ -95,6 +95,16 @@ def base_url_of(given: str | None, *, demo: bool) -> str | None:
     return own or f"{parts.scheme}://{parts.netloc.lower()}{path}"
 
 
+def service_at(url: str) -> str:
+    """The service that a base URL is taken for, unless the user names one."""
+    return "openrouter" if url == DEMO_URL else _home(url) or "openai"
+
+
+def _home(url: str) -> str | None:
+    """The service whose own host this is."""
+    return next((s.name for s in SERVICES.values() if _origin(s.url) == _origin(url)), None)
+
+
 def connect(
     base_url: str | None = None,
     service: str | None = None,
@@ -106,16 +116,17 @@ def connect(
     if service is not None and service not in SERVICES:
         raise ToolprobeError(f"There is no service {service!r}.{nearest(service, SERVICES)}")
     url = base_url_of(base_url, demo=demo) or SERVICES[service or "openrouter"].url
-    home = next((s for s in SERVICES.values() if _origin(s.url) == _origin(url)), None)
-    service = service or ("openrouter" if demo else home.name if home else "openai")
+    service, home = service or service_at(url), _home(url)
     if api_key_env is not None and not _is_variable(api_key_env):
         raise ToolprobeError("--api-key-env takes the name of a variable, not the key itself.")
     if demo:
         variable = None
     elif api_key_env:
         variable = api_key_env
-    elif service == "openrouter" or (home and home.name != "openrouter"):
-        variable = (home if home and home.name != "openrouter" else SERVICES[service]).key_variable
+    elif home and home != "openrouter":
+        variable = SERVICES[home].key_variable
+    elif service == "openrouter":
+        variable = SERVICES[service].key_variable
     else:
         variable = FALLBACK_KEY if _key_in(FALLBACK_KEY) else None
     given = _parse_headers(headers)

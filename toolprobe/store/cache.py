@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from toolprobe.errors import ToolprobeError
 from toolprobe.store.layout import FORMAT, JOURNAL, NewerFormatError, run_folders
 from toolprobe.store.mode import Mode
+from toolprobe.suite.builtin import digests
 
 if TYPE_CHECKING:
     from toolprobe.store.journal import Journal
@@ -29,6 +30,9 @@ _MIGRATIONS = [
             reasoning TEXT, probe TEXT, digest TEXT, gating INTEGER, outcome TEXT, cause TEXT,
             detail TEXT, trials INTEGER, passed INTEGER, at REAL, run TEXT, price REAL,
             siblings TEXT, PRIMARY KEY (run, route, probe))""",
+        """CREATE TABLE probes (
+            run TEXT, probe TEXT, digest TEXT, stage INTEGER, gating INTEGER,
+            PRIMARY KEY (run, probe))""",
         "CREATE INDEX verdicts_by_probe ON verdicts (base_url, probe, at)",
     )
 ]
@@ -58,6 +62,16 @@ class Verdict(NamedTuple):
     """A JSON list of the tags that this route's tag also matches."""
 
 
+class Planned(NamedTuple):
+    """A probe as one run held it, whether or not that run reached a verdict on it."""
+
+    run: str
+    probe: str
+    digest: str
+    stage: int
+    gating: bool
+
+
 class Cache:
     def __init__(self, database: sqlite3.Connection) -> None:
         self._db = database
@@ -79,6 +93,12 @@ class Cache:
         row: tuple[str, str] | None = self._db.execute(query, {"url": base_url}).fetchone()
         return row
 
+    def planned(self, base_url: str) -> list[Planned]:
+        """Newest first."""
+        query = "SELECT probes.* FROM probes JOIN runs USING (run) WHERE base_url = ?"
+        rows = self._db.execute(f"{query} ORDER BY run DESC, probes.rowid", [base_url])
+        return list(map(Planned._make, rows))
+
     def origin(self, run: str) -> list[str]:
         """The arguments that loaded a run's suite."""
         (origin,) = self._db.execute("SELECT origin FROM runs WHERE run = ?", [run]).fetchone()
@@ -86,12 +106,14 @@ class Cache:
 
     def store(self, journal: "Journal", size: int) -> None:
         plan, run = journal.plan, journal.folder.name
-        server = plan.connection
+        server, digest = plan.connection, digests(plan.suite.written())
+        probes = [(run, p.id, digest[p.id], p.stage, p.gating is True) for p in plan.suite.probes]
         with self._db:
             self._db.execute("BEGIN IMMEDIATE")
             self._db.execute("DELETE FROM verdicts WHERE run = ?", [run])
             marks = ", ".join("?" * len(Verdict._fields))
             self._db.executemany(f"INSERT INTO verdicts VALUES ({marks})", verdicts_of(journal))
+            self._db.executemany("INSERT OR REPLACE INTO probes VALUES (?, ?, ?, ?, ?)", probes)
             self._db.execute(
                 "INSERT OR REPLACE INTO runs VALUES (?, ?, ?, ?, ?, ?)",
                 [run, size, server.base_url, server.service, server.demo, json.dumps(plan.origin)],
@@ -109,8 +131,6 @@ class Cache:
 
 
 def verdicts_of(journal: "Journal") -> Iterator[Verdict]:
-    from toolprobe.suite.builtin import digests
-
     plan = journal.plan
     digest = digests(plan.suite.written())
     for route in plan.routes:

@@ -7,6 +7,7 @@ from toolprobe.jsondata import Json
 from toolprobe.judge.causes import Outcome
 from toolprobe.store.layout import FORMAT
 from toolprobe.store.records import Change, Plan, Trial
+from toolprobe.text import one_line, some
 
 Versus = Literal["regression", "flaky", "unjudged", "known", "fixed", "new"]
 
@@ -83,10 +84,16 @@ class Run:
     notes: list[str]
     changes: list[Change]
     baseline: Comparison | None
-    routes: list[RouteResult] = field(repr=False)
-    _plan: Plan = field(repr=False)
-    _folder: str = field(repr=False)
-    _first_verdicts: int = field(repr=False)
+    routes: list[RouteResult]
+    _plan: Plan
+    _folder: str
+    _first_verdicts: int
+
+    def __repr__(self) -> str:
+        """Short, and with the causes, since this is what a failed assertion prints."""
+        causes = some([f"{r.route}: {r.cause}" for r in self.routes if r.outcome != "pass"])
+        verdict = "accepted" if self.accepted else "not accepted"
+        return f"<Run {self.run} {verdict}{causes and ', '}{one_line(causes)}>"
 
     def to_json(self) -> Json:
         """The document that `run --json` prints."""

@@ -1,0 +1,78 @@
+# Copy this to .github/workflows/toolprobe.yml. docs/ci.md says how to make the baseline.
+# It needs the secret OPENROUTER_API_KEY, and the variable TOOLPROBE_SOURCE: where pip finds
+# toolprobe, such as git+https://HOST/OWNER/toolprobe@COMMIT or a wheel in your repository.
+name: Tool calling
+
+on:
+  pull_request:
+  schedule:
+    - cron: "23 5 * * *"
+  workflow_dispatch:
+
+permissions:
+  contents: read
+
+concurrency:
+  group: toolprobe-${{ github.ref }}
+  cancel-in-progress: true
+
+jobs:
+  smoke:
+    # Pull requests from forks and from Dependabot get no secrets.
+    if: ${{ !github.event.pull_request.head.repo.fork && github.actor != 'dependabot[bot]' }}
+    runs-on: ubuntu-latest
+    timeout-minutes: 15
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.12"
+      - name: Install toolprobe
+        env:
+          SOURCE: ${{ vars.TOOLPROBE_SOURCE }}
+        run: pip install "${SOURCE:?Set the variable TOOLPROBE_SOURCE}"
+
+      - uses: actions/cache/restore@v4
+        with:
+          path: results/cache.sqlite
+          key: toolprobe-${{ github.run_id }}-${{ github.run_attempt }}
+          restore-keys: toolprobe-
+
+      - name: Probe
+        id: probe
+        env:
+          OPENROUTER_API_KEY: ${{ secrets.OPENROUTER_API_KEY }}
+        run: |
+          code=0
+          toolprobe run --baseline toolprobe-baseline.json --max-cost 0.25 || code=$?
+          echo "code=$code" >> "$GITHUB_OUTPUT"
+
+      - name: Report
+        if: steps.probe.outputs.code != '2'
+        run: |
+          if [ -d results/runs ]; then
+            toolprobe report --format markdown >> "$GITHUB_STEP_SUMMARY"
+            toolprobe report --output results/report.html
+            toolprobe report --output results/junit.xml
+          fi
+      - uses: actions/upload-artifact@v4
+        with:
+          name: toolprobe-${{ github.run_attempt }}
+          path: results/
+      - uses: actions/cache/save@v4
+        with:
+          path: results/cache.sqlite
+          key: toolprobe-${{ github.run_id }}-${{ github.run_attempt }}
+
+      - name: Verdict
+        env:
+          CODE: ${{ steps.probe.outputs.code }}
+        run: |
+          case "$CODE" in
+            0) echo "No regression." ;;
+            1) echo "::error title=Regression::A route stopped calling tools. See the summary."; exit 1 ;;
+            3) echo "::warning title=Outage::Some routes could not be judged. None regressed." ;;
+            *) echo "::error title=Could not run::See the Probe step."; exit 1 ;;
+          esac

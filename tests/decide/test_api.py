@@ -1,0 +1,67 @@
+import asyncio
+import logging
+import runpy
+from pathlib import Path
+
+import pytest
+
+import toolprobe
+from tests.support import command
+from toolprobe.demo.routes import ENDPOINTS, claims_work
+
+HEALTHY = "acme/atlas-70b@northcloud/fp8"
+
+
+def test_run_load_and_pick_agree_with_the_commands():
+    run = toolprobe.run(model=HEALTHY, demo=True)
+    assert isinstance(run, toolprobe.Run)
+    assert run.accepted
+    assert isinstance(run.routes[0].probes[0], toolprobe.ProbeResult)
+    assert run.to_json() == toolprobe.load_run().to_json()
+    assert run.to_json() == command.toolprobe("report", "--format", "json").json
+    assert vars(toolprobe.pick(demo=True)) == command.toolprobe("pick", "--demo", "--json").json
+
+
+def test_a_failed_check_shows_its_cause(lab):
+    run = toolprobe.run(model="lab/*", base_url=lab(a=claims_work).url, service="openrouter")
+    assert (run.accepted, run.exit_code, run.routes[0].cause) == (False, 1, "prose")
+    assert "lab/model@a: prose" in repr(run)
+
+
+def test_runs_can_be_awaited_together(tmp_path):
+    async def both():
+        with pytest.raises(toolprobe.ToolprobeError, match="run_async"):
+            toolprobe.run(demo=True)
+        options = {"model": [HEALTHY], "demo": True, "results": tmp_path / "kept"}
+        return await asyncio.gather(
+            *(toolprobe.run_async(s, **options) for s in ("smoke", "agent"))
+        )
+
+    runs = asyncio.run(both())
+    assert [toolprobe.load_run(r.run, results="kept").suite for r in runs] == ["smoke", "agent"]
+
+
+def test_mistakes_raise_before_anything_is_stored():
+    with pytest.raises(TypeError, match="Nearest: model"):
+        toolprobe.run(models="x", demo=True)
+    with pytest.raises(toolprobe.ToolprobeError, match="No route matches"):
+        toolprobe.run(model="nobody/nothing", demo=True)
+    assert not Path("results").exists()
+
+
+@pytest.mark.parametrize(
+    ("assigned", "executor"),
+    [("pico/chatty-3b", "acme/atlas-70b"), ("orbit/sage-r1", "orbit/sage-r1")],
+)
+def test_the_example_runner_really_writes_its_file(lab, monkeypatch, caplog, assigned, executor):
+    server = lab(*(endpoint for endpoint in ENDPOINTS if endpoint.tag != "peakai"))
+    monkeypatch.setenv("TOOLPROBE_BASE_URL", server.url)
+    main = runpy.run_path(command.ROOT / "examples/agent_runner.py")["main"]
+    with caplog.at_level(logging.INFO, "agent"):
+        main(assigned, "acme/atlas-70b", "Create the file a.txt with exactly this text: hi", ".")
+    assert Path("a.txt").read_text() == "hi\n"
+    assert caplog.messages[-5:] == [
+        *(f"{phase}: {assigned}" for phase in ("research", "plan")),
+        *(f"{phase}: {executor}" for phase in ("execute", "verify", "deliver")),
+    ]
+    assert ("Switching" in caplog.text and "prose" in caplog.text) == (assigned != executor)

@@ -1,0 +1,127 @@
+"""The functions that `toolprobe` exports. `docs/python.md` describes them."""
+
+import asyncio
+from collections.abc import Mapping, Sequence
+from os import PathLike, fspath
+from typing import TypedDict, Unpack
+
+from toolprobe.advice import picking
+from toolprobe.advice.picking import Pick
+from toolprobe.engine import events, jobs
+from toolprobe.engine.options import Options
+from toolprobe.errors import ToolprobeError, nearest
+from toolprobe.services.connection import base_url_of, connect
+from toolprobe.services.selection import Selection
+from toolprobe.store.journal import read_journal
+from toolprobe.store.layout import find_run, results_folder
+from toolprobe.store.results import Run
+from toolprobe.store.summary import summarise
+
+_File = str | PathLike[str]
+_Patterns = str | Sequence[str]
+
+
+class _RunOptions(TypedDict, total=False):
+    model: _Patterns
+    provider: _Patterns
+    max_price: float
+    all: bool
+    tools: _File
+    probe: _Patterns
+    trials: int
+    require: str | int
+    known_good: _Patterns
+    baseline: _File
+    dialect: str
+    stream: bool
+    reasoning: str
+    max_cost: float
+    concurrency: int
+    timeout: float
+    base_url: str | None
+    service: str | None
+    api_key_env: str
+    headers: Mapping[str, str]
+    demo: bool
+    results: _File | None
+
+
+def _many(patterns: _Patterns | None) -> Sequence[str]:
+    return [patterns] if isinstance(patterns, str) else patterns or ()
+
+
+def _text(path: _File | None) -> str | None:
+    return None if path is None else fspath(path)
+
+
+async def run_async(suite: _File | None = None, **options: Unpack[_RunOptions]) -> Run:
+    """Probes routes and stores the run. Each option is the `toolprobe run` flag of that name."""
+    known = _RunOptions.__annotations__
+    for name in options.keys() - known.keys():
+        raise TypeError(f"run() takes no option {name!r}.{nearest(name, known)}")
+    require = options.get("require")
+    wanted = Options(
+        suite=_text(suite),
+        tools=_text(options.get("tools")),
+        probes=_many(options.get("probe")),
+        selection=Selection(
+            _many(options.get("model")), _many(options.get("provider")), options.get("max_price")
+        ),
+        all_routes=options.get("all", False),
+        require=None if require is None else str(require),
+        known_good=_many(options.get("known_good")),
+        baseline=_text(options.get("baseline")),
+        dialect=options.get("dialect"),
+        stream=options.get("stream"),
+        reasoning=options.get("reasoning"),
+        trials=options.get("trials", 1),
+        max_cost=options.get("max_cost"),
+        concurrency=options.get("concurrency"),
+        timeout=options.get("timeout"),
+        results=results_folder(_text(options.get("results"))),
+    )
+    headers = [f"{name}: {value}" for name, value in options.get("headers", {}).items()]
+    access = connect(
+        options.get("base_url"),
+        options.get("service"),
+        options.get("api_key_env"),
+        headers,
+        demo=options.get("demo", False),
+    )
+    return await jobs.start(wanted, access, events.ignore)
+
+
+def run(suite: _File | None = None, **options: Unpack[_RunOptions]) -> Run:
+    """Like `run_async`, and blocks until the run ends."""
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        pass
+    else:
+        raise ToolprobeError("An event loop is running here. Use `await toolprobe.run_async(...)`.")
+    return asyncio.run(run_async(suite, **options))
+
+
+def load_run(run: str | None = None, *, results: _File | None = None) -> Run:
+    """A stored run, by default the latest."""
+    return summarise(read_journal(find_run(results_folder(_text(results)), run)))
+
+
+def pick(
+    model: _Patterns = (),
+    *,
+    needs: _Patterns = (),
+    fallback: _Patterns = (),
+    max_age: str = "7d",
+    dialect: str | None = None,
+    stream: bool = False,
+    reasoning: str | None = None,
+    base_url: str | None = None,
+    demo: bool = False,
+    results: _File | None = None,
+) -> Pick:
+    """A proven model and its routes, from the cache. `model` is None if there is none."""
+    question = picking.Question(
+        _many(model), _many(needs), _many(fallback), max_age, dialect, stream, reasoning
+    )
+    return picking.pick(question, results_folder(_text(results)), base_url_of(base_url, demo=demo))
