@@ -86,12 +86,12 @@ def _add_problem(page: Page, run: Run, problem: Problem, *, with_curl: bool) -> 
     if first.outcome == "skipped":
         return
     explain = wording.explain_command(run, route, first)
-    if explain and others and len(problem.probes) == sum(bool(p.trials) for p in route.probes):
+    refused = first.cause in ("schema-rejected", "request-rejected") and first.artifacts
+    if refused and others and len(problem.probes) == sum(bool(p.trials) for p in route.probes):
         page.field("Hint", "Every request met this, so one bad tool may be sinking them all.")
-    if cause.culprit != "nobody":
-        page.field("Fault", f"Probably the {cause.culprit}'s.")
+    page.field("Fault", wording.fault(first.cause or "unfinished"))
     page.field("Next", cause.next_step)
-    if explain and "toolprobe explain" in cause.next_step:
+    if explain and ("toolprobe explain" in cause.next_step or "--tools" in run._plan.origin):
         page.field("", explain.replace(" --model ", " \\\n  --model "), wrap=False)
     if first.artifacts:
         page.field("Evidence", f"{first.artifacts}/", wrap=False)

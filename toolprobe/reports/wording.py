@@ -5,7 +5,7 @@ from collections import Counter
 from dataclasses import dataclass
 
 from toolprobe.dialects import DIALECTS
-from toolprobe.judge.causes import OUTCOMES
+from toolprobe.judge.causes import CAUSES, OUTCOMES
 from toolprobe.services import SERVICES
 from toolprobe.services.connection import FALLBACK_KEY, Connection
 from toolprobe.store.results import ProbeResult, RouteResult, Run
@@ -19,9 +19,11 @@ def mode(run: Run) -> str:
 
 
 def partial(run: Run) -> str | None:
-    if run.complete:
-        return None
-    return f"Partial run. Finish it with: toolprobe run --resume {run.run}{results_option(run)}"
+    return None if run.complete else f"Partial run. Finish it with: {resume(run)}"
+
+
+def resume(run: Run) -> str:
+    return f"toolprobe run --resume {run.run}{results_option(run)}"
 
 
 def results_option(run: Run) -> str:
@@ -141,6 +143,28 @@ def explain_command(run: Run, route: RouteResult, probe: ProbeResult) -> str | N
         return None
     words = ["toolprobe", "explain", run.run, "--model", route.route, "--probe", probe.probe]
     return one_line(shlex.join(words)) + results_option(run)
+
+
+def fault(cause: str) -> str:
+    culprit = CAUSES[cause].culprit
+    return "" if culprit == "nobody" else f"Probably the {culprit}'s."
+
+
+def facts(run: Run, route: RouteResult, probe: ProbeResult) -> dict[str, str]:
+    """All that a report says of one result, by label."""
+    cause = CAUSES.get(probe.cause or "")
+    said = {
+        "Cause": cause and f"{probe.cause}. {cause.meaning}",
+        "Seen": probe.detail,
+        "Trials": trials(probe),
+        "Baseline": probe.baseline,
+        "Fault": probe.cause and fault(probe.cause),
+        "Next": cause and cause.next_step,
+        "Explain": explain_command(run, route, probe),
+        "Evidence": probe.artifacts and f"{probe.artifacts}/",
+        "Repeat": reproduce(run, probe),
+    }
+    return {label: str(text) for label, text in said.items() if text}
 
 
 @dataclass(frozen=True)

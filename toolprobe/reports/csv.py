@@ -1,0 +1,47 @@
+"""A run as CSV: one row for each route and probe."""
+
+import csv
+import io
+
+from toolprobe.store.results import Run
+from toolprobe.text import one_line
+
+_OF_RUN = ("run", "complete", "simulated", "dialect", "stream")
+_OF_ROUTE = ("route", "model", "provider")
+_OF_PROBE = (
+    "probe",
+    "gating",
+    "outcome",
+    "cause",
+    "detail",
+    "notes",
+    "retried",
+    "trials",
+    "passed",
+    "flaky",
+    "baseline",
+    "cost_usd",
+    "latency",
+    "artifacts",
+)
+
+
+def render(run: Run) -> str:
+    text = io.StringIO()
+    writer = csv.writer(text, quoting=csv.QUOTE_ALL)
+    writer.writerow([*_OF_RUN, *_OF_ROUTE, "route_outcome", *_OF_PROBE])
+    for route in run.routes:
+        lead = [getattr(run, key) for key in _OF_RUN] + [getattr(route, key) for key in _OF_ROUTE]
+        for probe in route.probes:
+            row = [*lead, route.outcome, *(getattr(probe, key) for key in _OF_PROBE)]
+            writer.writerow(map(_cell, row))
+    return text.getvalue()
+
+
+def _cell(value: object) -> str:
+    """A spreadsheet runs a cell that starts like a formula, unless an apostrophe leads it."""
+    if isinstance(value, bool):
+        return str(value).lower()
+    text = " ".join(value) if isinstance(value, list) else "" if value is None else str(value)
+    text = one_line(text)
+    return f"'{text}" if text.startswith(tuple("=+-@＝＋－＠")) else text

@@ -1,0 +1,57 @@
+"""A run as one HTML file that needs nothing else."""
+
+import hashlib
+from base64 import b64encode
+from importlib.resources import files
+from typing import Any
+
+from jinja2 import Environment, StrictUndefined
+
+from toolprobe.judge.causes import CAUSES
+from toolprobe.reports import wording
+from toolprobe.store.results import ProbeResult, RouteResult, Run
+from toolprobe.text import dollars, printable
+
+_MARKS = {"pass": "✓", "fail": "✗", "inconclusive": "?", "skipped": "–"}
+_LABELLED = 6
+"""With more probes than this, a cell has room only for its mark."""
+
+
+def render(run: Run) -> str:
+    page, style, script = (
+        (files(__name__) / name).read_text("utf-8") for name in ("page.html", "page.css", "page.js")
+    )
+    models: dict[str, list[tuple[int, RouteResult]]] = {}
+    for number, route in enumerate(run.routes):
+        models.setdefault(route.model, []).append((number, route))
+    environment = Environment(
+        autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+    probes = run.routes[0].probes if run.routes else []
+    html = environment.from_string(page).render(
+        run=run,
+        wording=wording,
+        dollars=dollars,
+        marks=_MARKS,
+        meanings={code: cause.meaning for code, cause in CAUSES.items()},
+        outcomes={code: cause.outcome for code, cause in CAUSES.items()},
+        models=models,
+        split={model for model, _ in wording.disagreements(run)},
+        probes=probes,
+        compact=len(probes) > _LABELLED,
+        details=[[_detail(run, route, probe) for probe in route.probes] for route in run.routes],
+        style=style,
+        script=script,
+        policy=f"default-src 'none'; style-src {_hash(style)}; script-src {_hash(script)}",
+    )
+    return printable(html) + "\n"
+
+
+def _detail(run: Run, route: RouteResult, probe: ProbeResult) -> list[Any]:
+    transcript = probe._trial.transcript if probe._trial else []
+    return [list(wording.facts(run, route, probe).items()), probe.notes, transcript]
+
+
+def _hash(text: str) -> str:
+    return f"'sha256-{b64encode(hashlib.sha256(text.encode()).digest()).decode()}'"

@@ -1,0 +1,59 @@
+"""A run as JUnit XML: a test suite for each route, and a test case for each probe."""
+
+from xml.etree.ElementTree import Element, SubElement, indent, tostring
+
+from toolprobe.judge.causes import CAUSES
+from toolprobe.reports import wording
+from toolprobe.store.results import ProbeResult, RouteResult, Run
+from toolprobe.text import one_line, printable
+
+
+def render(run: Run) -> str:
+    labels = ["partial"] * (not run.complete) + ["simulated"] * run.simulated
+    name = f"toolprobe {', '.join([wording.mode(run), *labels])}"
+    root = Element("testsuites", name=one_line(name), time=str(run.seconds))
+    root.extend(_suite(run, route, labels) for route in run.routes)
+    _count(root)
+    indent(root)
+    return f'<?xml version="1.0" encoding="UTF-8"?>\n{tostring(root, "unicode")}\n'
+
+
+def _suite(run: Run, route: RouteResult, labels: list[str]) -> Element:
+    name = one_line(route.route + "".join(f" ({label})" for label in labels))
+    suite = Element("testsuite", name=name, timestamp=run.started[:19])
+    properties = SubElement(suite, "properties")
+    for key in ("run", "complete", "simulated"):
+        SubElement(properties, "property", name=key, value=str(getattr(run, key)).lower())
+    for probe in route.probes:
+        case = SubElement(suite, "testcase", classname=one_line(route.route))
+        case.set("name", one_line(probe.probe))
+        case.set("time", str(probe._trial.seconds if probe._trial else 0))
+        if probe.cause:
+            tag, why = _kind(run, probe)
+            message = one_line(f"{why}{probe.cause}: {CAUSES[probe.cause].meaning}")
+            problem = SubElement(case, tag, message=message)
+            problem.attrib |= {"type": probe.cause} if tag != "skipped" else {}
+            facts = wording.facts(run, route, probe)
+            problem.text = printable("\n".join(f"{label}: {text}" for label, text in facts.items()))
+        if probe.notes:
+            SubElement(case, "system-out").text = printable("\n".join(probe.notes))
+    _count(suite)
+    return suite
+
+
+def _kind(run: Run, probe: ProbeResult) -> tuple[str, str]:
+    """The element, and why a result that is not a pass fails nothing."""
+    if probe.outcome == "skipped":
+        return "skipped", ""
+    if not probe.gating:
+        return "skipped", f"informational {probe.outcome}, "
+    if run.baseline and probe.baseline not in ("regression", "unjudged"):
+        return "skipped", f"{probe.baseline} {probe.outcome}, not a regression, "
+    failed = probe.baseline == "regression" if run.baseline else probe.outcome == "fail"
+    return "failure" if failed else "error", ""
+
+
+def _count(element: Element) -> None:
+    names = {"tests": "testcase", "failures": "failure", "errors": "error", "skipped": "skipped"}
+    for name, tag in names.items():
+        element.set(name, str(sum(1 for _ in element.iter(tag))))

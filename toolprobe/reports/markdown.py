@@ -1,0 +1,88 @@
+"""A run as Markdown, short enough for a pull request's comment or a job's summary."""
+
+import re
+
+from toolprobe.judge.causes import CAUSES, OUTCOMES
+from toolprobe.reports import wording
+from toolprobe.store.results import ProbeResult, RouteResult, Run
+from toolprobe.text import clip, count, one_line
+
+_ROUTES = 60
+_PROBLEMS = 15
+_LISTED = 10
+_SIDE_BY_SIDE = 6
+_MARKS = {"pass": "✅", "fail": "❌", "inconclusive": "❔", "skipped": "➖"}
+
+
+def _code(text: str) -> str:
+    """Text in which nothing can become markup, a link, a mention or the end of a cell."""
+    text = one_line(text)
+    if re.fullmatch(r"[\w @/.,:;=+()'\"{}?-]+", text):
+        return f"`{text}`"
+    escaped = re.sub(r"[\\`*_~\[\]<>|&$!:@]|(?<=www)\.", lambda c: f"&#{ord(c[0])};", text)
+    return f"<code>{escaped}</code>"
+
+
+def render(run: Run) -> str:
+    blocks = [f"## toolprobe: {wording.verdict(run)}"]
+    blocks += [f"> **Partial run.** Finish it with {_code(wording.resume(run))}."] * (
+        not run.complete
+    )
+    blocks += [f"> {wording.SIMULATED}"] * run.simulated
+    blocks.append(f"{wording.totals(run)}. {wording.spending(run)}.")
+    blocks.append(f"Run {_code(run.run)}, {_code(wording.mode(run))}.")
+    lists = [*wording.baseline_lists(run), ("Changed since the last run", wording.changes(run))]
+    for title, lines in [*lists, ("Notes", run.notes)]:
+        items = [f"- {_code(clip(line, 300))}" for line in lines[:_LISTED]]
+        items += [f"- and {len(lines) - _LISTED} more"] * (len(lines) > _LISTED)
+        blocks += [f"**{title}**", "\n".join(items)] * bool(items)
+    blocks += _matrix(run.routes) if run.routes else []
+    found = wording.problems(run.routes)
+    blocks += ["### What went wrong"] * bool(found)
+    blocks += [_problem(problem) for problem in found[:_PROBLEMS]]
+    if len(found) > _PROBLEMS:
+        blocks.append(f"The HTML report has {len(found) - _PROBLEMS:,} more.")
+    return "\n\n".join(blocks) + "\n"
+
+
+def _matrix(routes: list[RouteResult]) -> list[str]:
+    shown = routes
+    if len(routes) > _ROUTES:
+        shown = sorted(routes, key=lambda r: (OUTCOMES.index(r.outcome) - 1) % 4)[:_ROUTES]
+    wide = len(routes[0].probes) > _SIDE_BY_SIDE
+    head = ["Passed", "Not passed"] if wide else list(map(_name, routes[0].probes))
+    rows = [["Route", "Outcome", *head], ["---"] * (len(head) + 2)]
+    for route in shown:
+        cells = _digest(route) if wide else list(map(_cell, route.probes))
+        rows.append([_code(route.route), f"{_MARKS[route.outcome]} {route.outcome}", *cells])
+    table = "\n".join(f"| {' | '.join(row)} |" for row in rows)
+    rest = f"The HTML report has {count(len(routes) - len(shown), 'more route')}."
+    return [table, *[rest] * (len(shown) < len(routes))]
+
+
+def _name(probe: ProbeResult) -> str:
+    return _code(probe.probe) + " (informational)" * (not probe.gating)
+
+
+def _cell(probe: ProbeResult) -> str:
+    word = "skipped" if probe.outcome == "skipped" else probe.cause or "pass"
+    return f"{_MARKS[probe.outcome]} {word} {wording.trials(probe)}".strip()
+
+
+def _digest(route: RouteResult) -> list[str]:
+    bad = [probe for probe in route.probes if probe.outcome in ("fail", "inconclusive")]
+    each = [f"{_name(probe)} {probe.cause}" for probe in bad[:4]]
+    each += [f"and {len(bad) - 4} more"] * (len(bad) > 4)
+    passed = sum(probe.outcome == "pass" for probe in route.probes)
+    return [f"{passed}/{len(route.probes)}", ", ".join(each)]
+
+
+def _problem(problem: wording.Problem) -> str:
+    first, others = problem.probes[0], len(problem.probes) - 1
+    cause = CAUSES[first.cause or "unfinished"]
+    which = _name(first) + f" and {count(others, 'other probe')}" * bool(others)
+    lines = [f"**{first.cause}** at {_code(problem.route.route)}, in {which}. {cause.meaning}", ""]
+    lines += [f"- Seen: {_code(clip(first.detail, 300))}"] * bool(first.detail)
+    lines.append(f"- Next: {cause.next_step}")
+    lines += [f"- Evidence: {_code(first.artifacts or '')}"] * bool(first.artifacts)
+    return "\n".join(lines)
