@@ -5,13 +5,13 @@ from dataclasses import replace
 
 from toolprobe.dialects.base import Result
 from toolprobe.dialects.reply import Call
-from toolprobe.engine.replay import replay
+from toolprobe.engine.replay import blame_ids, replay
 from toolprobe.engine.roundtrip import opening
 from toolprobe.engine.talk import Talk
 from toolprobe.engine.workspace import Sandbox, ToolError, sandbox
 from toolprobe.jsondata import dumps
 from toolprobe.judge import prose
-from toolprobe.judge.calls import arguments_of
+from toolprobe.judge.calls import arguments_of, odd_ids
 from toolprobe.judge.causes import Finding
 from toolprobe.judge.verdict import Expectation
 from toolprobe.suite.schema import Workspace
@@ -19,6 +19,8 @@ from toolprobe.text import clip
 
 # An agent reports these to the model, which may then do better.
 _RECOVERABLE = ("wrong-tool", "schema-mismatch")
+# A last reply that is flawed only in these ways does not undo a finished job.
+_ENDINGS = ("leaked-call", "phantom-call")
 _LOOP = 3
 
 
@@ -35,19 +37,30 @@ async def _work(talk: Talk, spec: Workspace, box: Sandbox) -> Finding | None:
     heard = await opening(talk, want)
     made: Counter[tuple[str, str]] = Counter()
     slip: Finding | None = None
+    seen_ids: list[object] = []
+    oddity: str | None = None
+    ran_a_good_call = False
     for turn_number in range(1, spec.max_turns + 1):
         reply, finding = heard.reply, heard.finding
         # Silence is a fair way to end a job whose point was a side effect.
-        if made and not reply.calls and (finding is None or finding.cause == "empty-reply"):
-            return _verdict(talk, spec, box, slip, prose.split_thinking(reply.text)[0])
+        if made and not reply.calls and heard.cause in (None, "empty-reply", *_ENDINGS):
+            missing = _verdict(talk, spec, box, slip, prose.split_thinking(reply.text)[0])
+            if heard.cause not in _ENDINGS:
+                return slip if missing and not ran_a_good_call else missing
+            talk.notes += [f"The job was done, and then came {heard.cause}."] * (not missing)
+            return finding if missing else None
         if finding and finding.cause not in _RECOVERABLE:
-            return finding
-        slip = slip or finding
+            return blame_ids(finding, oddity, talk.case.probe)
+        slip, ran_a_good_call = slip or finding, ran_a_good_call or not finding
+        oddity = oddity or odd_ids(reply.calls, seen_ids)
+        seen_ids += [call.id for call in reply.calls]
         turn, ids = replay(reply, talk.dialect, talk.case.probe)
         talk.answer(turn, [_run(talk, box, *pair) for pair in zip(reply.calls, ids, strict=True)])
         made.update({(call.name, call.text) for call in reply.calls})
         if turn_number < spec.max_turns:
             heard = await talk.later_leg(replace(want, needs_call=False))
+    if not ran_a_good_call:
+        return slip
     (name, arguments), times = made.most_common(1)[0]
     if times >= _LOOP:
         return Finding("loop", f"Made one call {times} times and never stopped: {name} {arguments}")

@@ -7,7 +7,7 @@ from typing import Self
 from toolprobe.dialects.base import Choice
 from toolprobe.dialects.reply import Failure
 from toolprobe.jsondata import Json
-from toolprobe.judge.refusals import Refusal, is_too_long, words_of
+from toolprobe.judge.refusals import Refusal, is_about_cap, is_too_long, words_of
 from toolprobe.services.route import Route
 from toolprobe.store.mode import Mode
 
@@ -17,6 +17,7 @@ LARGEST_CAP = 8192
 
 _EFFORT_KEYS = ("reasoning", "reasoning_effort", "thinking", "output_config")
 _OPTIONAL = ("temperature", "stream_options", "store")
+_AUTO = ("auto", {"type": "auto"})
 _CAP_NAMES = ("max_tokens", "max_completion_tokens")
 
 
@@ -81,6 +82,12 @@ class Habits:
             if name in body and re.search(rf"\b{name}\b", words):
                 changed = replace(self, omitted=self.omitted | {name})
                 return changed.noting(f"Sent no {name}, which the route refuses.")
+        too_small = re.search(r"greater than|at least|minimum|too (?:small|low)|>=", words)
+        if is_about_cap(error) and too_small and self.capped and self.least_cap < REASONING_ROOM:
+            changed = replace(self, least_cap=REASONING_ROOM)
+            return changed.noting(
+                f"Allowed {REASONING_ROOM} tokens; the route refuses a small cap."
+            )
         refused = re.search(r"unsupported|not supported|unknown|unrecognized|deprecated", words)
         if mode.dialect == "chat" and "max_tokens" in body and "max_tokens" in words:
             if (refused or "max_completion_tokens" in words) and not is_too_long(error):
@@ -109,11 +116,18 @@ class Habits:
         used = f"tool_choice {weaker[0]}" if weaker else "no tool_choice"
         return changed.noting(f"Stepped down to {used}; the route refuses {sent}.")
 
+    def unforced(self, why: str) -> Self:
+        choices = tuple(choice for choice in self.choices if choice == "auto")
+        return replace(self, choices=choices).noting(f"Stopped forcing the call, after {why}.")
+
     def without_extras(self, body: Json, route: Route) -> Self | None:
         """The last resort after an error that names nothing: send only what is needed."""
         extras = [name for name in _OPTIONAL[:2] if name in body and route.parameters is None]
         if self.effort == "none":
             extras.append("effort")
+        if not extras and self.choices == ("auto",) and body.get("tool_choice") in _AUTO:
+            changed = replace(self, choices=())
+            return changed.noting("Sent no tool_choice, after an unexplained refusal.")
         if not extras:
             return None
         effort = None if "effort" in extras else self.effort

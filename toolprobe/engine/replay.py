@@ -1,15 +1,22 @@
 """The assistant's turn as it is sent back: as it came, unless the probe tests another form."""
 
 import copy
+import re
 import secrets
 from typing import Any
 
 from toolprobe.dialects.base import Dialect
 from toolprobe.dialects.reply import Reply
 from toolprobe.jsondata import Json, as_dicts
+from toolprobe.judge.causes import Finding
 from toolprobe.suite.schema import Probe
 
 _THOUGHTS = ("thinking", "redacted_thinking", "reasoning")
+_ID_COMPLAINT = re.compile(r"(?:call|use)[ _`]{0,2}ids?\b(?!'? ?(?:of|did not))", re.I)
+_OTHER_COMPLAINT = re.compile(
+    r"signature|reasoning|thinking|unexpected role|extra inputs|(?:property|field) \S+ is unsupp",
+    re.I,
+)
 
 
 def replay(reply: Reply, dialect: Dialect, probe: Probe) -> tuple[list[Json], list[Any]]:
@@ -24,6 +31,15 @@ def replay(reply: Reply, dialect: Dialect, probe: Probe) -> tuple[list[Json], li
         fresh = secrets.token_hex(12)
         entry[key] = f"call_{fresh}" if probe.call_ids == "client" else f"c{fresh[:8]}"
     return turn, [entry.get(key) for entry, key in entries]
+
+
+def blame_ids(finding: Finding, oddity: str | None, probe: Probe) -> Finding:
+    """A refused replay is `bad-call-id` where the error or the ids themselves point to them."""
+    if finding.cause != "replay-rejected" or _OTHER_COMPLAINT.search(finding.detail):
+        return finding
+    if oddity or probe.call_ids == "client" or _ID_COMPLAINT.search(finding.detail):
+        return Finding("bad-call-id", f"{oddity or ''} {finding.detail}".strip())
+    return finding
 
 
 def _reshaped(entry: Json, form: str, reply: Reply) -> Json:

@@ -1,53 +1,70 @@
 """A probe's conversation: the call, the tool's result, and the answer that must use it."""
 
-import re
 from dataclasses import replace
 from typing import Any
 
 from toolprobe.dialects.base import Result
 from toolprobe.dialects.reply import Call, Reply
 from toolprobe.engine import prompts
-from toolprobe.engine.replay import replay
+from toolprobe.engine.habits import LARGEST_CAP
+from toolprobe.engine.replay import blame_ids, replay
 from toolprobe.engine.talk import Heard, Talk
 from toolprobe.jsondata import dumps, loads
 from toolprobe.judge.calls import Wanted, matches, odd_ids
 from toolprobe.judge.causes import Finding
+from toolprobe.judge.leaks import find_leak
 from toolprobe.judge.prose import split_thinking
 from toolprobe.judge.verdict import Expectation
 from toolprobe.suite.schema import CODE
 
 _NO_CALL = ("prose", "leaked-call", "empty-reply", "phantom-call", "call-rejected")
 _RETRY_CAP = 512
-_ID_COMPLAINT = re.compile(r"(?:call|use)[ _`]{0,2}ids?\b(?!'? ?(?:of|did not))", re.I)
+_WORTH_ASKING_AGAIN = ("result-ignored", "prose", "empty-reply", "phantom-call")
 
 
 async def opening(talk: Talk, want: Expectation) -> Heard:
     """The first leg, with its one retry."""
     probe = talk.case.probe
     talk.open(*prompts.opening(probe))
-    first = heard = await talk.first_leg(want)
+    first = await talk.first_leg(want)
     # A stricter prompt would produce the call by itself, and so hide an ignored `tool_choice`.
-    if want.needs_call and want.choice is None and _lacks_call(first):
-        talk.retried = True
-        talk.cap = max(_RETRY_CAP, 2 * probe.max_tokens, talk.cap)
-        talk.open(*prompts.opening(probe, stricter=True))
-        heard = await talk.first_leg(want)
-        if heard.finding is None and first.finding:
-            talk.notes.append(f"Called only on the stricter retry, after {first.finding.cause}.")
-        elif heard.finding and heard.finding.cause == "prose":
-            dropped = await _tools_dropped(talk, first.reply, heard.reply)
-            return Heard(heard.reply, dropped or heard.finding)
+    if not want.needs_call or want.choice is not None or first.cause not in _NO_CALL:
+        return first
+    habits, evidence = talk.habits, (talk.sent, talk.tab.artifacts.evidence)
+    if talk.forcing and first.cause != "prose":  # forcing is itself what breaks some parsers
+        talk.habits = habits.unforced(str(first.cause))
+    talk.retried = True
+    doubled = min(2 * max(talk.cap, habits.least_cap), LARGEST_CAP)
+    talk.cap = max(_RETRY_CAP, 2 * probe.max_tokens, doubled, talk.cap)
+    talk.open(*prompts.opening(probe, stricter=True))
+    heard = await talk.first_leg(want)
+    if heard.finding is None:
+        talk.notes.append(f"Called only on the stricter retry, after {first.cause}.")
+    if heard.cause not in _NO_CALL:
+        return heard
+    talk.habits = talk.visit.habits = habits
+    uninformed = _is_uninformed(talk, first) and _is_uninformed(talk, heard)
+    if uninformed and (dropped := await _tools_dropped(talk, first.reply, heard.reply)):
+        return Heard(heard.reply, dropped)
+    if heard.cause == "prose" != first.cause:  # the first reply shows more of what is wrong
+        talk.sent, talk.tab.artifacts.evidence = evidence
+        return first
     return heard
 
 
-def _lacks_call(heard: Heard) -> bool:
-    return heard.finding is not None and heard.finding.cause in _NO_CALL
+def _is_uninformed(talk: Talk, heard: Heard) -> bool:
+    """Whether a model that never saw the tools could have replied so, from the prompt alone."""
+    if heard.cause != "leaked-call":
+        return heard.cause in ("prose", "empty-reply")
+    leak = find_leak(heard.reply.text, talk.case.tools)
+    return leak is not None and not leak.native
 
 
 async def _tools_dropped(talk: Talk, first: Reply, second: Reply) -> Finding | None:
     """Tells tools that never reached the model from prose, by the prompt's token count."""
     tokens, padding = second.usage.prompt, talk.case.probe.padding
-    if tokens and padding and tokens < padding * 0.7:
+    # Some servers leave a cached prefix out of the count, which only the retry can have.
+    if tokens and padding and max(tokens, first.usage.prompt or 0) < padding * 0.7:
         detail = f"Only {tokens} tokens of a prompt of about {padding} reached the model."
         return Finding("tools-unsupported", f"{detail} Raise the server's context size.")
     # A count that did not grow with the longer retry is not a real count.
@@ -89,15 +106,15 @@ class RoundTrip:
             return heard.finding
         asked_again = False
         while True:
-            if heard.reply.calls and (looping := self._answer(heard.reply)):
-                return looping
+            if heard.reply.calls and (misstep := self._answer(heard.reply)):
+                return misstep
             heard = await talk.later_leg(self._expectation(want))
             finding = heard.finding
-            if finding and finding.cause in ("result-ignored", "prose") and not asked_again:
+            if heard.cause in _WORTH_ASKING_AGAIN and not asked_again:
                 asked_again = True
                 self._ask_again(heard.reply)
             elif finding:
-                return self._blame_ids(finding)
+                return blame_ids(finding, self._odd_ids, probe)
             elif not heard.reply.calls:
                 talk.notes += [f"{self._odd_ids} The route takes it back."] * bool(self._odd_ids)
                 return None
@@ -113,6 +130,12 @@ class RoundTrip:
         talk, probe = self._talk, self._probe
         pending, earlier = len(self._pending), len(self._answered)
         codes = [self._code_for(call) for call in reply.calls]
+        for wanted, _ in self._answered[earlier:]:
+            if CODE in dumps(wanted.arguments):
+                detail = (
+                    f"Called {wanted.tool} with {CODE} itself, before the result that holds it."
+                )
+                return Finding("wrong-arguments", detail)
         progress = pending - len(self._pending)
         if not progress:
             self._repeats += 1
@@ -171,13 +194,6 @@ class RoundTrip:
         else:
             talk.say("user", prompts.follow_up(len(self._codes)))
             talk.notes.append("Was asked for the result in a further turn.")
-
-    def _blame_ids(self, finding: Finding) -> Finding:
-        if finding.cause != "replay-rejected":
-            return finding
-        if self._odd_ids or _ID_COMPLAINT.search(finding.detail):
-            return Finding("bad-call-id", f"{self._odd_ids or ''} {finding.detail}".strip())
-        return finding
 
 
 def _filled(wanted: Wanted, code: str) -> Wanted:

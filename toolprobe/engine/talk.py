@@ -15,7 +15,7 @@ from toolprobe.engine.habits import LARGEST_CAP, LATER_CAP, Habits
 from toolprobe.engine.line import Decided, Letter, Line, Tab
 from toolprobe.jsondata import Json, encode
 from toolprobe.judge.causes import Finding
-from toolprobe.judge.refusals import Refusal, is_too_long, status_of
+from toolprobe.judge.refusals import Refusal, is_about_cap, is_too_long, status_of
 from toolprobe.judge.verdict import Expectation, judge
 from toolprobe.store.mode import Mode
 from toolprobe.suite.schema import Case
@@ -36,6 +36,10 @@ class Visit:
 class Heard:
     reply: Reply
     finding: Finding | None
+
+    @property
+    def cause(self) -> str | None:
+        return self.finding.cause if self.finding else None
 
 
 @dataclass
@@ -94,32 +98,47 @@ class Talk:
                     changed = self.habits.with_weaker_choice(choice, refusal)
                 if not changed and refusal.cause == "request-rejected":
                     changed = self.habits.without_extras(self.sent, self.route)
-            elif helps and choice in ("named", "required") and _is_server_error(heard):
+            elif self.forcing and _is_server_error(heard):
                 # Some servers crash on a forced call, which looks just like an outage.
-                changed = self.habits.with_weaker_choice("required", refusal)
+                changed = self.habits.unforced("server errors")
                 stepped_past_outage = True
             if changed is None:
                 self.habits = self.visit.habits  # none of the changes helped, so none is noted
-                return Heard(heard.reply, self._final(refusal, want))
+                return Heard(heard.reply, self._final(refusal, want, is_too_long(error)))
             self.habits = changed
 
     async def later_leg(self, want: Expectation) -> Heard:
         """Sends the history with its tool results, and stops forcing."""
-        self.cap = max(self.cap, LATER_CAP)
+        accepted_cap, self.cap = self.cap, max(self.cap, LATER_CAP)
         heard = await self._ask_later(want)
-        if heard.reply.error and heard.finding and heard.finding.cause in REFUSALS:
-            heard = await self._ask_later(want)  # one stray refusal proves nothing
+        error, cause = heard.reply.error, heard.cause
+        # One stray refusal proves nothing, and nor does one of what we changed since the first leg.
+        if error and cause in (*REFUSALS, "call-rejected"):
+            if is_about_cap(error):
+                self.cap = accepted_cap
+            if cause == "choice-rejected":
+                self.habits = replace(self.habits, choices=())
+                self.notes.append("Sent no tool_choice with the result; the route refuses it.")
+            heard = await self._ask_later(want)
         if _is_server_error(heard) and await self._first_leg_still_works():
             heard = await self._ask_later(want)
             refused = _is_server_error(heard) and await self._first_leg_still_works()
         else:
             refused = False
         error, finding = heard.reply.error, heard.finding
-        if error and finding and not is_too_long(error):
-            late_call = finding.cause == "call-rejected" and not want.needs_call
-            if refused or late_call or finding.cause in REFUSALS:
-                return Heard(heard.reply, Finding("replay-rejected", finding.detail))
-        return heard
+        if error is None or finding is None or is_too_long(error):
+            return heard
+        if finding.cause == "request-rejected":  # the route may be refusing everything by now
+            refused = await self._first_leg_still_works()
+        elif finding.cause in REFUSALS or (finding.cause == "call-rejected" and want.codes):
+            refused = True
+        return Heard(heard.reply, Finding("replay-rejected", finding.detail)) if refused else heard
+
+    @property
+    def forcing(self) -> bool:
+        """Whether the first leg forces the call only to help it along."""
+        helps = self.case.probe.tool_choice == "strongest"
+        return helps and self._opening_choice() in ("named", "required")
 
     async def prompt_tokens_without_tools(self) -> int | None:
         letter, _ = self._letter(None, "control without tools", with_tools=False)
@@ -137,13 +156,14 @@ class Talk:
     def _unforced(self) -> Choice | None:
         return "auto" if "auto" in self.habits.choices else None
 
-    def _final(self, refusal: Refusal, want: Expectation) -> Finding:
+    def _final(self, refusal: Refusal, want: Expectation, too_long: bool) -> Finding:
         """The `choice-` causes belong to probes of `tool_choice`."""
         under_test = want.choice is not None or want.one_at_a_time
         if refusal.cause == "choice-rejected" and not under_test:
             return Finding("tools-unsupported", refusal.detail)
         # The route has taken tools before, so what it refuses now is the choice.
-        if under_test and self.habits.has_called and refusal.cause in REFUSALS:
+        unexplained = refusal.cause in ("request-rejected", "tools-unsupported") and not too_long
+        if under_test and self.habits.has_called and unexplained:
             return Finding("choice-rejected", refusal.detail)
         return refusal
 
@@ -244,7 +264,7 @@ class Talk:
 
 def _is_server_error(heard: Heard) -> bool:
     """An error that could be an outage, or the server crashing on this request."""
-    error, finding = heard.reply.error, heard.finding
-    if error is None or finding is None or finding.cause != "unavailable":
+    error = heard.reply.error
+    if error is None or heard.cause != "unavailable":
         return False
     return error.kind == "error" and status_of(error) >= 500

@@ -49,7 +49,7 @@ class Sandbox:
         if len(name) > 200 or len(spelled.parts) > 8:
             raise ToolError("The path is too long.")
         path = self._root.joinpath(*spelled.parts)
-        if path.resolve() != path:
+        if any(step.is_symlink() for step in (path, *path.parents)):
             raise ToolError("Links are not followed.")
         return path
 

@@ -12,6 +12,10 @@ from toolprobe.judge.causes import Finding
 from toolprobe.judge.schemas import resolve, violation
 from toolprobe.text import clip
 
+# What templates and parsers leave around a tool's name.
+_BEFORE = r".*[^\w-]|(?:functions?|tools?|default_api)_{0,2}"
+_AFTER = r"[^\w-].*|_\d+|(?:commentary|analysis|json){1,2}"
+
 
 @dataclass(frozen=True)
 class Wanted:
@@ -29,8 +33,9 @@ def judge_name(name: str, offered: Collection[str] | None) -> Finding | None:
     if name in offered:
         return None
     for tool in sorted(offered, key=len, reverse=True):
-        wrapped = rf"(?:.*[^\w-]|functions?_)?(?:{re.escape(tool)})+(?:[^\w-].*|_\d+|commentary)?"
-        if not name or re.fullmatch(wrapped, name[:500], re.I | re.S):
+        respelled = "[_-]?".join(map(re.escape, re.split("(?<=[^_-])[_-](?=[^_-])", tool)))
+        wrapped = rf"(?:{_BEFORE})?(?:{respelled})+(?:{_AFTER})?"
+        if not name.strip() or re.fullmatch(wrapped, name[:500], re.I | re.S):
             return Finding("bad-name", f"The name came as {dumps(name)}, not {dumps(tool)}.")
     return Finding("wrong-tool", f"Called {dumps(name)}, which was not offered.")
 

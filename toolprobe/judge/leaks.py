@@ -28,6 +28,9 @@ _TAG = re.compile(
     r"(?:<|\[|```)[|｜]{0,2}[\w:▁ -]{0,24}?(?:tool|function|invoke|call|action)[\w▁ -]{0,24}",
     re.I,
 )
+_SYMBOL = r"[\u2190-\u2bff]"  # arrows, shapes and odd brackets, but no language's punctuation
+_TOKEN = rf"(?:<[|｜][^<>\s]{{1,40}}>|\[[A-Z_]{{3,20}}\]|{_SYMBOL}\w{{1,20}}{_SYMBOL})"
+_OBJECT = r"\{\s{0,9}[\"'}]"
 _ARGUMENTS = r"[\"'](?:arguments|parameters|args|params|input|action_input|tool_input)[\"']\s?:"
 _NAME_KEY = r"[\"'](?:name|tool|tool_name|function|action|recipient_name)[\"']\s?:\s{0,9}"
 _OPENING = re.compile(
@@ -60,9 +63,8 @@ def find_leak(text: str, tools: Collection[str] | None) -> Leak | None:
     if spoken and (start := _tagged(text, names)) is not None:
         return _leak("tagged", text, start, native=True)
     named = rf"{_NAME_KEY}[\"']{names}[\"']"
-    as_json = (
-        rf"{named}\s?,\s{{0,20}}{_ARGUMENTS}|{_ARGUMENTS}\s?\{{.{{0,2000}}?\}},\s{{0,20}}{named}"
-    )
+    between = r"\s?,\s{0,20}(?:[\"'](?:\w*id|type)[\"']:\s?[\"'][^\"']{0,80}[\"'],\s{0,20})?"
+    as_json = rf"{named}{between}{_ARGUMENTS}|{_ARGUMENTS}\s?\{{.{{0,2000}}?\}}{between}{named}"
     found = re.search(as_json, text, re.S)
     if found and not re.match(r'\s*\{\s*"type":\s?"object"', text[found.end() :]):
         leak = _leak("JSON", text, max(0, text.rfind("{", 0, found.start())), native=False)
@@ -78,15 +80,24 @@ def find_leak(text: str, tools: Collection[str] | None) -> Leak | None:
 
 def _tagged(text: str, names: str) -> int | None:
     """Where a call's tag is followed at once by a tool's name, and that by arguments."""
-    markup = r"(?:[^A-Za-z]|<[^<>]{1,40}>|name|type|function|call|json|print|tool)"
+    # Atomic, or a run of tags could be matched in exponentially many ways.
+    markup = r"(?><[^<>]{1,40}>|[^A-Za-z]|id=\S{1,60} |name|type|function|call|json|print|tool)"
     body = re.compile(rf"{markup}{{0,40}}?{names}[\"']?\s{{0,9}}(?:[,({{<>\[]|:\s?[\d{{]|```)")
     for tag in _TAG.finditer(text):
         window = text[tag.start() : tag.end() + 300]
         word_ends = (m.end() for m in re.finditer(r"[\w▁]+", tag[0]))
         if any(body.match(window, end) for end in word_ends):
             return tag.start()
-    element = re.search(rf"<({names})>\s{{0,20}}[<{{]", text)
-    return element.start() if element else None
+    shapes = (
+        rf"<{names}>\s{{0,20}}[<{{]",
+        # A name with nothing but markup between it and its arguments.
+        rf"(?<![\w.-]){names}\s{{0,9}}(?:(?:{_TOKEN}\s{{0,9}}){{1,3}}{_OBJECT}|<arg|<param)",
+        rf"(?:{_TOKEN}|>>>)\s{{0,9}}{names}\s{{0,9}}{_OBJECT}",
+        # A labelled line for the name, and another for the arguments.
+        rf"^\W{{0,3}}(?:action|function|tool)[^:\n]{{0,9}}: ?{names}\s{{1,9}}[^:\n]{{1,20}}:\s?\{{",
+    )
+    found = re.search("|".join(shapes), text, re.I | re.M)
+    return found.start() if found else None
 
 
 def _leak(name: str, text: str, start: int, *, native: bool) -> Leak:

@@ -9,14 +9,20 @@ _KINDS = {
     r"(?:ran|wrote|written|made|read|\w{3,}ed)|(?:has|have) been \w+|(?:was|is now) \w+ed)\b",
     "Announced a call": r"\b(?:I['’]ll|I will|let me|going to|calling|one moment|on it)\b",
 }
+_THOUGHT = r"(?:\w+:)?(?:think(?:ing)?|thought|reasoning)[>\]▷]"
+_THINKING_OPENS = re.compile(rf"\s*(?:[<\[◁]{_THOUGHT}|<\|channel\|?>(?:analysis|thought))", re.I)
+_THINKING_CLOSES = re.compile(
+    rf"[<\[◁]/{_THOUGHT}|<channel\|>|<\|channel\|>final<\|message\|>", re.I
+)
 
 
 def split_thinking(text: str) -> tuple[str, str]:
     """The visible answer, and the reasoning that some servers leave at its head."""
-    head, closing, answer = text.partition("</think>")
-    if closing:
-        return answer.strip(), head
-    return ("", text) if text.lstrip().startswith("<think>") else (text.strip(), "")
+    opened = _THINKING_OPENS.match(text)
+    # Some templates put the opening <think> in the prompt, so the reply has only its end.
+    if closing := _THINKING_CLOSES.search(text) if opened else re.search("</think>", text):
+        return text[closing.end() :].strip(), text[: closing.start()]
+    return ("", text) if opened else (text.strip(), "")
 
 
 def describe(text: str) -> str:

@@ -29,8 +29,25 @@ _CALLING = r"\b(?:tool|function)[ _-]?(?:call(?:ing|s)?|use)\b(?![ _]id)"
 _NO_CREDITS = _any_of(
     r"insufficient[ _](?:quota|credits?|balance|funds)",
     r"enforced_spend_limit|billing_error|credit balance is too low|key limit exceeded",
-    r"exceeded your current quota|budget has been exceeded|budget_exceeded",
+    r"budget has been exceeded|budget_exceeded",
 )
+_BAD_KEY = _any_of(
+    r"api[ _]key (?:is )?(?:not valid|invalid|expired)|(?:invalid|incorrect) api.key"
+)
+# Passing trouble, which some servers report under the status of a bad request.
+_PASSING = {
+    "rate-limited": _any_of(r"rate[ _-]?limit|too many requests|throttl|resource[ _]exhausted"),
+    "timeout": _any_of(r"timed out|deadline[ _]exceeded"),
+    "unavailable": _any_of(
+        r"overloaded|\bis busy|temporarily|degraded|service[ _]?unavailable|no healthy",
+        r"capacity[ _]exceeded|(?:at|over|no|insufficient) capacity|(?:is|still) loading",
+    ),
+}
+# These quote a tool or a call, whose own words must not be read as the server's.
+_QUOTING = {
+    "call-rejected": _any_of(r"tool_use_failed|failed_generation|error parsing tool call"),
+    "schema-rejected": _any_of(r"invalid schema for (?:function|tool)|invalid_function_parameters"),
+}
 _POLICY = _any_of(
     r"data[ _]policy|guardrail|privacy|zero data retention|no allowed providers",
     r"content[ _](?:policy|filter|management)|moderation|datainspectionfailed",
@@ -41,31 +58,37 @@ _TOO_LONG = _any_of(
     r"context[ _](?:length|window|size)|prompt is too long|too many tokens|payload_too_large"
 )
 _BAD_CALL = _any_of(
-    r"tool_use_failed|failed_generation|tool call validation|malformed[ _]function[ _]call",
+    r"tool call validation|malformed[ _]function[ _]call",
     r"(?:failed|unable|error|could not)\b.{0,20}\bpars\w+ .{0,25}(?:tool|function)[ _]?call",
     r"failed to call a function|failed to parse input at pos",
     r"model (?:produced|generated|returned) .{0,25}(?:invalid|malformed).{0,25}(?:tool|function)",
 )
 _PARSER_OFF = _any_of(r"--enable-auto-tool-choice|--tool-call-parser|--jinja")
-_CHOICE = _any_of(
-    r"tool[ _-]?choice|parallel_tool_calls|function_calling_config",
-    r"forc(?:ed|es|ing) (?:a )?(?:tool|function)",
-    r'"tool" and "any"',
+_CHOICE = _any_of(r"tool[ _-]?choice|parallel_tool_calls|function_calling_config")
+_FORCING = _any_of(
+    r"\b(?:forc(?:ed|es|ing)|required|named|specific) (?:a )?(?:tool|function)[ _](?:call|use)",
+    r'forc(?:ed|es|ing) (?:a )?(?:tool|function)|"tool" and "any"|calling mode\W+any',
+    r"(?:with|when|under) \W?tool[ _]choice",
 )
+_LISTED = r"(?:(?:tool_choice|parallel_tool_calls)['\"]?, ['\"]?)*"
 _NO_TOOLS = _any_of(
-    rf"{_NOT} (?:\w+ )?(?:support|accept|allow)\w*(?: \w+:)?[\s'\"`\[]+(?:the )?"
-    rf"(?:{_TOOLS}|{_CALLING})(?! with)",
+    rf"{_NOT} (?:\w+ )?(?:support|accept|allow)\w*(?: \w+:)?[\s'\"`\[{{]+(?:the )?"
+    rf"{_LISTED}(?:{_TOOLS}|{_CALLING})(?! with)",
+    rf"not supported for [\w /]{{0,20}}{_CALLING}|can(?:no|')t (?:use|call) {_TOOLS}",
+    rf"{_TOOLS}\W+(?:msg\W+)?extra (?:inputs|fields)",
     rf"(?:{_TOOLS}|{_CALLING})['\"`]? (?:param\w* |field |feature )?(?:is |are )?(?:currently )?"
-    rf"(?:{_NOT} (?:\w+ )?(?:supported|enabled|allowed|implemented|permitted)"
+    rf"(?:{_NOT} (?:\w+ )?(?:supported|enabled|allowed|implemented|permitted|available)"
     r"|unsupported|disabled)",
-    rf"(?:unsupported|unknown|unrecognized|unexpected)[a-z ]{{0,30}}:? ?['\"`]?{_TOOLS}(?![.\[])",
+    rf"(?:unsupported|unknown|unrecognized|unexpected)[a-z ]{{0,30}}:? ?['\"`]?"
+    rf"{_LISTED}{_TOOLS}(?![.\[])",
     rf"no endpoints found that support tool use|no support for (?:{_TOOLS}|{_CALLING})",
 )
 _SCHEMA = _any_of(
     r"(?:invalid|unsupported|not a valid|malformed)\b.{0,40}schema",
     r"schema\b.{0,60}(?:invalid|missing|unsupported|not (?:supported|allowed|permitted)|failed)",
     r"function_?declarations|input_schema|function\.(?:parameters|name|strict|description)",
-    r"\btools(?:\[\d+\]|\.\d+)|invalid_function_parameters|too many (?:tools|functions)",
+    r"\btools(?:\[\d+\]|\.\d+)|too many (?:tools|functions)|\bstrict\W+(?:tool|function|mode)",
+    r"(?:compil|pars|build)\w* (?:\w+ ){0,2}grammar|grammar is too",
     r"(?:unsupported|unknown|invalid) (?:keyword|(?:tool|function) name)",
     r"additionalproperties|uniqueitems|\banyof\b|\boneof\b|\$ref\b|\$schema\b",
 )
@@ -103,16 +126,24 @@ def classify(failure: Failure, tag: str | None = None) -> Refusal:
         return Refusal(cause, failure.message, retry=failure.kind != "too-large")
     status, words = status_of(failure), words_of(failure)
     detail = f"HTTP {failure.status}: {failure.message}" if failure.status else failure.message
+    if status not in (401, 402, 429) and status <= 502 and (quoting := _first(_QUOTING, words)):
+        return Refusal(quoting, detail)
     if refusal := _about_account(failure, status, words, detail):
         return refusal
     if status in (408, 504, 524):
         return Refusal("timeout", detail, retry=True)
+    if status <= 502 and not _POLICY.search(words) and (passing := _first(_PASSING, words)):
+        return Refusal(passing, detail, retry=True)
     # Some servers refuse with a 500, and gateways pass an upstream refusal on as a 502.
     if status <= 502 and (named := _about_request(words, tag, certain=status < 500)):
         return Refusal(named, detail)
     if status >= 500:
         return Refusal("unavailable", detail, retry=True)
     return Refusal("request-rejected", detail)
+
+
+def _first(patterns: dict[str, re.Pattern[str]], words: str) -> str | None:
+    return next((cause for cause, pattern in patterns.items() if pattern.search(words)), None)
 
 
 def _about_account(failure: Failure, status: int, words: str, detail: str) -> Refusal | None:
@@ -127,9 +158,10 @@ def _about_account(failure: Failure, status: int, words: str, detail: str) -> Re
         return Refusal("account", detail, scope="credits" if ours and not one_request else None)
     if status == 429 and re.search(r"free.models.per.day", words):
         return Refusal("rate-limited", detail, scope="free-quota")
-    if status == 429:
+    if status == 429 or (status == 403 and _PASSING["rate-limited"].search(words)):
         return Refusal("rate-limited", detail, retry=True)
-    return Refusal("account", detail) if status in (403, 407, 451) else None
+    barred = status in (403, 407, 451) or (status == 400 and _BAD_KEY.search(words))
+    return Refusal("account", detail) if barred else None
 
 
 def _about_request(words: str, tag: str | None, *, certain: bool) -> str | None:
@@ -148,10 +180,12 @@ def _about_request(words: str, tag: str | None, *, certain: bool) -> str | None:
         return "call-rejected"
     if _PARSER_OFF.search(words):
         return "tools-unsupported"
-    if certain and _CHOICE.search(words) and not re.search(r"['\"]tools['\"]|tool use\.", words):
+    if certain and _FORCING.search(words):
         return "choice-rejected"
     if _NO_TOOLS.search(words) and not _SCHEMA.search(words):
         return "tools-unsupported"
+    if certain and _CHOICE.search(words):
+        return "choice-rejected"
     about_tools = re.search(r"tool|function", words) or (certain and "schema" in words)
     if _SCHEMA.search(words) and (certain or about_tools) and not _about_other_field(words):
         return "schema-rejected"
@@ -160,6 +194,10 @@ def _about_request(words: str, tag: str | None, *, certain: bool) -> str | None:
 
 def _about_other_field(words: str) -> bool:
     return bool(re.search(r"response_format|text\.format|output_config|\bmessages[.\[]\d", words))
+
+
+def is_about_cap(failure: Failure) -> bool:
+    return bool(re.search(r"max_?(?:completion_|output_?|new_)?tokens", words_of(failure)))
 
 
 def is_too_long(failure: Failure) -> bool:

@@ -5,7 +5,7 @@ Importing this takes longer than a healthy smoke run spends on judging, so do it
 
 import re
 from collections.abc import Callable, Iterator
-from functools import cache
+from functools import lru_cache
 from typing import Any
 
 from jsonschema import Draft4Validator, Draft7Validator, Draft202012Validator, ValidationError
@@ -14,7 +14,7 @@ from jsonschema.validators import extend
 from referencing import Registry
 from referencing.exceptions import Unresolvable
 
-from toolprobe.jsondata import Json
+from toolprobe.jsondata import Json, as_dict
 
 UNUSABLE = (
     Unresolvable,
@@ -34,13 +34,15 @@ _LATEST, _DRAFT_7, _DRAFT_4 = (
 )
 
 
-def validator_of(schema: Json, matcher: Matcher = re.search) -> Any:
-    """`matcher(pattern, text)` decides the `pattern` keyword."""
-    return _mixed(matcher)(schema, registry=Registry())
+def validator_of(
+    schema: Json, matcher: Matcher = re.search, step: Callable[[], None] = lambda: None
+) -> Any:
+    """`matcher(pattern, text)` decides patterns. `step` may raise, to bound the work."""
+    return _mixed(matcher, step)(schema, registry=Registry())
 
 
-@cache
-def _mixed(matcher: Matcher) -> Any:
+@lru_cache(maxsize=4)
+def _mixed(matcher: Matcher, step: Callable[[], None]) -> Any:
     """Tool schemas mix drafts, and OpenAPI's `nullable`, whatever their `$schema` says."""
 
     def items(validator: Any, rule: Any, value: Any, parent: Json) -> Any:
@@ -55,6 +57,17 @@ def _mixed(matcher: Matcher) -> Any:
         if isinstance(value, str) and not matcher(rule, value):
             yield ValidationError(f"{value!r} does not match {rule!r}")
 
+    def patterned(validator: Any, rule: Any, value: Any, parent: Json) -> Any:
+        for key, item in as_dict(value).items():
+            for schema in (schema for each, schema in rule.items() if matcher(each, key)):
+                yield from validator.descend(item, schema, path=key)
+
+    def additional(validator: Any, rule: Any, value: Any, parent: Json) -> Any:
+        patterns = parent.get("patternProperties", ())
+        rest = {k: v for k, v in as_dict(value).items() if not any(matcher(p, k) for p in patterns)}
+        declared = {"properties": parent.get("properties", {})}
+        return _LATEST["additionalProperties"](validator, rule, rest, declared)
+
     def bound(name: str) -> Any:
         def check(validator: Any, rule: Any, value: Any, parent: Json) -> Any:
             old = isinstance(parent.get(f"exclusiveM{name[-6:]}"), bool)
@@ -66,11 +79,13 @@ def _mixed(matcher: Matcher) -> Any:
 
     bounds = ("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum")
     keywords = {"items": items, "type": typed, "pattern": pattern} | {b: bound(b) for b in bounds}
+    keywords |= {"patternProperties": patterned, "additionalProperties": additional}
     keywords |= {name: _DRAFT_7[name] for name in ("additionalItems", "dependencies")}
     mixed = extend(Draft202012Validator, keywords)  # type: ignore[no-untyped-call]
     evolve = mixed.evolve
 
     def stay_mixed(self: Any, **changes: Any) -> Any:
+        step()
         if isinstance(schema := changes.get("schema"), dict) and "$schema" in schema:
             changes["schema"] = {key: value for key, value in schema.items() if key != "$schema"}
         return evolve(self, **changes)

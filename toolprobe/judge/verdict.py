@@ -56,8 +56,9 @@ def is_cut(reply: Reply, cap: int | None) -> bool:
     """Whether the token cap ended the reply. Servers often disguise that as another reason."""
     if reply.stop == "length" or cap is None:
         return reply.stop == "length"
-    if reply.usage.output:
-        return abs(reply.usage.output - cap) <= 1
+    output, thought = reply.usage.output or 0, reply.usage.reasoning or 0
+    if output or thought:  # servers differ on whether the count and the cap include reasoning
+        return any(abs(spent - cap) <= 1 for spent in (output, output + thought, output - thought))
     # With no token count, only length can tell: a token is at least one character.
     return any(len(call.text) >= cap and not parses(call.text) for call in reply.calls)
 
@@ -135,10 +136,12 @@ def _leak_in(text: str, thinking: str, want: Expectation) -> tuple[Leak | None, 
     if want.tools is not None and not want.tools:
         return None, ""
     leak = find_leak(text, want.tools)
-    if leak and (want.needs_call or not (leak.quoted or asked_for(leak, want.prompt))):
+    # Once a call is answered, the model may well recall it, in its answer or in its reasoning.
+    recalled = leak and want.codes and not leak.native and leak.text != text
+    if leak and (want.needs_call or not (leak.quoted or recalled or asked_for(leak, want.prompt))):
         return leak, "text"
     # Reasoning may draft a call and then think better of it, which an answer shows.
-    leak = find_leak(thinking, want.tools) if thinking else None
+    leak = find_leak(thinking, want.tools) if thinking and not want.codes else None
     if leak and (not text or (leak.native and want.needs_call)):
         return leak, "reasoning"
     return None, ""
