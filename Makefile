@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint
+.PHONY: demo test lint bench test-real docs
 
 demo: .venv/installed
 	@$(BIN)/toolprobe run --demo
@@ -14,6 +14,16 @@ lint: .venv/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+test-real: .venv/installed-dev
+	tests/real/install.sh
+	$(BIN)/pytest -m real
+
+bench: .venv/installed
+	$(BIN)/python -m bench
+
+docs: .venv/installed-dev
+	$(BIN)/python -m tests.support.reference
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Python 3.11 or later is needed: make PYTHON=python3.12")'

@@ -20,7 +20,9 @@ def clip(text: str, limit: int) -> str:
 
 
 def one_line(text: str) -> str:
-    return " ".join(printable(text).split())
+    """Keeps runs of spaces within a line, which may be the very fault that it shows."""
+    lines = printable(text).replace("\t", " ").split("\n")
+    return " ".join(filter(None, map(str.strip, lines)))
 
 
 def count(number: int, noun: str) -> str:

@@ -1,6 +1,6 @@
 """Whole jobs, from options to results. The command line and the Python API both call these."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from toolprobe.engine.client import Client
@@ -59,7 +59,7 @@ async def start(options: Options, access: Access, watch: Watcher) -> Run:
     access.require_key()
     # A short --timeout is meant for the model, and must not fail the catalogue.
     async with Client(access, max(options.timeout or 0, Plan.timeout)) as client:
-        plan = await make_plan(options, client)
+        plan = replace(await make_plan(options, client), selection=options.selection)
         client.timeout = plan.timeout
         journal = create_journal(options.results, plan, client.redact)
         with claim(journal.folder):
@@ -78,6 +78,19 @@ async def resume(stored: Journal, options: Options, access: Access, watch: Watch
         journal = read_journal(stored.folder)  # as it stands now that nobody else can add to it
         plan = journal.plan
         async with Client(access, options.timeout or plan.timeout) as client:
+            listed = await _list_again(plan, client)
             runner = Runner(journal, client, options.concurrency or plan.concurrency, watch)
-            await runner.run(Resumed(options.max_cost, journal.spending.held))
+            await runner.run(Resumed(options.max_cost, journal.spending.held, listed))
     return summarise(journal)
+
+
+async def _list_again(plan: Plan, client: Client) -> dict[str, list[Route]]:
+    """The routes of the models whose endpoints could not be listed when the run began."""
+    unlisted = [route for route in plan.routes if route.problem]
+    if not unlisted:
+        return {}
+    models = {route.model for route in unlisted}
+    catalogue = await Listing(client).catalogue(models.__contains__, plan.selection)
+    found = [route for route in catalogue.routes if plan.selection.admits(route)]
+    listed = {old.id: [r for r in found if old.id in (r.id, r.model)] for old in unlisted}
+    return {name: routes for name, routes in listed.items() if routes}

@@ -54,7 +54,7 @@ class Runner:
             if resumed:
                 close_torn_lines(journal.folder, self._writer)
                 journal.record(resumed, self._writer)
-                traffic.budget.cap = journal.cap
+                traffic.budget.cap, self._plan = journal.cap, journal.plan
             await self._probe_routes()
             stopped = self._why_stopped()
         finally:

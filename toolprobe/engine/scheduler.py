@@ -21,13 +21,13 @@ class Scheduler:
         self._traffic, self._estimates = traffic, estimates
         self._queues: defaultdict[str, deque[Route]] = defaultdict(deque)
         self._running: set[Line] = set()
-        self._unstarted = 0.0
+        self._unstarted, self._waiting = 0.0, 0
 
     async def run(self, routes: Sequence[Route], work: Callable[[Line], Awaitable[None]]) -> None:
         traffic = self._traffic
         for each in sorted(routes, key=self._cost):
             self._queues[each.host].append(each)
-        self._unstarted = sum(map(self._cost, routes))
+        self._unstarted, self._waiting = sum(map(self._cost, routes)), len(routes)
         async with asyncio.TaskGroup() as tasks:
             while self._queues and not traffic.halt:
                 route = self._next()
@@ -49,6 +49,7 @@ class Scheduler:
 
     def _take(self, route: Route) -> None:
         self._unstarted -= self._cost(route)
+        self._waiting -= 1
         self._queues[route.host].popleft()
         if not self._queues[route.host]:
             del self._queues[route.host]
@@ -63,9 +64,12 @@ class Scheduler:
 
     def _next(self) -> Route | None:
         traffic = self._traffic
-        if traffic.awake.total() + 1 > traffic.overall.size:
-            return None
         ample = 2 * self._unstarted <= traffic.budget.left
+        awake, slots = traffic.awake.total(), traffic.overall.size
+        # The last few share the slots with those before them, or they would run alone at the end.
+        last = ample and slots > 1 and self._waiting <= slots / 2
+        if awake + 1 > slots and not last:
+            return None
         ready = [
             queue[0]
             for host, queue in self._queues.items()

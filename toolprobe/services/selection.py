@@ -1,7 +1,8 @@
 """Which routes `--model`, `--provider` and `--max-price` select."""
 
+import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 
 from toolprobe.errors import ToolprobeError, nearest
@@ -59,6 +60,13 @@ class Selection:
     def names_free(self, route: Route) -> bool:
         return any(":free" in pattern and _names(pattern, route) for pattern in self.models)
 
+    def admits(self, route: Route) -> bool:
+        """A route that stands in for unlisted endpoints may be any provider's, at any price."""
+        named = not self.models or any(_names(pattern, route) for pattern in self.models)
+        hosted = not self.providers or any(_hosts(pattern, route) for pattern in self.providers)
+        cheap = self.max_price is None or _output_price(route) <= self.max_price
+        return named and (bool(route.problem) or (hosted and cheap))
+
     def apply(self, catalogue: Catalogue) -> list[Route]:
         routes = catalogue.routes
         for pattern in self.models:
@@ -73,25 +81,26 @@ class Selection:
                 tags = [route.provider for route in routes if route.provider]
                 hint = nearest(pattern, tags) or " This service has no providers to choose among."
                 raise ToolprobeError(f"No provider of these models matches {pattern!r}.{hint}")
-        if self.providers:
-            routes = [r for r in routes if r.problem or any(_hosts(p, r) for p in self.providers)]
-        return routes if self.max_price is None else _affordable(routes, self.max_price)
+        if self.max_price is not None:
+            _check_price(list(filter(replace(self, max_price=None).admits, routes)), self.max_price)
+        return list(filter(self.admits, routes))
 
 
-def _affordable(routes: list[Route], limit: float) -> list[Route]:
-    if all(route.problem for route in routes):
-        return routes
-    prices = {route.id: round(route.prices.output * 1e6, 9) for route in routes if route.prices}
-    if not prices:
+def _output_price(route: Route) -> float:
+    return round(route.prices.output * 1e6, 9) if route.prices else math.inf
+
+
+def _check_price(routes: list[Route], limit: float) -> None:
+    cheapest = min((_output_price(route) for route in routes if not route.problem), default=0)
+    if cheapest == math.inf:
         raise ToolprobeError(
             "--max-price needs prices, and the service lists none for these routes."
         )
-    if min(prices.values()) > limit:
+    if cheapest > limit:
         raise ToolprobeError(
             f"No selected route costs ${limit:g} or less per million output tokens."
-            f" The cheapest costs ${min(prices.values()):g}."
+            f" The cheapest costs ${cheapest:g}."
         )
-    return [route for route in routes if route.problem or prices.get(route.id, limit + 1) <= limit]
 
 
 def _no_match(pattern: str, catalogue: Catalogue) -> str:

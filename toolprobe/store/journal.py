@@ -7,7 +7,7 @@ import time
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -56,6 +56,8 @@ class Journal:
             self.ending = None
             if entry.max_cost is not None:
                 self.cap = entry.spent + entry.max_cost
+            routes = [new for old in self.plan.routes for new in entry.listed.get(old.id, [old])]
+            self.plan = replace(self.plan, routes=routes)
             for trials in self.trials.values():
                 trials[:] = [trial for trial in trials if trial.outcome != "inconclusive"]
 

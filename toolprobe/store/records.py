@@ -11,7 +11,7 @@ from toolprobe.judge.causes import CAUSES, Outcome
 from toolprobe.judge.tally import probe_outcome
 from toolprobe.services.connection import Connection
 from toolprobe.services.route import Route
-from toolprobe.services.selection import matches
+from toolprobe.services.selection import Selection, matches
 from toolprobe.store.mode import Mode
 from toolprobe.suite.schema import Probe, Suite
 
@@ -44,6 +44,7 @@ class Plan:
     mode: Mode
     origin: list[str] = field(default_factory=list)
     """The arguments of `run` that load this suite."""
+    selection: Selection = field(default_factory=Selection)
     require: str = "all"
     search: bool = False
     """Try the routes one by one, and stop once enough have passed."""
@@ -118,6 +119,8 @@ class Resumed:
     max_cost: float | None = None
     """A new cap, which counts only what is spent from here on."""
     spent: float = 0
+    listed: dict[str, list[Route]] = field(default_factory=dict)
+    """By the id of a route that stood in for them, endpoints that could now be listed."""
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,128 @@
+import json
+from random import Random
+
+import pytest
+
+from tests.support.command import toolprobe
+from tests.support.routes import Switch
+from tests.support.server import Endless, Reset
+from toolprobe.demo.routes import Endpoint, claims_work, thinks
+from toolprobe.demo.turn import Raw, refuse
+
+
+class Till:
+    """Bills with a tokenizer of its own, and charges even for replies that never arrive."""
+
+    def __init__(self, server, random, faults=0.0, overrun=None):
+        self.server, self.random, self.faults, self.overrun = server, random, faults, overrun
+        self.bytes_per_token, self.added = random.uniform(2, 5), random.randrange(700)
+        self.billed = 0.0
+        server.intercept = self
+
+    def __call__(self, seen):
+        if seen.method != "POST":
+            return None
+        fault = self.random.random() < self.faults and self.random.randrange(1, 5)
+        if fault == 1:
+            return refuse(self.random.choice([429, 503]), "Busy")
+        raw = self.server.service.handle("POST", seen.target, seen.data)
+        endpoint, body = self.server.service.route(seen.body), json.loads(raw.body)
+        prompt = len(seen.data) / self.bytes_per_token + self.added
+        output = seen.body["max_tokens"] * self.random.choice([0.3, 1])
+        output = 50_000 if endpoint.tag == self.overrun else output
+        cost = (prompt / 4 + output) * endpoint.price / 1e6
+        self.billed += cost
+        body["usage"] = None if fault == 2 else {"cost": cost}
+        return {3: Reset(), 4: Endless()}.get(fault) or Raw(raw.status, json.dumps(body))
+
+
+@pytest.mark.parametrize("seed", range(16))
+def test_the_billed_total_never_passes_the_cap(lab, seed):
+    random = Random(seed)
+    behaviours = [lambda turn: None, lambda turn: None, claims_work, thinks]
+    routes = [
+        Endpoint(f"lab/m{n}", f"host{n % 4}", random.choice(behaviours), 10 ** random.uniform(0, 2))
+        for n in range(16)
+    ]
+    server = lab(*routes, latency=0.002)
+    till = Till(server, random, faults=random.choice([0, 0.15]))
+    cap = sum(route.price for route in routes) * random.uniform(0.0001, 0.001)
+    limits = ["--max-cost", cap, "--concurrency", random.choice([1, 4, 32]), "--timeout", 0.3]
+    ran = server.run(*limits)
+    assert "budget" in [p["cause"] for route in ran.json["routes"] for p in route["probes"]]
+    assert 0 < till.billed <= cap
+    toolprobe("run", "--resume")
+    assert till.billed <= cap
+
+
+def test_a_provider_that_ignores_the_token_cap_is_sent_nothing_further(lab):
+    server = lab(*(Endpoint(f"lab/m{n}", "greedy") for n in range(12)), honest=None)
+    till = Till(server, Random(0), overrun="greedy")
+    ran = server.run("--concurrency", 1)
+    assert len(server.posts("greedy")) == 1
+    assert "greedy was sent nothing further" in ran.err
+    assert {r["provider"]: r["cause"] for r in ran.json["routes"]} == {
+        "greedy": "budget",
+        "honest": None,
+    }
+    assert ran.json["cost_usd"] == pytest.approx(till.billed)
+
+
+def test_a_dry_run_buys_nothing_and_brackets_the_real_cost(lab):
+    server = lab(a=None, b=None)
+    preview = server.run("--dry-run").json
+    assert (preview["requests"], len(preview["routes"]), server.posts()) == (12, 2, [])
+    assert toolprobe("report").code == 2
+    cost = server.run().json["cost_usd"]
+    assert cost / 2 < preview["expected_usd"] < cost * 2 < preview["worst_usd"]
+
+
+def test_the_cheapest_routes_finish_and_a_new_cap_buys_the_rest(lab):
+    server = lab(*(Endpoint("lab/model", f"host{n}", price=100 + n) for n in range(10, 0, -1)))
+    ran = server.run("--max-cost", 0.35)
+    passed = sorted(int(r["provider"][4:]) for r in ran.json["routes"] if r["outcome"] == "pass")
+    assert 2 <= len(passed) < 10
+    assert passed == list(range(1, len(passed) + 1))
+    assert (ran.code, ran.json["complete"]) == (3, False)
+    assert "over the cap" in ran.err
+    assert toolprobe("run", "--resume").code == 3
+    assert server.service.billed <= 0.35
+    again = toolprobe("run", "--resume", "--max-cost", 1, "--json")
+    assert (again.code, again.json["run"]) == (0, ran.json["run"])
+    assert again.json["cost_usd"] == pytest.approx(server.service.billed)
+
+
+def test_an_endpoint_that_takes_no_token_cap_reserves_its_whole_output(lab):
+    server = lab(Endpoint("lab/model", "uncapped", price=100, parameters=("tools",)))
+    assert server.run().verdict() == ("inconclusive", "budget")
+    assert server.posts() == []
+
+
+def test_a_timed_out_request_counts_as_spent(lab):
+    ran = lab(slow=lambda turn: Endless()).run("--timeout", 0.1)
+    assert ran.verdict() == ("inconclusive", "timeout")
+    assert ran.json["cost_usd"] > 0
+
+
+def test_an_unknown_cost_is_never_zero(lab):
+    server = lab(host=None)
+
+    def without_usage(seen):
+        body = json.loads(server.service.handle(seen.method, seen.target, seen.data).body)
+        return Raw(200, json.dumps(body | {"usage": None}))
+
+    server.intercept = without_usage
+    ran = toolprobe("run", "--base-url", server.url, "--json")
+    assert (ran.code, ran.json["cost_usd"], ran.route()["cost_usd"]) == (0, None, None)
+    assert "cannot be enforced" in ran.err
+
+
+def test_exhausted_credits_stop_the_run_at_once_ready_to_resume(lab):
+    credits = Switch(lambda turn: refuse(402, "Insufficient", limit_source="openrouter_credits"))
+    server = lab(*(Endpoint("lab/model", f"host{n}", credits) for n in range(20)))
+    ran = server.run("--concurrency", 2)
+    assert (ran.code, ran.json["complete"]) == (3, False)
+    assert {route["cause"] for route in ran.json["routes"]} == {"account"}
+    assert len(server.posts()) <= 2
+    credits.now = None
+    assert toolprobe("run", "--resume").code == 0

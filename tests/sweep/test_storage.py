@@ -1,0 +1,139 @@
+import errno
+import json
+import shutil
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from tests.support.command import ROOT, toolprobe
+from toolprobe.store import writer
+
+CACHE = Path("results/cache.sqlite")
+FORMAT_1 = ROOT / "tests/formats/1"
+
+
+def journal():
+    (path,) = Path("results/runs").glob("*/run.jsonl")
+    return path
+
+
+def known(*args):
+    return toolprobe("report", "--cache", "--json", *args).json["verdicts"]
+
+
+def test_a_torn_last_line_loses_only_that_trial(lab):
+    server = lab(a=None)
+    server.run()
+    lines = journal().read_bytes().splitlines(keepends=True)
+    journal().write_bytes(b"".join(lines[:-1])[:-40])
+    torn = toolprobe("report", "--json")
+    assert [probe["outcome"] for probe in torn.route()["probes"]] == [
+        "pass",
+        "pass",
+        "inconclusive",
+    ]
+    assert torn.json["complete"] is False
+    assert toolprobe("run", "--resume").code == 0
+    assert toolprobe("report", "--json").verdict("edit-tool") == ("pass", None)
+    assert len(server.posts()) == 8
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda data: None,
+        lambda data: b"",
+        lambda data: b"not a database" * 100,
+        lambda data: data[: len(data) // 2],
+        lambda data: data[:4096] + b"\xff" * (len(data) - 4096),
+    ],
+)
+def test_a_lost_or_corrupt_cache_is_rebuilt(lab, damage):
+    lab(a=None).run()
+    before, damaged = known(), damage(CACHE.read_bytes())
+    CACHE.unlink() if damaged is None else CACHE.write_bytes(damaged)
+    assert known() == before != []
+    assert toolprobe("pick").code == 0
+
+
+def test_the_cache_outlives_its_runs(lab):
+    lab(a=None).run()
+    shutil.rmtree("results/runs")
+    assert toolprobe("pick").code == 0
+
+
+def test_a_full_disk_stops_the_spending_and_leaves_a_resumable_run(lab, monkeypatch):
+    room, write = iter(range(25)), writer._write
+
+    def nearly_full(path, data, flag):
+        if next(room, None) is None:
+            write(path, data[:5], flag)
+            raise OSError(errno.ENOSPC, "No space left on device")
+        write(path, data, flag)
+
+    server = lab(latency=0.01, **{f"host{n}": None for n in range(10)})
+    with monkeypatch.context() as patch:
+        patch.setattr(writer, "_write", nearly_full)
+        ran = server.run("--concurrency", 1)
+    assert ran.code == 2
+    assert "No space left on device" in ran.err
+    assert "--resume" in ran.err
+    assert len(server.posts()) < 30
+    resumed = toolprobe("run", "--resume", "--json")
+    assert (resumed.code, len(resumed.json["routes"])) == (0, 10)
+
+
+@pytest.mark.parametrize("command", [["report"], ["run", "--resume"], ["explain"]])
+def test_a_run_from_a_newer_format_is_refused_untouched(lab, command):
+    lab(a=None).run()
+    newer = journal().read_bytes().replace(b'"format": 1', b'"format": 2', 1)
+    journal().write_bytes(newer)
+    ran = toolprobe(*command)
+    assert (ran.code, "newer toolprobe" in ran.err) == (2, True)
+    assert journal().read_bytes() == newer
+
+
+def test_a_cache_from_a_newer_format_is_refused_untouched(lab):
+    server = lab(a=None)
+    server.run()
+    with closing(sqlite3.connect(CACHE)) as database:
+        database.execute("PRAGMA user_version = 2")
+    newer = CACHE.read_bytes()
+    for ran in (toolprobe("pick"), server.run()):
+        assert (ran.code, "newer toolprobe" in ran.err) == (2, True)
+    assert (CACHE.read_bytes(), len(server.posts())) == (newer, 6)
+
+
+def holds(now, then):
+    """Whether a document has all that an earlier release gave. It may have more keys."""
+    if isinstance(then, dict):
+        return all(key in now and holds(now[key], value) for key, value in then.items())
+    if isinstance(then, list):
+        return len(now) == len(then) and all(map(holds, now, then))
+    return now == then
+
+
+class TestFormat1:
+    """tests/formats/1 is what the first release stored, for a simulated run. Never edit it."""
+
+    @pytest.fixture(autouse=True)
+    def stored(self):
+        shutil.copytree(FORMAT_1, ".", dirs_exist_ok=True)
+
+    def test_the_run_opens_whole(self):
+        assert holds(toolprobe("report", "--json").json, json.loads(Path("run.json").read_text()))
+
+    @pytest.mark.parametrize("lost", ["results/runs", "results/cache.sqlite"])
+    def test_the_verdicts_open_from_the_cache_alone_and_from_the_run_alone(self, lost):
+        shutil.move(lost, "aside")
+        assert holds(known("--demo"), json.loads(Path("cache.json").read_text())["verdicts"])
+        picked = toolprobe("pick", "--demo", "--max-age", "9999w", "--json")
+        assert picked.json["routes"] == ["acme/atlas-70b@northcloud/fp8"]
+
+    def test_the_run_resumes(self):
+        assert toolprobe("run", "--resume", "--json").json["requests"] > 0
+
+    def test_its_json_is_a_baseline(self):
+        assert toolprobe("run", "--demo", "--baseline", "run.json").code == 0
