@@ -43,7 +43,7 @@ def explain(
     access = reconnect(journal.plan.connection, base_url, api_key_env, header or (), demo=demo)
     found = wait_for(job.explain(journal, route, failed, access, options, lambda t: tell(t, "dim")))
     document = public(found)
-    Path(found.artifacts, "explanation.json").write_text(json.dumps(document, indent=2))
+    Path(found.artifacts, "explanation.json").write_text(json.dumps(document, indent=2) + "\n")
     if report := bug_report(found):
         Path(found.artifacts, BUG_REPORT).write_text(report, "utf-8")
     if as_json:

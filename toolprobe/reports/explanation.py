@@ -1,6 +1,5 @@
 """What `explain` found: for a terminal, and as a bug report for the provider."""
 
-from toolprobe.advice.explain.experiments import MOST_REQUESTS
 from toolprobe.advice.explain.findings import Explanation, Fix
 from toolprobe.judge.causes import CAUSES
 from toolprobe.reports import wording
@@ -14,7 +13,8 @@ def add_explanation(page: Page, found: Explanation) -> None:
     page.line((found.route, "bold"), f"  {found.probe}")
     page.field("Cause", f"{found.cause}. {CAUSES[found.cause].meaning}")
     page.field("Seen", clip(found.detail, 300))
-    page.field("Repeated", f"{found.repeated} of {found.repeated + found.flaky} times, unchanged.")
+    if trials := found.repeated + found.flaky:
+        page.field("Repeated", f"{found.repeated} of {trials} times, unchanged.")
     _add_tried(page, found)
     page.gap()
     for fix in found.fixes:
@@ -24,6 +24,8 @@ def add_explanation(page: Page, found: Explanation) -> None:
         page.text("`toolprobe run --trials 10` measures how often it fails.")
     elif not found.fixes:
         page.text(f"Stopped early. {found.stopped}" if found.stopped else "No fix found.", "fail")
+    if found.unconfirmed:
+        page.text(f"This passed, but is not confirmed: {found.unconfirmed}")
     if found.passing_routes and not found.fixes:
         page.field("Instead", f"The same model passed at {some(found.passing_routes)}.")
     if curl := _curl(found):
@@ -33,7 +35,7 @@ def add_explanation(page: Page, found: Explanation) -> None:
     for note in found.notes:
         page.text(note)
     cost = "cost unknown" if found.cost_usd is None else dollars(found.cost_usd)
-    page.text(f"{count(found.requests, 'request')} of at most {MOST_REQUESTS}, {cost}.")
+    page.text(f"{count(found.requests, 'request')} of at most {found.most_requests}, {cost}.")
     page.line(f"Experiments: {found.artifacts}/")
     if found.simulated:
         page.text(wording.SIMULATED, "inconclusive")
@@ -41,13 +43,10 @@ def add_explanation(page: Page, found: Explanation) -> None:
 
 def _add_tried(page: Page, found: Explanation) -> None:
     singles = [each for each in found.tried if "+" not in each.change]
-    rows: list[list[Piece]] = [["NO HELP", "PASSED", "RESULT", ""]]
-    room = max(20, page.width - 48)
-    for each in singles:
-        counts = f"{each.passed}/{each.trials}"
-        rows.append([each.change, counts, each.cause or "", (clip(each.detail, room), "dim")])
-    if pairs := len(found.tried) - len(singles):
-        rows.append([f"{count(pairs, 'pair')} of them", "", "", ""])
+    rows: list[list[Piece]] = [["NOT A FIX", "PASSED", "RESULT"]]
+    rows += [[each._label, f"{each.passed}/{each.trials}", each.result] for each in singles]
+    if combined := len(found.tried) - len(singles):
+        rows.append([f"{count(combined, 'combination')} of these", "", ""])
     if found.tried:
         page.gap()
         page.table(rows, right=[1])
@@ -55,14 +54,15 @@ def _add_tried(page: Page, found: Explanation) -> None:
 
 def _add_fix(page: Page, fix: Fix) -> None:
     page.line(("FIX", "pass"), "  ", (fix.change, "bold"), f"  passed {fix.passed}/{fix.trials}")
-    page.text(fix.detail, lead="  ")
+    for text in (fix.detail, *fix.notes):
+        page.text(text, lead="  ")
     page.gap()
     for line in fix.diff.splitlines():
         page.line("  ", (line, {"+": "pass", "-": "fail"}.get(line[:1], "dim")))
 
 
 def _curl(found: Explanation) -> str | None:
-    if found.fixes or found.flaky or not found.evidence:
+    if found.fixes or found.flaky or found.stopped or not found.evidence:
         return None
     return wording.curl(found._plan.connection, found._plan.mode.dialect, found.evidence)
 
@@ -86,7 +86,7 @@ def bug_report(found: Explanation) -> str | None:
     lines += [f"    {label:<10} {one_line(text)}" for label, text in facts.items() if text]
     lines += [
         "",
-        "To reproduce it, send the attached request. The reply is in the same folder.",
+        "To reproduce it, send the attached request. Its reply is stored beside it.",
         "",
     ]
     return "\n".join([*lines, *(f"    {line}" for line in curl.split("\n")), ""])

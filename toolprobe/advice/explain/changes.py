@@ -4,12 +4,17 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 
-from toolprobe.advice.explain import keywords, tools
+from toolprobe.advice.explain import flattening, keywords, tools
 from toolprobe.advice.explain.setup import Remedy, Setup, Symptom, plain, probe_remedy
 from toolprobe.dialects import DIALECTS
 from toolprobe.engine.habits import Habits
 
 _ROOMY = 4096
+_CHOICES = {
+    "auto": 'Send tool_choice "auto", and ask for the tool in the prompt.',
+    "required": 'Send tool_choice "required" on a turn that needs a call.',
+    "named": "Name the tool in tool_choice on a turn that needs it.",
+}
 _REPLAYS = {
     "as-is": "exactly as it came",
     "empty-content": 'with "content": ""',
@@ -27,35 +32,33 @@ _IDS = {
 
 
 def _larger_cap(setup: Setup, symptom: Symptom) -> Iterator[Remedy]:
-    cap = max(_ROOMY, 4 * setup.probe.max_tokens)
-    if not symptom.refused and symptom.cause not in ("replay-rejected", "choice-rejected"):
-        yield probe_remedy("larger-cap", f"Allow {cap:,} output tokens.", max_tokens=cap)
+    now, habits = setup.probe.max_tokens, Habits.of(setup.route, setup.mode)
+    cap = min(filter(None, (max(_ROOMY, 4 * now), setup.route.max_output)))
+    if habits.capped and cap > now and not (symptom.turned_away or symptom.about_the_turn):
+        yield probe_remedy("larger-cap", f"Allow {cap:,} output tokens.", "max_tokens", cap)
 
 
 def _tool_choice(setup: Setup, symptom: Symptom) -> Iterator[Remedy]:
-    # A probe of one tool_choice would pass under another only by testing nothing.
-    now = setup.probe.tool_choice
-    if now not in ("strongest", "auto") or symptom.after_result or not setup.probe.calls:
+    now, route = setup.probe.tool_choice, setup.route
+    # With no particular call to ask for, another choice would pass only by testing nothing.
+    if symptom.after_result or not setup.probe.calls or not route.takes("tool_choice"):
         return
-    advice = {
-        "auto": 'Send tool_choice "auto", and ask for the tool in the prompt.',
-        "required": 'Send tool_choice "required" on a turn that needs a call.',
-        "named": "Name the tool in tool_choice on a turn that needs it.",
-    }
-    for choice in ("auto", "required") if now == "strongest" else ("required", "named"):
-        if choice == "auto" or not symptom.refused:
-            yield probe_remedy("tool-choice", advice[choice], tool_choice=choice)
+    for choice, advice in _CHOICES.items():
+        same = choice == ("named" if now == "strongest" else now)
+        pointless = now == "auto" and symptom.refused
+        if not (same or pointless or choice in route.refused_choices):
+            yield probe_remedy("tool-choice", advice, "tool_choice", choice)
 
 
 def _replay_format(setup: Setup, symptom: Symptom) -> Iterator[Remedy]:
     if not symptom.after_result:
         return
     if setup.probe.result == "parts":
-        yield probe_remedy("replay-format", "Send a tool's result as one string.", result="text")
+        yield probe_remedy("replay-format", "Send a tool's result as one string.", "result", "text")
     for form in _REPLAYS if setup.mode.dialect == "chat" else ("as-is", "no-reasoning"):
         if form != setup.probe.replay:
             advice = f"Send the assistant's turn back {_REPLAYS[form]}."
-            yield probe_remedy("replay-format", advice, replay=form)
+            yield probe_remedy("replay-format", advice, "replay", form)
 
 
 def _call_id_format(setup: Setup, symptom: Symptom) -> Iterator[Remedy]:
@@ -63,7 +66,7 @@ def _call_id_format(setup: Setup, symptom: Symptom) -> Iterator[Remedy]:
         if form != setup.probe.call_ids and (
             symptom.after_result or symptom.cause == "bad-call-id"
         ):
-            yield probe_remedy("call-id-format", advice, call_ids=form)
+            yield probe_remedy("call-id-format", advice, "call_ids", form)
 
 
 def _no_stream(setup: Setup, symptom: Symptom) -> Iterator[Remedy]:
@@ -90,28 +93,30 @@ def _other_dialect(setup: Setup, symptom: Symptom) -> Iterator[Remedy]:
     def apply(name: str, setup: Setup) -> Setup:
         return replace(setup, mode=replace(setup.mode, dialect=name))
 
+    # A dialect that dropped the tools would pass a probe that wants no call.
+    wants_call = setup.called or setup.probe.workspace or setup.probe.tool_choice == "required"
     for name, dialect in DIALECTS.items():
-        if name != setup.mode.dialect:
+        if wants_call and name != setup.mode.dialect:
             advice = f"Use the {name} dialect, at {dialect.path}."
-            yield plain("other-dialect", partial(apply, name), advice)
+            yield plain("other-dialect", partial(apply, name), advice, name)
 
 
-_PROPOSERS: tuple[Callable[[Setup, Symptom], Iterator[Remedy]], ...] = (
-    _larger_cap,
-    _tool_choice,
-    _replay_format,
-    _call_id_format,
-    _no_stream,
-    _no_reasoning,
-    tools.neutral_arguments,
-    tools.neutral_name,
-    keywords.drop_keyword,
-    tools.flat_schema,
-    tools.drop_tool,
-    _other_dialect,
-)
+CHANGES: dict[str, Callable[[Setup, Symptom], Iterator[Remedy]]] = {
+    "larger-cap": _larger_cap,
+    "tool-choice": _tool_choice,
+    "replay-format": _replay_format,
+    "call-id-format": _call_id_format,
+    "no-stream": _no_stream,
+    "no-reasoning": _no_reasoning,
+    "neutral-arguments": tools.neutral_arguments,
+    "neutral-name": tools.neutral_name,
+    "drop-keyword": keywords.drop_keyword,
+    "flat-schema": flattening.flat_schema,
+    "drop-tool": tools.drop_tool,
+    "other-dialect": _other_dialect,
+}
 
 
 def remedies(setup: Setup, symptom: Symptom) -> list[Remedy]:
     """Those that could bear on the symptom, and that would alter the request."""
-    return [each for propose in _PROPOSERS for each in propose(setup, symptom) if each.parts]
+    return [each for propose in CHANGES.values() for each in propose(setup, symptom) if each.parts]

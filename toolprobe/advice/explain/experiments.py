@@ -20,17 +20,21 @@ from toolprobe.store.records import Spending, Trial
 from toolprobe.store.writer import Writer
 
 MOST_REQUESTS = 250
-_OUTAGES = ("rate-limited", "unavailable", "timeout")
 
 
 class Stopped(Exception):
     """No more experiments can be run. The message says why."""
 
 
+class OverBudget(Stopped):
+    """The next request does not fit the cost cap or the bound."""
+
+
 @dataclass(frozen=True)
 class Result:
     trial: Trial
     bodies: list[bytes] = field(repr=False)
+    """Its requests. A prompt that overflows the context has none."""
 
     @property
     def passed(self) -> bool:
@@ -42,6 +46,12 @@ class Result:
         if not self.trial.cause or not explainable(self.trial.outcome, self.trial.cause):
             return None
         return Symptom(self.trial.cause, any(who == "tool" for who, _ in self.trial.transcript))
+
+    @property
+    def disturbed(self) -> bool:
+        """An outage or the like came in the way, whatever was asked."""
+        unclear = self.trial.outcome == "inconclusive" and not self.symptom
+        return unclear and self.trial.cause != "truncated"
 
 
 def explainable(outcome: str, cause: str | None) -> bool:
@@ -63,38 +73,52 @@ class _Counted(Artifacts):
 
 class Experiments:
     def __init__(
-        self, client: Client, folder: Path, cap: float, say: Callable[[str], None], *, called: bool
+        self,
+        unchanged: Setup,
+        client: Client,
+        folder: Path,
+        cap: float,
+        say: Callable[[str], None],
+        *,
+        called: bool,
     ) -> None:
         """`called` says whether the route made any call in the stored run."""
-        self.spending = Spending()
-        self.writer = Writer()
-        self._folder, self._called, self._trials = folder, called, 0
+        self.unchanged, self.spending, self.writer = unchanged, Spending(), Writer()
+        self.redact = client.redact
+        self._folder, self._trials = folder, 0
         budget = Budget(cap, self.spending, lambda _: None)
         self._traffic = Traffic(client, budget, self.writer, 1, say)
-        self._line: Line | None = None
+        self._line = Line(self._traffic, unchanged.route)
+        self._habits = replace(Habits.of(unchanged.route, unchanged.mode), has_called=called)
 
-    async def trials(self, setup: Setup, label: str, most: int, *, expect: bool) -> list[Result]:
-        """Up to `most`, ending at the first that does not go as expected. An outage is retried."""
-        self._line = self._line or Line(self._traffic, setup.route)
-        habits = replace(Habits.of(setup.route, setup.mode), has_called=self._called)
+    @property
+    def room(self) -> int:
+        """The requests that are left."""
+        return MOST_REQUESTS - self.spending.requests
+
+    async def control(self) -> Result:
+        """A trial of the unchanged request, which either passes or shows a symptom."""
+        visit = Visit(self._line, self.unchanged.mode, self._habits)
+        result = await self._trial(visit, self.unchanged, "unchanged")
+        if not (result.passed or result.symptom):
+            raise Stopped(f"The unchanged request drew {result.trial.cause}. {result.trial.detail}")
+        # Only controls teach, so that what one change provokes is never part of the next.
+        self._habits = visit.habits
+        return result
+
+    async def trial(self, setup: Setup, label: str) -> Result:
+        habits = self._habits
+        if setup.mode != self.unchanged.mode:
+            habits = replace(Habits.of(setup.route, setup.mode), has_called=habits.has_called)
         habits = replace(habits, effort="none") if setup.reasoning_off else habits
-        visit = Visit(self._line, setup.mode, habits)
-        results = []
-        for _ in range(most):
-            result = await self._trial(visit, setup, label)
-            if result.trial.cause in _OUTAGES and label != "other-dialect":
-                result = await self._trial(visit, setup, label)
-            results.append(result)
-            if not (result.passed if expect else result.symptom):
-                break
-        return results
+        return await self._trial(Visit(self._line, setup.mode, habits), setup, label)
 
     async def _trial(self, visit: Visit, setup: Setup, label: str) -> Result:
         traffic = self._traffic
         self._trials += 1
         name = f"{self._trials:03}-{safe_name(label.replace('+', '-and-'))}"
-        artifacts = _Counted(self._folder, name, self.writer, traffic.client.redact)
-        artifacts.room, artifacts.bodies = MOST_REQUESTS - self.spending.requests, []
+        artifacts = _Counted(self._folder, name, self.writer, self.redact)
+        artifacts.room, artifacts.bodies = self.room, []
         try:
             trial, _ = await run_trial(visit, setup.case, artifacts)
             traffic.check()
@@ -102,6 +126,6 @@ class Experiments:
             if isinstance(traffic.halt, ToolprobeError):
                 raise traffic.halt from None
             raise Stopped(traffic.halt.detail if traffic.halt else "") from None
-        if trial.cause == "budget" or (trial.cause in _OUTAGES and not trial.requests):
-            raise Stopped(trial.detail)
+        if trial.cause == "budget":
+            raise OverBudget(trial.detail)
         return Result(trial, artifacts.bodies)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from toolprobe.advice.explain.experiments import MOST_REQUESTS
 from toolprobe.store.records import Plan
 
 
@@ -14,16 +15,21 @@ class Fix:
     trials: int
     diff: str
     artifacts: str
+    notes: list[str]
 
 
 @dataclass(frozen=True)
 class Tried:
     change: str
+    _label: str
     detail: str
     passed: int
     trials: int
     cause: str | None
-    _unsettled: bool
+
+    @property
+    def result(self) -> str:
+        return self.cause or ("needs a retry at times" if self.trials > 1 else "pass")
 
 
 @dataclass
@@ -46,10 +52,14 @@ class Explanation:
     passing_routes: list[str] = field(default_factory=list)
     stopped: str | None = None
     """Why the search ended before it had an answer."""
+    unconfirmed: str | None = None
+    """A change that had passed, and was still being checked when the search ended."""
     notes: list[str] = field(default_factory=list)
     requests: int = 0
+    most_requests: int = MOST_REQUESTS
     cost_usd: float | None = None
+    _interrupted: bool = False
 
     @property
     def exit_code(self) -> int:
-        return 0 if self.fixes else 3 if self.stopped else 1
+        return 130 if self._interrupted else 0 if self.fixes else 3 if self.stopped else 1

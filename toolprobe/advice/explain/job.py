@@ -1,7 +1,7 @@
 """Explains one failure of a stored run, from choosing it to storing the experiments."""
 
+import asyncio
 from collections.abc import Callable
-from dataclasses import replace
 
 from toolprobe.advice.explain.experiments import MOST_REQUESTS, Experiments, explainable
 from toolprobe.advice.explain.findings import Explanation
@@ -47,7 +47,7 @@ def choose(journal: Journal, pattern: str | None, probe: str | None) -> tuple[Ro
             " explain takes a probe that failed or was request-rejected."
         )
     if len(failures) > 1:
-        names = some([route.id for route, _ in failures])
+        names = ", ".join(route.id for route, _ in failures[:12]) + ", ..." * (len(failures) > 12)
         raise ToolprobeError(f"{len(failures)} routes failed. Name one with --model: {names}.")
     return failures[0]
 
@@ -76,16 +76,26 @@ async def explain(
     )
     limit = f"and {dollars(cap)}" if route.prices else "(with no prices, no cost cap is enforced)"
     say(f"Explaining {failed.probe} on {route.id}, within {MOST_REQUESTS} requests {limit}.")
-    called = any(p.outcome == "pass" for p in summarise_route(journal, route).probes)
+    probes = summarise_route(journal, route).probes
+    setup = Setup(route, plan.suite.cases()[failed.probe], plan.mode)
     async with Client(access, options.timeout or plan.timeout) as client:
-        lab = Experiments(client, folder, cap, say, called=called)
+        called = any(each.outcome == "pass" for each in probes)
+        lab = Experiments(setup, client, folder, cap, say, called=called)
         try:
-            setup = Setup(route, plan.suite.cases()[failed.probe], plan.mode)
-            await Search(setup, lab, found, say).run()
+            await Search(lab, found, say).run()
+        except asyncio.CancelledError:
+            found.stopped, found._interrupted = "Interrupted. What finished is stored.", True
         finally:
             lab.writer.close()
+    if lab.writer.error:
+        raise lab.writer.error
     found.requests, found.cost_usd = lab.spending.requests, lab.spending.cost
-    found.fixes = [replace(fix, diff=client.redact(fix.diff)) for fix in found.fixes]
+    alone = [each.cause for each in found.tried if each.change == "drop-tool"]
+    if not found.fixes and alone == ["schema-rejected"]:
+        found.notes.append(f"The route refuses {some(setup.called)} with no other tool beside it.")
+    others = [p.probe for p in probes if explainable(p.outcome, p.cause) and p.probe != found.probe]
+    if others:
+        found.notes.append(f"Also failed here, and not tried: {some(others)}. Use --probe.")
     return found
 
 

@@ -1,171 +1,190 @@
 """The order of the experiments: repeat, single changes, pairs; then bisect and confirm."""
 
-from collections.abc import Awaitable, Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 
+from toolprobe.advice.explain.bisection import bisect
 from toolprobe.advice.explain.changes import remedies
 from toolprobe.advice.explain.diff import request_diff
-from toolprobe.advice.explain.experiments import MOST_REQUESTS, Experiments, Result, Stopped
+from toolprobe.advice.explain.experiments import Experiments, OverBudget, Result, Stopped
 from toolprobe.advice.explain.findings import Explanation, Fix, Tried
-from toolprobe.advice.explain.setup import Part, Remedy, Setup, Symptom
+from toolprobe.advice.explain.ideas import Idea, pairs
+from toolprobe.advice.explain.setup import Part, Remedy, Symptom
 
 REPEATS = 3
 CONFIRMATIONS = 5
-_KEPT_FOR_CONFIRMING = 70
-_MOST_BISECTING = 24
+_TYPICAL_PASS = 4
+"""Requests, generously, of a trial that passes."""
 
 
-@dataclass(frozen=True)
-class _Idea:
-    """One remedy, or two."""
-
-    remedies: tuple[Remedy, ...]
-
-    @property
-    def change(self) -> str:
-        return "+".join(remedy.change for remedy in self.remedies)
-
-    @property
-    def details(self) -> list[str]:
-        return [remedy.describe(remedy.parts) for remedy in self.remedies]
-
-    def applied(self, setup: Setup) -> Setup:
-        for remedy in self.remedies:
-            setup = remedy.apply(setup, remedy.parts)
-        return setup
-
-    def narrowed(self, number: int, parts: Sequence[Part]) -> "_Idea":
-        each = [replace(r, parts=parts) if n == number else r for n, r in enumerate(self.remedies)]
-        return _Idea(tuple(each))
+class _Answered(Exception):
+    """A fix is confirmed, or the unchanged request has passed."""
 
 
 class Search:
-    def __init__(
-        self, setup: Setup, lab: Experiments, found: Explanation, say: Callable[[str], None]
-    ) -> None:
-        self._setup, self._lab, self._found, self._say = setup, lab, found, say
+    """Fills in the explanation as it goes, so that one cut short still holds what it found."""
+
+    _failure: Result
+    """The latest trial of the unchanged request."""
+
+    def __init__(self, lab: Experiments, found: Explanation, say: Callable[[str], None]) -> None:
+        self._lab, self._setup, self._found, self._say = lab, lab.unchanged, found, say
+        self._replay_failure: Result | None = None
 
     async def run(self) -> None:
-        """Fills in the explanation as it goes, so that one cut short still holds what it found."""
         found = self._found
         try:
-            failure = await self._repeat(REPEATS)
-            if failure and failure.symptom:
-                found.cause, found.detail = failure.symptom.cause, failure.trial.detail
-                found.evidence = (
-                    f"{found.artifacts}/{failure.trial.folder}/{failure.trial.evidence}"
-                )
-                await self._search(failure, failure.symptom)
+            for _ in range(REPEATS):
+                await self._control()
+            trial, symptom = self._failure.trial, self._failure.symptom
+            assert symptom
+            self._say(f"unchanged: {symptom.cause}, {REPEATS} times")
+            if symptom.cause != found.cause:
+                found.notes.append(f"The stored run failed in another way: {found.cause}.")
+            found.cause, found.detail = symptom.cause, trial.detail
+            if trial.folder:
+                found.evidence = f"{found.artifacts}/{trial.folder}/{trial.evidence}"
+            await self._pairs(await self._singles(symptom), symptom)
+        except _Answered:
+            found.stopped = None
         except Stopped as stop:
             found.stopped = str(stop)
 
-    async def _repeat(self, times: int) -> Result | None:
-        """The failure, if the unchanged request meets it every time."""
-        results = await self._lab.trials(self._setup, "unchanged", times, expect=False)
-        found, last = self._found, results[-1]
-        found.repeated += sum(result.symptom is not None for result in results)
-        if not last.passed and not last.symptom:
-            raise Stopped(f"The unchanged request drew {last.trial.cause}. {last.trial.detail}")
-        found.flaky = last.passed
-        self._say(f"unchanged: {last.trial.cause or 'pass'}")
-        return None if last.passed else last
-
-    async def _search(self, failure: Result, symptom: Symptom) -> None:
-        singles: list[tuple[Remedy, Symptom | None]] = []
+    async def _singles(self, symptom: Symptom) -> list[tuple[Remedy, Symptom]]:
+        """What each remedy left, of those that were judged."""
+        singles = []
         for remedy in remedies(self._setup, symptom):
-            result = await self._try(_Idea((remedy,)), failure)
-            if self._found.fixes or self._found.flaky:
-                return
-            singles.append((remedy, result.symptom))
-        for idea in self._pairs(singles, symptom):
-            if self._lab.spending.requests > MOST_REQUESTS - _KEPT_FOR_CONFIRMING:
+            try:
+                left = _left(await self._try(Idea.of(remedy)), symptom)
+            except OverBudget as stop:
+                if remedy.change != "larger-cap":  # the others reserve far less
+                    raise
+                self._found.stopped = str(stop)
+                self._found.notes.append("The cost cap left no room to try larger-cap.")
+                continue
+            singles += [(remedy, left)] if left else []
+        return singles
+
+    async def _pairs(self, singles: list[tuple[Remedy, Symptom]], symptom: Symptom) -> None:
+        """One trial of many changes at once rules out all their pairs, if it alters nothing."""
+        idle = [remedy for remedy, left in singles if left == symptom]
+        in_vain: dict[frozenset[str], bool] = {}
+        enough = None
+        for idea, moved in pairs(self._setup, singles, symptom):
+            if not self._can_confirm(_TYPICAL_PASS):
                 self._found.notes.append("The bound on requests left some pairs untried.")
-                break
-            await self._try(idea, failure)
-            if self._found.fixes or self._found.flaky:
                 return
-        # Another dialect that is not served at all looks like an outage, and is none.
-        for tried in self._found.tried:
-            if tried._unsettled and "other-dialect" not in tried.change:
-                raise Stopped(f"{tried.change} could not be judged ({tried.cause}).")
+            wide = idea.widened(idle)
+            if not moved and len(wide.remedies) > 2:
+                if wide.advice not in in_vain:
+                    result = await self._trial(wide, "several")
+                    in_vain[wide.advice] = _left(result, symptom) == symptom
+                    self._record(wide, [result])
+                    enough = enough or (wide.label if result.passed else None)
+                if in_vain[wide.advice]:
+                    continue
+            await self._try(idea)
+        if enough:
+            self._found.notes.append(f"No two changes were enough. These passed once: {enough}.")
 
-    def _pairs(
-        self, singles: list[tuple[Remedy, Symptom | None]], symptom: Symptom
-    ) -> Iterator[_Idea]:
-        """First on top of a change that moved the failure, since it may have cleared one fault."""
-        seen = set()
-        usable = [(r, s) for r, s in singles if s and (symptom.refused or not _turned_away(s))]
-        unmoved = (symptom, Symptom("choice-ignored", after_result=False))
-        for first, then in sorted(usable, key=lambda single: single[1] in unmoved):
-            for second in remedies(_Idea((first,)).applied(self._setup), then):
-                idea = _Idea((first, second))
-                key = frozenset(idea.details)
-                if second.change != first.change and key not in seen:
-                    seen.add(key)
-                    yield idea
+    async def _try(self, idea: Idea) -> Result:
+        """Returns only if the idea is no fix, with the trial that shows it."""
+        results = [await self._trial(idea)]
+        if results[0].passed:
+            self._say(f"{idea.label}: passed once, checking")
+            self._found.unconfirmed = idea.detail
+            narrow, least = await self._narrow(idea, len(results[0].bodies))
+            # A pass by luck can make bisection drop a part that was needed.
+            if narrow.advice != idea.advice:
+                self._record(narrow, await self._confirm(narrow, least=least))
+            results += await self._confirm(idea, least=least and narrow.advice == idea.advice)
+            self._found.unconfirmed = None
+        self._record(idea, results)
+        return results[-1]
 
-    async def _try(self, idea: _Idea, failure: Result) -> Result:
-        (result,) = results = await self._trials(idea, 1)
-        if result.passed:
-            idea = await self._narrow(idea)
-            results = await self._trials(idea, CONFIRMATIONS)
-        passed, last = sum(each.passed for each in results), results[-1]
-        detail = " ".join(idea.details)
-        self._say(f"{idea.change}: {last.trial.cause or 'pass'}")
-        if passed < CONFIRMATIONS:
-            unsettled = last.trial.outcome == "inconclusive" and not last.symptom
-            tried = Tried(idea.change, detail, passed, len(results), last.trial.cause, unsettled)
-            self._found.tried.append(tried)
-        elif await self._repeat(1):  # or else the route has recovered by itself
-            if retried := sum(each.trial.retried for each in results):
-                detail += f" In {retried} of these trials, it took the stricter retry too."
-            diff = request_diff(failure, last, idea.change)
-            folder = f"{self._found.artifacts}/{last.trial.folder}"
-            self._found.fixes.append(Fix(idea.change, detail, passed, len(results), diff, folder))
-        return last
+    async def _narrow(self, idea: Idea, requests: int) -> tuple[Idea, bool]:
+        """With only the parts that matter, and whether all the others were ruled out."""
 
-    async def _trials(self, idea: _Idea, most: int) -> list[Result]:
-        return await self._lab.trials(idea.applied(self._setup), idea.change, most, expect=True)
+        async def works(parts: Sequence[Part]) -> bool | None:
+            if not self._can_confirm(requests):
+                return None
+            return (await self._trial(idea.narrowed(number, parts))).passed
 
-    async def _narrow(self, idea: _Idea) -> _Idea:
-        left = _MOST_BISECTING
-
-        async def works(parts: Sequence[Part]) -> bool:
-            nonlocal left
-            left -= 1
-            room = self._lab.spending.requests < MOST_REQUESTS - _KEPT_FOR_CONFIRMING / 2
-            if left < 0 or not room:
-                return False
-            return (await self._trials(idea.narrowed(number, parts), 1))[0].passed
-
+        if any(len(remedy.parts) > 1 for remedy in idea.remedies):
+            await self._control()  # on a route that has recovered, every half would pass
+        least = True
         for number in reversed(range(len(idea.remedies))):
-            idea = idea.narrowed(number, await bisect(idea.remedies[number].parts, works))
-        return idea
+            parts, finished = await bisect(idea.remedies[number].parts, works)
+            idea, least = idea.narrowed(number, parts), least and finished
+        return idea, least
+
+    async def _confirm(self, idea: Idea, *, least: bool) -> list[Result]:
+        """Alternates with the unchanged request, so that neither luck nor a good spell can pass.
+
+        A change after which the first try works only sometimes is no fix, whatever the retry does.
+        """
+        found, results = self._found, []
+        for _ in range(CONFIRMATIONS):
+            results.append(last := await self._trial(idea))
+            if not last.passed or last.trial.retried != results[0].trial.retried:
+                return results
+            await self._control()
+        detail = idea.detail
+        if last.trial.retried:
+            detail += " Also ask again, more strictly, when no call comes: every trial needed that."
+        notes = [note for note in last.trial.notes if note not in self._failure.trial.notes]
+        notes += ["Bisection was not conclusive, so a part of this may be enough."] * (not least)
+        diff = request_diff(
+            self._failure, self._replay_failure, last, idea.change, self._lab.redact
+        )
+        folder = f"{found.artifacts}/{last.trial.folder}"
+        found.fixes.append(
+            Fix(idea.change, detail, len(results), len(results), diff, folder, notes)
+        )
+        found.unconfirmed = None
+        raise _Answered
+
+    def _can_confirm(self, requests: int) -> bool:
+        """Whether one more trial leaves enough of the bound to confirm a fix."""
+        return self._lab.room >= (CONFIRMATIONS + 1) * (requests + len(self._failure.bodies))
+
+    async def _control(self) -> None:
+        result = await self._lab.control()
+        if result.passed:
+            self._found.flaky, self._found.unconfirmed = True, None
+            raise _Answered
+        self._found.repeated += 1
+        self._failure = self._noted(result)
+
+    async def _trial(self, idea: Idea, label: str = "") -> Result:
+        """An outage that spares the unchanged request, and comes again, is the change's doing."""
+        setup, label = idea.applied(self._setup), label or idea.change
+        result = await self._lab.trial(setup, label)
+        if result.disturbed:
+            await self._control()
+            result = await self._lab.trial(setup, label)
+        if result.disturbed:
+            await self._control()
+        if result.trial.cause == "rate-limited":
+            raise Stopped(f"{idea.label} could not be judged. {result.trial.detail}")
+        return self._noted(result)
+
+    def _noted(self, result: Result) -> Result:
+        if not self._replay_failure and result.symptom and result.symptom.after_result:
+            self._replay_failure = result
+        return result
+
+    def _record(self, idea: Idea, results: list[Result]) -> None:
+        passed, cause = sum(each.passed for each in results), results[-1].trial.cause
+        tried = Tried(idea.change, idea.label, idea.detail, passed, len(results), cause)
+        self._found.tried.append(tried)
+        many = len(idea.remedies)
+        self._say(f"{f'{many} changes at once' if many > 2 else idea.label}: {tried.result}")
 
 
-def _turned_away(symptom: Symptom) -> bool:
-    return symptom.refused or symptom.cause == "choice-rejected"
-
-
-async def bisect(
-    parts: Sequence[Part], works: Callable[[Sequence[Part]], Awaitable[bool]]
-) -> Sequence[Part]:
-    """Drops the parts that are not needed. What is left has always been seen to work."""
-    for length in range(1, len(parts[0]) + 1):
-        for family in dict.fromkeys(part[: length - 1] for part in parts):
-            groups = list(dict.fromkeys(p[:length] for p in parts if p[: length - 1] == family))
-            halves = _halves(groups)
-            while halves:
-                half = halves.pop(0)
-                rest = [part for part in parts if part[:length] not in half]
-                kin = any(part[: length - 1] == family for part in rest)
-                if kin and await works(rest):
-                    parts = rest
-                else:
-                    halves += _halves(half)
-    return parts
-
-
-def _halves(groups: list[Part]) -> list[list[Part]]:
-    middle = len(groups) // 2
-    return [groups[middle:], groups[:middle]] if middle else []
+def _left(result: Result, symptom: Symptom) -> Symptom | None:
+    """Prose under a forced choice has another name, and is the same failure."""
+    left = result.symptom
+    if left and left.cause == "choice-ignored" and symptom.cause == "prose":
+        return replace(left, cause="prose")
+    return left

@@ -57,6 +57,15 @@ class Symptom:
         refusals = ("schema-rejected", "request-rejected", "tools-unsupported")
         return self.cause in refusals and not self.after_result
 
+    @property
+    def turned_away(self) -> bool:
+        return self.refused or self.cause == "choice-rejected"
+
+    @property
+    def about_the_turn(self) -> bool:
+        """The tools and the call were taken, and sending the call back is what fails."""
+        return self.cause in ("replay-rejected", "bad-call-id")
+
 
 @dataclass(frozen=True)
 class Remedy:
@@ -67,12 +76,18 @@ class Remedy:
     describe: Callable[[Sequence[Part]], str]
     """What users should do in their own code."""
     parts: Sequence[Part] = ((),)
+    variant: str = ""
+    """Tells it from other ways to make the same change."""
+
+    @property
+    def label(self) -> str:
+        return f"{self.change} ({self.variant})" if self.variant else self.change
 
 
-def plain(change: str, apply: Callable[[Setup], Setup], advice: str) -> Remedy:
+def plain(change: str, apply: Callable[[Setup], Setup], advice: str, variant: str = "") -> Remedy:
     """A remedy with nothing to bisect."""
-    return Remedy(change, lambda setup, _: apply(setup), lambda _: advice)
+    return Remedy(change, lambda setup, _: apply(setup), lambda _: advice, variant=variant)
 
 
-def probe_remedy(change: str, advice: str, **fields: Any) -> Remedy:
-    return plain(change, lambda setup: setup.with_probe(**fields), advice)
+def probe_remedy(change: str, advice: str, field: str, value: str | int) -> Remedy:
+    return plain(change, lambda setup: setup.with_probe(**{field: value}), advice, str(value))
