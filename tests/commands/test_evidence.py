@@ -43,7 +43,7 @@ def test_a_failure_says_what_happened_whose_fault_it_is_and_what_to_do(lab):
 def test_the_curl_line_repeats_the_request_that_failed(lab):
     server = lab(a=lambda turn: refuse(400, "No results, please.") if turn.results else None)
     ran = server.command("run", "--results", "Ann's $results", "--header", "X-Title: it's mine")
-    failed = server.seen[-1]
+    failed = next(seen for seen in reversed(server.seen) if b"code_word" in seen.data)
     line = re.search(r"curl -N(?:.*\\\n)+.*", ran.out)[0]
     done = subprocess.run(["sh", "-c", line], capture_output=True, text=True, timeout=30)
     again = server.seen[-1]

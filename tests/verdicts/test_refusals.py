@@ -125,6 +125,7 @@ def test_an_error_means_the_same_sent_directly_or_through_a_gateway(cause, statu
         (429, {"message": "You exceeded your current quota. Retry in 7s."}, True, None),
         (400, {"message": "Server is busy"}, True, None),
         (400, {"message": "Bad input"}, False, None),
+        (409, {"message": "Lock conflict"}, True, None),
     ],
 )
 def test_only_passing_errors_are_retried_and_only_our_own_end_the_run(status, error, retry, scope):
@@ -147,3 +148,9 @@ def test_a_routing_error_is_read_for_the_pinned_endpoint(tag, cause):
         " Filter by Parameters removed a"
     )
     assert classify(Failure("error", message, 404), tag).cause == cause
+
+
+@pytest.mark.parametrize(("status", "message"), [(307, "an empty body"), (403, "an HTML page")])
+def test_a_redirect_or_a_firewall_is_blamed_on_neither_the_route_nor_the_account(status, message):
+    refusal = classify(Failure("error", message, status))
+    assert (refusal.cause, refusal.retry) == ("unavailable", False)

@@ -18,6 +18,7 @@ from toolprobe.store.records import Spending
 from toolprobe.text import dollars
 
 _KEPT_HEADERS = (
+    "location",
     "retry-after",
     "x-generation-id",
     "x-request-id",

@@ -128,6 +128,10 @@ def classify(failure: Failure, tag: str | None = None) -> Refusal:
     detail = f"HTTP {failure.status}: {failure.message}" if failure.status else failure.message
     if status not in (401, 402, 429) and status <= 502 and (quoting := _first(_QUOTING, words)):
         return Refusal(quoting, detail)
+    if 300 <= status < 400:
+        return Refusal("unavailable", f"HTTP {status}: a redirect, which is never followed.")
+    if status == 403 and words.startswith("an html page"):  # a firewall, and not the API
+        return Refusal("unavailable", detail)
     if refusal := _about_account(failure, status, words, detail):
         return refusal
     if status in (408, 504, 524):
@@ -137,7 +141,7 @@ def classify(failure: Failure, tag: str | None = None) -> Refusal:
     # Some servers refuse with a 500, and gateways pass an upstream refusal on as a 502.
     if status <= 502 and (named := _about_request(words, tag, certain=status < 500)):
         return Refusal(named, detail)
-    if status >= 500:
+    if status >= 500 or status == 409:
         return Refusal("unavailable", detail, retry=True)
     return Refusal("request-rejected", detail)
 

@@ -1,11 +1,11 @@
-"""JSON Schema validation that never fetches a `$ref`."""
+"""Walks a JSON Schema, and says what is wrong with it or with a value."""
 
 import re
 from collections.abc import Iterator
 from typing import Any
 from urllib.parse import unquote
 
-from toolprobe.jsondata import Json, as_dict, as_list
+from toolprobe.jsondata import Json, as_dict
 
 Place = tuple[str | int, ...]
 
@@ -25,7 +25,6 @@ _SINGLES = (
 )
 _LISTS = ("anyOf", "oneOf", "allOf", "prefixItems", "items")
 _TYPES = ("object", "array", "string", "integer", "number", "boolean", "null")
-_MALFORMED = (TypeError, AttributeError, ValueError, ArithmeticError)
 
 
 def violation(value: Any, schema: Json) -> str | None:
@@ -33,28 +32,13 @@ def violation(value: Any, schema: Json) -> str | None:
 
     A schema that cannot be evaluated convicts nobody, so it gives None.
     """
-    # Importing jsonschema takes longer than a healthy smoke run spends on judging.
-    from jsonschema import Draft7Validator, Draft202012Validator
-    from jsonschema.exceptions import UnknownType, best_match
-    from jsonschema.validators import extend, validator_for
-    from referencing import Registry
-    from referencing.exceptions import Unresolvable
+    from jsonschema.exceptions import best_match
 
-    def items(validator: Any, rule: Any, instance: Any, parent: Any) -> Any:
-        draft = Draft7Validator if as_list(rule) else Draft202012Validator
-        return draft.VALIDATORS["items"](validator, rule, instance, parent)
+    from toolprobe.judge.validator import UNUSABLE, validator_of  # slow to import
 
-    def typed(validator: Any, rule: Any, instance: Any, parent: Any) -> Any:
-        if instance is None and parent.get("nullable") is True:
-            return ()
-        return Draft202012Validator.VALIDATORS["type"](validator, rule, instance, parent)
-
-    # Tool schemas mix drafts, and OpenAPI's `nullable`, without saying so.
-    mixed = extend(Draft202012Validator, {"items": items, "type": typed})  # type: ignore[no-untyped-call]
     try:
-        validator = validator_for(schema, default=mixed)(schema, registry=Registry())
-        error = best_match(validator.iter_errors(value))
-    except (Unresolvable, UnknownType, re.error, RecursionError, *_MALFORMED):
+        error = best_match(validator_of(schema).iter_errors(value))
+    except UNUSABLE:
         return None
     if error is None:
         return None
@@ -99,6 +83,8 @@ def schema_problem(schema: Json) -> tuple[Place, str] | None:
             return (*place, "$ref"), reason
         if reference is not None and resolve(reference, schema) is None:
             return (*place, "$ref"), f"the $ref {reference!r} points to nothing."
+        if isinstance(node.get("required"), str):
+            return (*place, "required"), f"`required` takes a list, as in [{node['required']}]."
         for kind in kinds if isinstance(kinds, list) else [kinds]:
             if kind not in _TYPES:
                 return (*place, "type"), f"{kind!r} is not a type. Types: {', '.join(_TYPES)}."
