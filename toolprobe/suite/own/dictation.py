@@ -14,13 +14,16 @@ from toolprobe.jsondata import Json, as_dict, as_list, dumps
 from toolprobe.judge.schemas import resolve
 from toolprobe.judge.validator import UNUSABLE, validator_of
 from toolprobe.suite.own import samples
-from toolprobe.suite.own.patterns import compiled
+from toolprobe.suite.own.keywords import tidied
+from toolprobe.suite.own.regexes import search
 from toolprobe.suite.schema import CODE
+from toolprobe.text import clip, printable
 
-FILLED_DEPTH = 5
-"""Down to this level, optional properties are filled and arrays get an item."""
+_FILLINGS = ((5, 50), (3, 50), (2, 12), (1, 50), (1, 12), (1, 0))
+"""Fullest first: the levels at which arrays get an item, and the optional properties of each."""
 _SHORT = 2000
-_MOST_STEPS = 20_000
+_LONGEST = 30_000
+_STEPS_TO_FIND, _STEPS_TO_FILL = 40_000, 10_000
 
 _IMPLIED = {
     "object": ("properties", "required", "additionalProperties", "patternProperties"),
@@ -34,98 +37,128 @@ class NoValueError(Exception):
     pass
 
 
+class _GaveUpError(Exception):
+    pass
+
+
 def dictate(schema: Json, examples: Sequence[Any] = ()) -> Json:
-    """Fills fewer levels where that keeps the arguments short."""
-    found: list[Json] = []
-    for depth in (FILLED_DEPTH, 3, 1, 0):
-        search = _Search(schema, revisits=int(depth > 1))
-        wanted = [{"type": "object", "examples": list(examples)}, schema]
-        with suppress(NoValueError, *UNUSABLE):
-            found += search.values(wanted, _Spot((), depth, ()), 1)
-        if found and len(dumps(found[-1])) <= _SHORT:
-            return found[-1]
-    if found:
-        return found[-1]
-    where = ".".join(search.stuck) or "the arguments as one object"
-    raise NoValueError(f"No valid value could be made for {where}.")
+    """The fullest arguments that are not much longer than the barest."""
+    finder = _Search(tidied(schema), examples)
+    barest = finder.arguments(0, 0, _STEPS_TO_FIND)
+    where = printable(".".join(finder.stuck)) or "the arguments as one object"
+    longest = _LONGEST if barest is None else len(dumps(barest)) + _SHORT
+    for depth, width in _FILLINGS if barest is not None else _FILLINGS[:1]:
+        found = finder.arguments(depth, width, _STEPS_TO_FILL)
+        if found is not None and len(dumps(found)) <= longest:
+            return found
+    if barest is None:
+        raise NoValueError(f"No valid value could be made for {clip(where, 120)}.")
+    return barest
 
 
 @dataclass(frozen=True)
 class _Spot:
-    names: tuple[str, ...]
     fill: int
-    references: tuple[str, ...]
+    names: tuple[str, ...] = ()
+    rank: int = 0
+    references: tuple[str, ...] = ()
     """Those that were followed to get here."""
 
-    def inside(self, *name: str) -> "_Spot":
-        return replace(self, names=(*self.names, *name), fill=self.fill - 1)
+    def inside(self, *name: str, place: int = 0) -> "_Spot":
+        return _Spot(self.fill - 1, (*self.names, *name), self.rank + place, self.references)
 
 
 class _Search:
-    def __init__(self, root: Json, revisits: int) -> None:
-        self._root, self._revisits = root, revisits
-        self._validator = validator_of(root, _pattern)
-        self._steps = 0
+    def __init__(self, root: Json, examples: Sequence[Any]) -> None:
+        self._root, self._examples = root, list(examples)
+        self._steps = self._width = self._revisits = 0
+        self._validator = validator_of(root, search, self._step)
+        self._weights: dict[int, int] = {}
         self.stuck: tuple[str, ...] = ()
 
-    def values(self, schemas: Sequence[Any], spot: _Spot, want: int) -> list[Any]:
+    def arguments(self, depth: int, width: int, steps: int) -> Json | None:
+        self._steps, self._width, self._revisits = steps, width, int(depth > 1)
+        wanted = [{"type": "object", "examples": self._examples}, self._root]
+        with suppress(_GaveUpError, *UNUSABLE):
+            return next(iter(self._values(wanted, _Spot(depth), 1)), None)
+        return None
+
+    def _values(self, schemas: Sequence[Any], spot: _Spot, want: int) -> list[Any]:
         """Up to `want` different values, each valid under all of the schemas."""
         found: dict[str, Any] = {}
-        for value in self._candidates(list(schemas), [], spot, want):
-            text = dumps(value)
-            if text not in found and CODE not in text and self._fits(value, schemas):
-                found[text] = value
-                if len(found) == want:
-                    break
-        if not found and spot.names != self.stuck[: len(spot.names)]:
-            self.stuck = spot.names
+        try:
+            for value in self._candidates(list(schemas), [], spot, want):
+                text = dumps(value)
+                self._step(1 + len(text) // 100)
+                usable = text not in found and CODE not in text and len(text) <= _LONGEST
+                if usable and self._fits(value, schemas):
+                    found[text] = value
+                    if len(found) == want:
+                        break
+        finally:
+            if not found and spot.names != self.stuck[: len(spot.names)]:
+                self.stuck = spot.names
         return list(found.values())
 
-    def _step(self) -> None:
-        self._steps += 1
-        if self._steps > _MOST_STEPS:
-            raise NoValueError
+    def _step(self, cost: int = 1) -> None:
+        self._steps -= cost
+        if self._steps < 0:
+            raise _GaveUpError
 
     def _fits(self, value: Any, schemas: Iterable[Any]) -> bool:
-        self._step()
         return all(self._validator.evolve(schema=each).is_valid(value) for each in schemas)
 
     def _candidates(
         self, todo: list[Any], parts: list[Json], spot: _Spot, want: int
     ) -> Iterator[Any]:
         """Unfolds references and unions in `todo`, until `parts` holds only plain keywords."""
-        self._step()
         while todo:
+            self._step(1 + len(parts) // 3)
             schema, todo = todo[0], todo[1:]
             if schema is False:
                 return
             part = as_dict(schema)
+            if any(part is each for each in parts):
+                continue
             parts = [*parts, part]
             todo += as_list(part.get("allOf"))
             if reference := part.get("$ref"):
-                if spot.references.count(reference) > self._revisits:
+                target = resolve(reference, self._root)
+                again = any(target is each for each in parts)
+                if not again and spot.references.count(reference) > self._revisits:
                     return
                 spot = replace(spot, references=(*spot.references, reference))
-                todo.append(resolve(reference, self._root))
+                todo.append(target)
             if forks := list(_forks(part)):
-                yield from _given(parts)
+                yield from _given(parts, _SHORT)
+                if spot.fill < 0:  # deep enough, so leave a recursion by its shortest way
+                    forks = [sorted(fork, key=self._weight) for fork in forks]
                 for branches in product(*forks):
                     yield from self._candidates([*chain(*branches), *todo], parts, spot, want)
                 return
-        yield from _given(parts)
+        yield from _given(parts, _SHORT)
         yield from self._invented(parts, spot, want)
+        yield from _given(parts, _LONGEST)
+
+    def _weight(self, branch: list[Any]) -> int:
+        """How many references a union's branch holds."""
+        if id(branch[0]) not in self._weights:
+            schema = resolve(as_dict(branch[0]).get("$ref"), self._root) or branch[0]
+            self._weights[id(branch[0])] = dumps(schema).count('"$ref"')
+        return self._weights[id(branch[0])]
 
     def _invented(self, parts: list[Json], spot: _Spot, want: int) -> Iterator[Any]:
         for part in parts:
             if "const" in part or "enum" in part:
                 listed = [part["const"]] if "const" in part else as_list(part["enum"])
-                yield from sorted(listed, key=_is_empty)
+                yield from sorted(listed[: samples.MOST], key=_is_empty)
                 return
+        name = spot.names[-1] if spot.names else ""
         for kind in _kinds(parts):
             if kind == "string":
-                yield from samples.strings(parts, spot.names[-1] if spot.names else "")
+                yield from samples.strings(parts, name, spot.rank, self._step)
             elif kind in ("integer", "number"):
-                yield from samples.numbers(parts, whole=kind == "integer")
+                yield from samples.numbers(parts, name, spot.rank, whole=kind == "integer")
             elif kind == "object":
                 yield from self._objects(parts, spot, want)
             elif kind == "array":
@@ -147,7 +180,9 @@ class _Search:
             for place, contains in dict.fromkeys(keys):
                 schemas = [_item(part, place) for part in parts] + contained * contains
                 many = want + (size - 1 if unique else min(size - 1, 2))
-                known[place, contains] = self.values(schemas, spot.inside(), many)
+                known[place, contains] = self._values(schemas, spot.inside(place=place), many)
+            if size <= least and not all(known.values()):
+                return
             for shift in range(want if all(known.values()) else 0):
                 items: list[Any] = []
                 for key in keys:
@@ -156,21 +191,24 @@ class _Search:
                 yield items
 
     def _objects(self, parts: list[Json], spot: _Spot, want: int) -> Iterator[Json]:
-        least, _ = samples.limits(parts, "Properties", samples.MOST)
+        least, most = samples.limits(parts, "Properties", samples.MOST)
+        if least > most:
+            return
         required = [str(name) for part in parts for name in as_list(part.get("required"))]
         declared = [name for part in parts for name in as_dict(part.get("properties"))]
         names = list(dict.fromkeys(declared + required))
         # A mapping gets one entry, but a tool that declares no parameters gets none.
         is_map = spot.names or any(as_dict(part.get("additionalProperties")) for part in parts)
         spare = max(least - len(names), int(bool(is_map) and not names))
-        names += self._keys(parts, spot, min(spare, samples.MOST)) if spare > 0 else []
-        if spot.fill <= 0 and not least:
-            names = [name for name in names if name in required or _depended_on(parts, name)]
+        names += self._keys(parts, spot, spare) if spare > 0 else []
+        room = max(least, self._width * (spot.fill > 0))
+        wanted = {*required, *[name for name in names if name not in required][:room]}
+        names = [name for name in names if name in wanted or _depended_on(parts, name)]
         for many in (want, want + 3):
             choices: dict[str, list[Any]] = {}
-            for name in names:
+            for place, name in enumerate(names):
                 schemas = [schema for part in parts for schema in _property(part, name)]
-                if found := self.values(schemas, spot.inside(name), many):
+                if found := self._values(schemas, spot.inside(name, place=place), many):
                     choices[name] = found
                 elif name in required:
                     return
@@ -189,25 +227,23 @@ class _Search:
     def _keys(self, parts: list[Json], spot: _Spot, want: int) -> list[str]:
         rules = [{"type": "string"}, *(part.get("propertyNames", {}) for part in parts)]
         patterns = [key for part in parts for key in as_dict(part.get("patternProperties"))]
-        return self.values(rules + [{"pattern": p} for p in patterns[:1]], spot.inside("key"), want)
-
-
-def _pattern(pattern: str, text: str) -> bool:
-    """A pattern that cannot be read is left to the schema's own examples."""
-    regex = compiled(pattern)
-    return regex is None or bool(regex.search(text))
+        rules += [{"pattern": pattern} for pattern in patterns[:1]]
+        return self._values(rules, spot.inside("key", place=1), want)
 
 
 def _is_empty(value: Any) -> bool:
     return value is None or value in ("", [], {})
 
 
-def _given(parts: list[Json]) -> Iterator[Any]:
+def _given(parts: list[Json], longest: int) -> Iterator[Any]:
     """An empty example or default tests nothing, so it is passed over."""
     for key in ("examples", "example", "default"):
         for part in parts:
             values = as_list(part.get(key)) if key == "examples" else [part.get(key)]
-            yield from (value for value in values if not _is_empty(value))
+            for value in values:
+                shaped = samples.is_shaped(value, parts) or any("pattern" in p for p in parts)
+                if shaped and not _is_empty(value) and len(dumps(value)) <= longest:
+                    yield value
 
 
 def _forks(part: Json) -> Iterator[list[list[Any]]]:
@@ -242,7 +278,7 @@ def _item(part: Json, place: int) -> Any:
 
 def _property(part: Json, name: str) -> list[Any]:
     patterned = as_dict(part.get("patternProperties")).items()
-    schemas = [schema for pattern, schema in patterned if _pattern(pattern, name)]
+    schemas = [schema for pattern, schema in patterned if search(pattern, name)]
     if name in as_dict(part.get("properties")):
         schemas.append(part["properties"][name])
     return schemas or [part.get("additionalProperties", {})]

@@ -15,7 +15,7 @@ _LONGEST_NAME = 256
 
 _GEMINI = ("functionDeclarations", "function_declarations")
 _LISTS = ("tools", "functions", *_GEMINI)
-_WRAPPERS = ("function", "toolSpec", "toolConfig", "result", "request", "body", "config")
+_WRAPPERS = ("function", "toolSpec", "toolConfig", "result", "request", "body", "config", "tools")
 _SCHEMAS = (
     "parameters",
     "input_schema",
@@ -74,8 +74,11 @@ def _hosted(place: Place, entry: Json) -> str | None:
         return None
     if entry.get("type", "function") != "function":
         return as_text(entry.get("name")) or str(entry["type"])
-    only = next(iter(entry)) if len(entry) == 1 else None
-    return only if only and isinstance(entry[only], dict) and "tools" in place else None
+    if len(entry) != 1:
+        return None
+    ((key, settings),) = entry.items()  # Gemini's {"googleSearch": {}}
+    is_tool = not isinstance(settings, dict) or settings.keys() & {"description", *_SCHEMAS}
+    return None if is_tool else key
 
 
 def _add(found: Found, document: Document, place: Place, entry: Json) -> None:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from toolprobe.jsondata import Json, as_dict, as_list
 from toolprobe.judge.schemas import subschemas
+from toolprobe.suite.own.keywords import misused
 from toolprobe.suite.schema import ToolSpec
 from toolprobe.text import some
 
@@ -46,6 +47,8 @@ def _risks(tool: ToolSpec) -> Iterator[str]:
         yield "anyOf, oneOf or allOf at a schema's root"
     if any(map(lacks_items, nodes)):
         yield "an array without `items`"
+    for key in dict.fromkeys(key for node in nodes for key in misused(node)):
+        yield f"a value of the wrong type for `{key}`"
     if tool.strict and any(_is(node, "object") and not _is_closed(node) for node in nodes):
         yield "a strict tool with optional or additional properties"
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from toolprobe.errors import ToolprobeError
-from toolprobe.jsondata import encode
+from toolprobe.jsondata import as_list, encode
 from toolprobe.suite.load import select_probes
 from toolprobe.suite.own.dictation import NoValueError, dictate
 from toolprobe.suite.own.forms import Found, find_tools
@@ -14,6 +14,11 @@ from toolprobe.text import some
 
 _PREFIX = "tool/"
 _MANY_TOKENS = 100_000
+_EXAMPLE = (
+    'Check that its rules can be met, and add "examples": [...] with a valid value there or at the'
+    " schema's root."
+)
+_WRAP = "Arguments are always an object, so make this schema a property of one."
 
 
 def suite_from_tools(path: str, patterns: Sequence[str]) -> tuple[Suite, list[str]]:
@@ -21,7 +26,7 @@ def suite_from_tools(path: str, patterns: Sequence[str]) -> tuple[Suite, list[st
     found = find_tools(read_document(path))
     tools = {_PREFIX + tool.name: tool for tool in found.tools}
     suite = Suite(name="tools", tools=found.tools, probes=[Probe(id=name) for name in tools])
-    patterns = [_PREFIX + each if _PREFIX + each in tools else each for each in patterns]
+    patterns = [each if each.startswith(_PREFIX) else _PREFIX + each for each in patterns]
     probes = [_probe(tools[probe.id], found) for probe in select_probes(suite, patterns).probes]
     skipped = [f"Skipped {probe.id}. {probe.skip}" for probe in probes if probe.skip]
     if len(skipped) == len(probes):
@@ -40,7 +45,8 @@ def _probe(tool: ToolSpec, found: Found) -> Probe:
     try:
         arguments = dictate(tool.parameters, found.examples[tool.name])
     except NoValueError as error:
-        remedy = 'Add "examples": [...] with a valid value there, or at the root of its schema.'
+        kinds = tool.parameters.get("type", "object")
+        remedy = _EXAMPLE if "object" in (kinds, *as_list(kinds)) else _WRAP
         return probe.model_copy(update={"skip": f"{error} {remedy}"})
     calls = [CallSpec(tool=tool.name, arguments=arguments)]
     cap = min(64 + len(encode([tool.name, arguments])) // 2, 100_000)

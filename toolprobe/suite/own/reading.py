@@ -3,7 +3,7 @@
 import json
 import math
 import re
-from contextlib import suppress
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -17,21 +17,40 @@ _COMMENT = re.compile(rf"({_STRING})|//[^\n]*|/\*(?s:.*?)(?:\*/|\Z)|^event:.*|^d
 _TRAILING_COMMA = re.compile(rf"({_STRING})|,(?=\s*+[\]}}])")
 _BRACKET = re.compile(rf"{_STRING}|[\[\]{{}}]")
 _SPACE = re.compile(r"\s*")
-_MOST_LOCATED = 300_000
+_TOKEN = re.compile(rf'({_STRING})\s*+:|{_STRING}|[\[\]{{}}]|[^\s,\[\]{{}}"]+')
+
+
+def _places(text: str) -> Iterator[tuple[Place, int]]:
+    """Where each key and list item of valid JSON starts. The text counts as a list of values."""
+    place: list[str | int] = [-1]
+    for found in _TOKEN.finditer(text):
+        if found[0] in "]}":
+            place.pop()
+        elif found[1]:
+            place[-1] = json.loads(found[1])
+            yield tuple(place), found.start()
+        else:
+            if isinstance(place[-1], int):
+                place[-1] += 1
+                yield tuple(place), found.start()
+            if found[0] in "[{":
+                place.append(-1 if found[0] == "[" else "")
+
+
+def _refusal(path: str, text: str, position: int, reason: str) -> ToolprobeError:
+    line = text.count("\n", 0, position) + 1
+    return ToolprobeError(f"{path}, line {line}: {reason}")
 
 
 class _JsonDocument(Document):
-    def __init__(self, path: str, value: Any, text: str) -> None:
-        super().__init__(path, value)
-        self._text = text
+    def __init__(self, path: str, values: list[Any], text: str) -> None:
+        super().__init__(path, values[0] if len(values) == 1 else values)
+        self._text, self._top = text, (0,) * (len(values) == 1)
 
     def error(self, place: Place, reason: str) -> ToolprobeError:
-        """JSON's parser keeps no lines, and YAML's slower one reads JSON too."""
-        located = Document(self.path, None)
-        if len(self._text) <= _MOST_LOCATED:
-            with suppress(ToolprobeError):
-                located = parse_yaml(self._text.replace("\t", " "), self.path)
-        return located.error(place, reason)
+        whole = (*self._top, *place)
+        starts = [start for each, start in _places(self._text) if each == whole[: len(each)]]
+        return _refusal(self.path, self._text, max(starts, default=0), reason)
 
 
 def read_document(path: str) -> Document:
@@ -53,8 +72,7 @@ def _parse_json(text: str, path: str) -> Document:
         text = pattern.sub(lambda found: found[1] or re.sub(r".", " ", found[0]), text)
 
     def refusal(position: int, reason: str) -> ToolprobeError:
-        line = text.count("\n", 0, position) + 1
-        return ToolprobeError(f"{path}, line {line}: {reason}.")
+        return _refusal(path, text, position, f"{reason}.")
 
     depth = 0
     for found in _BRACKET.finditer(text):
@@ -71,10 +89,9 @@ def _parse_json(text: str, path: str) -> Document:
         value: Json = {}
         for key, item in pairs:
             if value.setdefault(key, item) != item:
-                reason = f"the key {key!r} appears twice in one object, with different values."
-                if len(text) <= _MOST_LOCATED:
-                    parse_yaml(text.replace("\t", " "), path)  # raises the same, with the line
-                raise ToolprobeError(f"{path}: {reason}")
+                seen: dict[Place, int] = {}
+                again = (n for p, n in _places(text) if p[-1] == key and seen.setdefault(p, n) != n)
+                raise refusal(next(again, 0), f"the key {key!r} appears twice")
         return value
 
     decoder = json.JSONDecoder(object_pairs_hook=mapping, parse_float=number, parse_constant=number)
@@ -85,7 +102,9 @@ def _parse_json(text: str, path: str) -> Document:
             value, position = decoder.raw_decode(text, space.end())
             values.append(value)
     except json.JSONDecodeError as error:
-        raise refusal(error.pos, f"not valid JSON ({error.msg.removesuffix(' at')})") from None
+        hint = ". Remove the Markdown fence" * text.startswith("```", error.pos)
+        reason = f"not valid JSON ({error.msg.removesuffix(' at')}){hint}"
+        raise refusal(error.pos, reason) from None
     except ValueError:
         raise ToolprobeError(f"{path}: a number has too many digits.") from None
-    return _JsonDocument(path, values[0] if len(values) == 1 else values, text)
+    return _JsonDocument(path, values, text)

@@ -1,60 +1,74 @@
-"""Short, neutral strings and numbers, as candidates for a schema's value."""
+"""Short, neutral strings and numbers, as candidates for a schema's value.
+
+A model may balk at, or correct, a value that makes no sense for its property, and the route would
+be blamed. So the name and the description guide the choice. `rank` is the property's position:
+neighbours get different values, and an end comes after its start.
+"""
 
 import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from fractions import Fraction
-from itertools import chain
+from itertools import chain, islice
+from random import Random
 from typing import Any
-from zlib import crc32
 
 from toolprobe.jsondata import Json, as_text
 from toolprobe.suite.own.patterns import matching
+from toolprobe.suite.own.regexes import parsed, search
 
 MOST = 200
 """The most items in an array or an object, and the most candidates of one kind."""
 _LONGEST = 10_000
 
 _WORDS = ("amber", "birch", "cedar", "delta", "fern", "hazel", "maple", "olive", "pearl", "reed")
-_FORMATS = {
-    "date-time": "20{n:02}-01-15T09:30:00Z",
-    "date": "20{n:02}-01-15",
-    "time": "09:{n:02}:00Z",
-    "duration": "PT{n}M",
-    "email": "{word}@example.com",
-    "idn-email": "{word}@example.com",
-    "name-email": "{word} <{word}@example.com>",
-    "hostname": "{word}.example.com",
-    "idn-hostname": "{word}.example.com",
-    "ipv4": "192.0.2.{n}",
-    "ipvanyaddress": "192.0.2.{n}",
-    "ipv6": "2001:db8::{n}",
-    "cidrv4": "192.0.2.{n}/32",
-    "ipv4network": "192.0.2.{n}/32",
-    "uri": "https://example.com/{word}",
-    "url": "https://example.com/{word}",
-    "iri": "https://example.com/{word}",
-    "uri-reference": "/{word}",
-    "json-pointer": "/{word}",
-    "uuid": "1b4e28ba-2fa1-41d2-883f-0016d3cca{n:03}",
-    "uuid4": "1b4e28ba-2fa1-41d2-883f-0016d3cca{n:03}",
-    "guid": "1b4e28ba-2fa1-41d2-883f-0016d3cca{n:03}",
-    "byte": "bm90ZT{n}",
-    "base64": "bm90ZT{n}",
-    "int64": "{n}",
-    "decimal": "{n}.5",
-    "path": "/tmp/{word}.txt",
-    "file-path": "/tmp/{word}.txt",
-    "directory-path": "/tmp/{word}",
+_DATE, _TIME = r"\d{4}-(0[1-9]|1[0-2])-[0-3]\d", r"[0-2]\d:[0-5]\d:[0-6]\d(\.\d+)?(Z|[+-]\d\d:\d\d)"
+_DAY = "{year}-01-{day}"
+_UUID = "1b4e28ba-2fa1-{}1d2-883f-0016d3cca{{n:03}}"
+# By the formats' names: the shape of a value, then templates for one.
+_TABLE = {
+    "date-time": (
+        f"{_DATE}T{_TIME}",
+        *(f"{_DAY}T09:30{end}" for end in (":00Z", ":00.000Z", ":00", "Z")),
+    ),
+    "date": (_DATE, _DAY),
+    "time": (_TIME, "09:{day}:00Z", "09:{day}:00"),
+    "duration": (r"P[\dT].*", "PT{n}M"),
+    "email idn-email": (r"[^@\s]+@[^@\s]+", "{word}@example.com"),
+    "name-email": (".+@.+", "Sam <{word}@example.com>"),
+    "hostname idn-hostname": (r"\w[\w.-]*", "{word}.example.com", "{word}"),
+    "ipv4": (r"\d+(\.\d+){3}", "192.0.2.{n}"),
+    "ipv6": ("[0-9a-fA-F]*:[0-9a-fA-F:.]+", "2001:db8::{n}"),
+    "ipvanyaddress": (".+", "192.0.2.{n}"),
+    "cidrv4 ipv4network ipv4interface ipvanynetwork ipvanyinterface": (".+", "192.0.2.{n}/32"),
+    "cidrv6 ipv6network ipv6interface": (".+", "2001:db8::{n}/128"),
+    "uri url iri": (r"[A-Za-z][\w+.-]*:\S+", "https://example.com/{word}", "urn:{word}"),
+    "uri-reference iri-reference": (r"\S*", "/{word}"),
+    "json-pointer": ("(/.*)?", "/{word}"),
+    "relative-json-pointer": (r"\d.*", "0/{word}"),
+    "uuid guid": (r"\w{8}(-\w{4}){3}-\w{12}", *map(_UUID.format, "471")),
+    **{f"uuid{version}": (".{32,}", _UUID.format(version)) for version in "134567"},
+    "byte base64 base64url": (r"[\w+/=-]*", "bm90Z{n:03}"),
+    "int32 int64 decimal": (r"-?[\d.]+", "{n}"),
+    "path directory-path": (".+", "/tmp/{word}"),
+    "file-path": (".+", "/tmp/{word}.txt"),
 }
-# A model may balk at, or correct, a value that makes no sense for its name.
+_FORMATS = {name: row for names, row in _TABLE.items() for name in names.split()}
 _BY_NAME = {
-    r"url|uri|link|endpoint": "uri",
-    r"dir|directory|folder|cwd|repo path": "directory-path",
-    r"path|file|filename|filepath": "path",
-    r"email": "email",
-    r"date": "date",
+    "url|uri|link|endpoint": "https://example.com/{word}",
+    "file|file ?name|file ?path": "/tmp/{word}.txt",
+    "path|dir|directory|folder|cwd": "/tmp/{word}",
+    "email": "{word}@example.com",
+    "date": _DAY,
+    "timestamp|datetime|time|at|since|until": f"{_DAY}T09:30:00Z",
+    "time ?zone": "UTC",
+    "command|cmd": "echo {word}",
+    "city|location": "Lisbon",
 }
+_FRACTION = "temperature|threshold|ratio|score|probability|confidence|opacity"
+_QUOTED = r"""['"`](\w[\w .:/+-]{0,39})['"`]"""
+_CHOICE = r"'([\w-]{1,40})'.{0,60}?\bor\b.{0,40}'"
+_SUGGESTED = re.compile(rf"(?:e\.g\.|such as|for example|one of)[:,]? {_QUOTED}|{_CHOICE}", re.I)
 
 
 def _bound(parts: Sequence[Json], key: str) -> list[Any]:
@@ -67,54 +81,102 @@ def limits(parts: Sequence[Json], what: str, most: int) -> tuple[int, int]:
     return int(least), int(min([most, *_bound(parts, f"max{what}")]))
 
 
-def strings(parts: Sequence[Json], name: str) -> Iterator[str]:
-    shortest, longest = limits(parts, "Length", _LONGEST)
-    if shortest > longest:
-        return
-    patterns = [part["pattern"] for part in parts if isinstance(part.get("pattern"), str)]
-    formats = [_FORMATS[f] for part in parts if (f := as_text(part.get("format"))) in _FORMATS]
+def _is_named(name: str, endings: str) -> bool:
     words = re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", " ", name).lower()
-    hinted = [_FORMATS[f] for end, f in _BY_NAME.items() if re.search(rf"\b(?:{end})s?$", words)]
-    start = crc32(name.encode(errors="replace"))
-
-    def filled(template: str, many: int) -> Iterator[str]:
-        for n in range(many):
-            word = _WORDS[(start + n) % len(_WORDS)] + str(n // len(_WORDS) or "")
-            yield template.format(word=word, n=25 + n % 35)
-
-    many = 1 if patterns else MOST
-    for template in (formats or hinted)[:1]:
-        yield from filled(template, many)
-    for word in filled("{word}", many):
-        yield (word * (shortest // len(word) + 1))[: min(longest, max(shortest, len(word)))]
-    yield from chain.from_iterable(matching(each, shortest, longest) for each in patterns)
+    return bool(re.search(rf"\b(?:{endings})s?$", words))
 
 
-def numbers(parts: Sequence[Json], *, whole: bool) -> Iterator[int | float]:
-    """Outward from a small number, or from the bound that is nearest to it."""
+def _formats(parts: Sequence[Json]) -> list[tuple[str, ...]]:
+    names = [as_text(part.get(key)) for part in parts for key in ("format", "contentEncoding")]
+    return [_FORMATS[name] for name in names if name in _FORMATS]
+
+
+def is_shaped(value: Any, parts: Sequence[Json]) -> bool:
+    """Whether a value looks like its format."""
+    return not isinstance(value, str) or all(re.fullmatch(f[0], value) for f in _formats(parts))
+
+
+def strings(
+    parts: Sequence[Json], name: str, rank: int, step: Callable[[int], None]
+) -> Iterator[str]:
+    """`step` is told what each attempt costs, and may raise."""
+    shortest, longest = limits(parts, "Length", _LONGEST)
+    patterns = [part["pattern"] for part in parts if "pattern" in part]
+    if shortest > longest or any(parsed(pattern) is None for pattern in patterns):
+        return
+    described = " ".join(as_text(part.get("description"))[:1000] for part in parts)
+    templates = [template for row in _formats(parts)[:1] for template in row[1:]] or [
+        *(found[1] or found[2] for found in [_SUGGESTED.search(described)] if found),
+        *[template for endings, template in _BY_NAME.items() if _is_named(name, endings)][:1],
+        "{word}",
+    ]
+    ranks = range(rank, rank + (3 if patterns else MOST))
+    texts: Iterator[str] = (_filled(t, n, shortest, longest) for t in templates for n in ranks)
+    if patterns:
+        filler = _word(rank, max(shortest, 64))
+        texts = chain(texts, islice(matching(patterns, shortest, longest, filler), 2000))
+    seen, misshapen = set(), []
+    for text in texts:
+        step(1 + len(text) // 20)
+        if text not in seen and shortest <= len(text) <= longest:
+            seen.add(text)
+            if not all(search(pattern, text) for pattern in patterns):
+                continue
+            if is_shaped(text, parts):
+                yield text
+            else:
+                misshapen.append(text)
+    if patterns:  # where the two disagree, the pattern is the more exact
+        yield from misshapen
+
+
+def _word(rank: int, length: int = 0) -> str:
+    """At least that long, without repeating itself in a way that a model would miscount."""
+    word, random = _WORDS[rank % len(_WORDS)] + str(rank // len(_WORDS) or ""), Random(rank)
+    while len(word) < length:
+        word += "".join(random.sample(_WORDS, len(_WORDS)))
+    return word
+
+
+def _filled(template: str, rank: int, shortest: int, longest: int) -> str:
+    fields = {"n": 1 + rank % 250, "day": 10 + rank % 20, "year": 2025 + rank // 20}
+    around = len(template.format(word="", **fields))
+    length = min(longest - around, max(shortest - around, len(_word(rank))))
+    return template.format(word=_word(rank, length)[: max(length, 0)], **fields)
+
+
+def numbers(parts: Sequence[Json], name: str, rank: int, *, whole: bool) -> Iterator[int | float]:
+    """Outward from a small number, or from the bound that is nearest to it.
+
+    Whole numbers come first, since zod and others say `number` for counts too.
+    """
 
     def exact(*keys: str) -> list[Fraction]:
         return [Fraction(str(value)) for key in keys for value in _bound(parts, key)]
 
     low = max(exact("minimum", "exclusiveMinimum"), default=None)
     high = min(exact("maximum", "exclusiveMaximum"), default=None)
-    steps = [step for step in exact("multipleOf") if step > 0] + [Fraction(1)] * whole
-    if steps:
-        tops, bottoms = zip(*(step.as_integer_ratio() for step in steps), strict=True)
-        step = Fraction(math.lcm(*tops), math.gcd(*bottoms))
-    else:
-        step = Fraction(1, 2)
-        while low is not None and high is not None and 0 < high - low < 4 * step:
-            step /= 10
-    target = Fraction(3 if whole else 2.5)
+    target = Fraction(1, 2) if not whole and _is_named(name, _FRACTION) else Fraction(3 + rank)
     if low is not None and high is not None and not low < target < high and high - low <= 10:
         target = (low + high) / 2
     elif low is not None and target < low:
-        target = low
+        target = low + rank
     elif high is not None and target > high:
         target = high
-    centre = round(target / step) or 1
-    around = ((centre + offset * sign) * step for offset in range(MOST) for sign in (1, -1))
-    for value in chain(around, [target] * (not whole)):
-        if (low is None or value >= low) and (high is None or value <= high):
-            yield int(value) if value.denominator == 1 else float(value)
+    if multiples := [step for step in exact("multipleOf") if step > 0] + [Fraction(1)] * whole:
+        tops, bottoms = zip(*(step.as_integer_ratio() for step in multiples), strict=True)
+        steps = [Fraction(math.lcm(*tops), math.gcd(*bottoms))]
+    else:
+        span = 10 if low is None or high is None else high - low
+        steps = [Fraction(1)] * (span > 2 and target.denominator == 1)
+        steps += [Fraction(1, 2) if span >= 1 else Fraction(1, 10), Fraction(span) / 100]
+    if abs(target) > 2**53:  # past here, a float cannot tell one whole number from the next
+        steps.insert(0, steps[0] * 10 ** (len(str(int(target))) - 3))
+    for step in filter(None, steps):
+        centre = round(target / step) or 1
+        for offset in range(MOST):
+            for value in ((centre + offset) * step, (centre - offset - 1) * step):
+                if (low is None or value >= low) and (high is None or value <= high):
+                    yield int(value) if value.denominator == 1 else float(value)
+    if not multiples:
+        yield float(target)
