@@ -121,3 +121,11 @@ def test_a_key_with_a_pasted_in_character_is_refused(monkeypatch):
     monkeypatch.setenv("OPENROUTER_API_KEY", f"“{KEY}”")
     with pytest.raises(ToolprobeError, match="OPENROUTER_API_KEY holds a"):
         connect()
+
+
+def test_the_environment_s_proxy_is_used_except_for_loopback(lab, monkeypatch):
+    proxy, direct = lab(a=None), lab(b=None)
+    monkeypatch.setenv("HTTP_PROXY", proxy.url.removesuffix("/api/v1"))
+    assert (direct.run().code, proxy.seen) == (0, [])
+    assert toolprobe("discover", "--base-url", "http://behind.invalid/v1").code == 0
+    assert [seen.target for seen in proxy.seen] == ["http://behind.invalid/v1/models"]

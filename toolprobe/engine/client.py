@@ -4,13 +4,14 @@ import asyncio
 import os
 import ssl
 import time
-from collections.abc import AsyncIterator, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import AsyncIterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from email.utils import parsedate_to_datetime
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Self
 from urllib.parse import urlsplit
+from urllib.request import getproxies, proxy_bypass
 
 import httpx
 
@@ -53,9 +54,9 @@ class Response:
 
 
 class Client:
-    """Keeps one small httpx client for each request in flight, since one shared pool scales badly.
+    """Keeps one httpx transport for each request in flight, since one shared pool scales badly.
 
-    It follows no redirect, so a key goes nowhere but the base URL.
+    A transport follows no redirect, so a key goes nowhere but the base URL.
     """
 
     def __init__(self, access: Access, timeout: float) -> None:
@@ -64,14 +65,15 @@ class Client:
         self.service = SERVICES[self.connection.service]
         self.redact = Redactor(access.secrets)
         self.timeout = timeout
-        self._idle: list[httpx.AsyncClient] = []
+        self._idle: list[httpx.AsyncBaseTransport] = []
+        self._url = lru_cache(8)(lambda path: httpx.URL(self.connection.base_url + path))
 
     async def __aenter__(self) -> Self:
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        for client in self._idle:
-            await client.aclose()
+        for transport in self._idle:
+            await transport.aclose()
 
     async def get(self, path: str) -> Response:
         return await self._exchange("GET", path, None, self.service.headers(None), None)
@@ -98,14 +100,13 @@ class Client:
         chunks: list[bytes] = []
         reply: httpx.Response | None = None
         failure = None
-        url = self.connection.base_url + path
+        transport = self._idle.pop() if self._idle else self._new_transport()
         try:
-            with self._borrowed() as client:
-                request = client.build_request(method, url, content=body, headers=headers)
-                request.headers.update(self._own_headers)
-                async with asyncio.timeout(self.timeout) as deadline:
-                    reply = await client.send(request, stream=True)
-                    await _read(reply.aiter_bytes(), chunks, decoder, deadline)
+            request = httpx.Request(method, self._url(path), content=body, headers=headers)
+            request.headers.update(self._own_headers)
+            async with asyncio.timeout(self.timeout) as deadline:
+                reply = await transport.handle_async_request(request)
+                await _read(reply.aiter_bytes(), chunks, decoder, deadline)
         except TimeoutError:
             failure = Failure("timeout", f"No whole reply within {self.timeout:g} s.")
         except (httpx.ConnectError, httpx.ProxyError, httpx.InvalidURL) as error:
@@ -116,6 +117,7 @@ class Client:
             if reply is not None:
                 with suppress(httpx.HTTPError):
                     await reply.aclose()
+            self._idle.append(transport)
         return Response(
             status=reply.status_code if reply else 0,
             headers=reply.headers if reply else {},
@@ -129,29 +131,28 @@ class Client:
         key = self.access.key
         # A compressed reply could expand far past the size limit in one step.
         headers = httpx.Headers({"User-Agent": f"toolprobe/{__version__}"})
-        headers["Accept-Encoding"] = "identity"
+        headers.update({"Accept": "*/*", "Accept-Encoding": "identity"})
         headers.update(self.service.authorization(key) if key else {})
         headers.update(self.access.headers)
         return headers
 
-    @contextmanager
-    def _borrowed(self) -> Iterator[httpx.AsyncClient]:
-        client = self._idle.pop() if self._idle else self._new_client()
-        try:
-            yield client
-        finally:
-            self._idle.append(client)
-
-    def _new_client(self) -> httpx.AsyncClient:
+    def _new_transport(self) -> httpx.AsyncBaseTransport:
         if self.connection.demo:
-            return httpx.AsyncClient(transport=self._demo, trust_env=False)
-        host = urlsplit(self.connection.base_url).hostname or ""
-        local = host in ("localhost", "::1") or host.startswith("127.")
+            return self._demo
         try:
-            return httpx.AsyncClient(verify=self._tls, timeout=None, trust_env=not local)
+            return httpx.AsyncHTTPTransport(verify=self._tls, proxy=self._proxy)
         except (ImportError, ValueError, OSError, httpx.InvalidURL) as error:
             reason = self.redact(str(error))
             raise ToolprobeError(f"Check the proxy and certificate settings: {reason}") from None
+
+    @cached_property
+    def _proxy(self) -> str | None:
+        parts = urlsplit(self.connection.base_url)
+        host = parts.hostname or ""
+        if host in ("localhost", "::1") or host.startswith("127.") or proxy_bypass(parts.netloc):
+            return None
+        proxy = getproxies().get(parts.scheme) or getproxies().get("all")
+        return proxy if not proxy or "://" in proxy else f"http://{proxy}"
 
     @cached_property
     def _tls(self) -> ssl.SSLContext:

@@ -1,5 +1,6 @@
 """Turns options into a plan: which probes, on which routes, and what counts as accepted."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from toolprobe.engine.client import Client
@@ -19,7 +20,7 @@ from toolprobe.store.records import Baseline, Plan
 from toolprobe.suite import builtin
 from toolprobe.suite.load import load_suite, select_probes
 from toolprobe.suite.schema import Suite
-from toolprobe.text import count
+from toolprobe.text import count, some
 
 
 async def make_plan(options: Options, client: Client) -> Plan:
@@ -67,7 +68,7 @@ def _suite(options: Options, earlier: BaselineFile | None) -> tuple[Suite, list[
         from toolprobe.suite.own.probes import suite_from_tools
 
         suite, notes = suite_from_tools(options.tools, options.probes)
-        return suite, ["--tools", options.tools], notes
+        return suite, ["--tools", options.tools, *_narrowing(options.probes)], notes
     name = options.suite or (earlier.suite if earlier else "smoke")
     if not options.suite and name not in builtin.NAMES:
         raise ToolprobeError(f"The baseline ran {name!r}. Give its suite file, or its --tools.")
@@ -75,7 +76,11 @@ def _suite(options: Options, earlier: BaselineFile | None) -> tuple[Suite, list[
     if earlier and not (options.suite or patterns):  # buy only what the baseline can judge
         held = {probe.probe for route in earlier.routes for probe in route.probes}
         patterns = [probe.id for probe in suite.probes if probe.id in held]
-    return select_probes(suite, patterns), [name], []
+    return select_probes(suite, patterns), [name, *_narrowing(patterns)], []
+
+
+def _narrowing(patterns: Sequence[str]) -> list[str]:
+    return [word for pattern in patterns for word in ("--probe", pattern)]
 
 
 async def _with_routes(plan: Plan, options: Options, client: Client, known: history.Latest) -> Plan:
@@ -132,7 +137,7 @@ async def _against(earlier: BaselineFile, plan: Plan, options: Options, client: 
         if route.model in problems
     ]
     listed = [r for r in catalogue.routes if not (r.problem and r.model in models)] + unlisted
-    outcomes = {r.route: {p.probe: p.outcome for p in r.probes} for r in earlier.routes}
+    outcomes = {r.route: {p.probe: p.standing for p in r.probes} for r in earlier.routes}
     if chosen:
         routes = selection.apply(Catalogue(listed, catalogue.models, catalogue.unusable))
         routes = _paid(routes, selection, plan.notes, free_tier=free_tier)
@@ -141,17 +146,47 @@ async def _against(earlier: BaselineFile, plan: Plan, options: Options, client: 
     probes = {probe.id for probe in plan.suite.probes}
     if not any(probes & outcomes.get(route.id, {}).keys() for route in routes):
         what = "probe" if any(route.id in outcomes for route in routes) else "route"
-        raise ToolprobeError(f"The baseline {options.baseline} shares no {what} with this run.")
-    present = {route.id for route in listed}
+        elsewhere = earlier.base_url not in ("", plan.connection.base_url)
+        hint = f" It was made at {earlier.base_url}: check --base-url." * elsewhere
+        raise ToolprobeError(
+            f"The baseline {options.baseline} shares no {what} with this run.{hint}"
+        )
+    # A model's id alone stood in for endpoints that the baseline could not list.
+    present = {name for route in listed for name in (route.id, route.model)}
     vanished = [
         r.route for r in earlier.routes if r.route not in present and selection.wants(r.model)
     ]
     plan = replace(plan, routes=routes, baseline=Baseline(earlier.run, outcomes, vanished))
-    if not any(plan.guards(route, probe) for route in routes for probe in plan.suite.probes):
-        plan.notes.append(
-            "None of these gating probes passed in the baseline, so nothing can regress."
-        )
+    plan = replace(plan, known_good=plan.known_good or _known_good(earlier, plan))
+    plan.notes.extend(_gaps(earlier, plan, narrowed=bool(options.probes)))
     return plan
+
+
+def _known_good(earlier: BaselineFile, plan: Plan) -> list[str]:
+    """The routes that were --known-good when the baseline was made."""
+    optional = {probe.id for probe in plan.suite.probes if probe.gating == "known-good"}
+    was = {r.route for r in earlier.routes for p in r.probes if p.gating and p.probe in optional}
+    still = [route.id for route in plan.routes if route.id in was]
+    return ["*"] if len(still) == len(plan.routes) else still
+
+
+def _gaps(earlier: BaselineFile, plan: Plan, *, narrowed: bool) -> list[str]:
+    """Says what a green build does not cover."""
+    if not any(plan.guards(route, probe) for route in plan.routes for probe in plan.suite.probes):
+        return ["None of these gating probes passed in the baseline, so nothing can regress."]
+    gating = [(route.route, p) for route in earlier.routes for p in route.probes if p.gating]
+    probes = {probe.id for probe in plan.suite.probes}
+    unsettled = dict.fromkeys(route for route, p in gating if p.standing == "inconclusive")
+    dropped = dict.fromkeys(p.probe for _, p in gating if p.probe not in probes)
+    notes = []
+    if unsettled:
+        notes.append(
+            f"The baseline is inconclusive on {some(list(unsettled))}, so a failure there may not"
+            " count as a regression. Make the baseline again."
+        )
+    if dropped and not narrowed:
+        notes.append(f"In the baseline, but no longer in the suite: {some(list(dropped))}.")
+    return notes
 
 
 def _checked(plan: Plan) -> Plan:

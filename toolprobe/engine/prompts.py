@@ -1,6 +1,6 @@
 """What we say to the model. Small models are sensitive to every word of it."""
 
-import secrets
+import random
 from collections.abc import Sequence
 
 from toolprobe.jsondata import dumps
@@ -14,6 +14,7 @@ SILENCE = "The tool has returned."
 
 _FILLER = "Line {n} of the log: the nightly build finished, and nothing in it needs attention.\n"
 _FILLER_TOKENS = 20
+_CHANCE = random.Random()
 
 
 def opening(probe: Probe, *, stricter: bool = False) -> tuple[str, str]:
@@ -40,7 +41,7 @@ def _dictation(calls: Sequence[CallSpec]) -> str:
 def new_code() -> str:
     """Letters and digits that cannot be mistaken for one another, nor guessed."""
     letters, digits = "BCDFGHJKMNPQRTVWXZ", "2346789"
-    return "".join(secrets.choice(digits if n % 4 == 3 else letters) for n in range(8))
+    return "".join(_CHANCE.choice(digits if n % 4 == 3 else letters) for n in range(8))
 
 
 def result(code: str, kind: str, *, last: bool, repeated: bool = False) -> list[str]:

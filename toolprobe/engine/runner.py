@@ -20,7 +20,7 @@ from toolprobe.judge import tally
 from toolprobe.judge.causes import Finding, Outcome
 from toolprobe.services.route import Route
 from toolprobe.store import history
-from toolprobe.store.artifacts import Artifacts, trial_folder
+from toolprobe.store.artifacts import Artifacts, folders_in, trial_folder
 from toolprobe.store.cache import open_cache, verdicts_of
 from toolprobe.store.journal import Journal, close_torn_lines, spending_line
 from toolprobe.store.layout import JOURNAL, LEDGER
@@ -37,7 +37,7 @@ class Runner:
         self._journal, self._plan, self._watch = journal, journal.plan, watch
         self._cases = list(self._plan.suite.cases().values())
         self._writer = Writer()
-        self._folders: set[str] = set()
+        self._folders = folders_in(journal.folder)
         self._notes: list[str] = []
         ledger = f"{journal.folder}/{LEDGER}"
         budget = Budget(
@@ -93,7 +93,7 @@ class Runner:
         with suppress(Halted):
             while case := next_case(journal, route, self._cases):
                 self._traffic.check()
-                folder = trial_folder(journal.folder, route.id, case.probe.id, self._folders)
+                folder = trial_folder(route.id, case.probe.id, self._folders)
                 redact = self._traffic.client.redact
                 artifacts = Artifacts(journal.folder, folder, self._writer, redact)
                 trial, _ = await run_trial(visit, case, artifacts)

@@ -77,11 +77,17 @@ def _block(lines: list[str]) -> str:
     return "".join(f"    {line}\n" for line in printable("\n".join(lines)).split("\n"))
 
 
-def trial_folder(root: Path, route: str, probe: str, taken: set[str]) -> str:
+def folders_in(root: Path) -> set[str]:
+    """Those that a run's trials have taken, finished or not."""
+    found = [*root.glob("*/*"), *root.glob("*/*/trial-*")]
+    return {path.relative_to(root).as_posix() for path in found}
+
+
+def trial_folder(route: str, probe: str, taken: set[str]) -> str:
     """The probe's folder for its first trial, and a numbered one inside that for each later."""
     folder = first = f"{safe_name(route)}/{safe_name(probe)}"
     number = 1
-    while folder in taken or (root / folder).exists():
+    while folder in taken:
         number += 1
         folder = f"{first}/trial-{number}"
     taken.add(folder)

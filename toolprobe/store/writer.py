@@ -1,6 +1,9 @@
-"""Writes files on a thread of its own, in order, so that a slow disk stalls no request."""
+"""Writes files on a thread of its own, so that a slow disk stalls no request."""
 
 import os
+import time
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from queue import SimpleQueue
 from threading import Thread
@@ -8,6 +11,10 @@ from threading import Thread
 from toolprobe.errors import ToolprobeError
 
 _CREATE = os.O_WRONLY | os.O_CREAT | getattr(os, "O_BINARY", 0)
+_GATHER = 0.01
+"""Seconds to collect writes for. Waking this thread for each one slows the event loop."""
+
+_Job = tuple[str, bytes, int]
 
 
 class Writer:
@@ -15,7 +22,7 @@ class Writer:
 
     def __init__(self) -> None:
         self.error: ToolprobeError | None = None
-        self._queue: SimpleQueue[tuple[str, bytes, int] | None] = SimpleQueue()
+        self._queue: SimpleQueue[_Job | None] = SimpleQueue()
         self._thread = Thread(target=self._work, daemon=True)
         self._thread.start()
 
@@ -31,11 +38,28 @@ class Writer:
         self._thread.join()
 
     def _work(self) -> None:
-        while (job := self._queue.get()) and not self.error:
-            try:
-                _write(*job)
-            except OSError as error:
-                self.error = ToolprobeError(f"Cannot write {job[0]}: {error.strerror}.")
+        jobs: list[_Job | None] = []
+        while None not in jobs and not self.error:
+            jobs = [self._queue.get()]
+            time.sleep(_GATHER)
+            jobs += [self._queue.get() for _ in range(self._queue.qsize())]
+            for job in _joined(filter(None, jobs)):
+                try:
+                    _write(*job)
+                except OSError as error:
+                    self.error = ToolprobeError(f"Cannot write {job[0]}: {error.strerror}.")
+                    break
+
+
+def _joined(jobs: Iterable[_Job]) -> Iterator[_Job]:
+    """Whole files first, then each file's new lines, which may cite them, in one piece."""
+    lines: defaultdict[str, list[bytes]] = defaultdict(list)
+    for path, data, flag in jobs:
+        if flag == os.O_APPEND:
+            lines[path].append(data)
+        else:
+            yield path, data, flag
+    yield from ((path, b"".join(parts), os.O_APPEND) for path, parts in lines.items())
 
 
 def _write(path: str, data: bytes, flag: int) -> None:
