@@ -4,10 +4,11 @@ import json
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Literal
 
 from toolprobe.dialects.reply import Reply
-from toolprobe.jsondata import Json, as_dicts, as_text, loads
+from toolprobe.jsondata import Json, as_dicts, as_text, encode, loads
 
 Choice = Literal["auto", "required", "named", "none"]
 
@@ -18,6 +19,11 @@ class Tool:
     description: str = ""
     parameters: Json = field(default_factory=lambda: {"type": "object", "properties": {}})
     strict: bool = False
+
+    @cached_property
+    def size(self) -> int:
+        """Roughly, in bytes, as a request carries it."""
+        return len(encode([self.name, self.description, self.parameters])) + 55
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,7 @@ from referencing import Registry
 from referencing.exceptions import Unresolvable
 
 from toolprobe.jsondata import Json, as_dict
+from toolprobe.judge.regexes import parsed, search
 
 UNUSABLE = (
     Unresolvable,
@@ -34,8 +35,14 @@ _LATEST, _DRAFT_7, _DRAFT_4 = (
 )
 
 
+def _may_match(pattern: str, text: str) -> bool:
+    """A pattern convicts only where we can read all of it."""
+    unsure = parsed(pattern) is None or ("\\p" in pattern and not text.isascii())
+    return unsure or bool(search(pattern, text))
+
+
 def validator_of(
-    schema: Json, matcher: Matcher = re.search, step: Callable[[], None] = lambda: None
+    schema: Json, matcher: Matcher = _may_match, step: Callable[[], None] = lambda: None
 ) -> Any:
     """`matcher(pattern, text)` decides patterns. `step` may raise, to bound the work."""
     return _mixed(matcher, step)(schema, registry=Registry())

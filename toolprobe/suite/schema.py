@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, ConfigDict, Field
 
 from toolprobe.dialects.base import Choice, Tool
-from toolprobe.jsondata import Json, encode
+from toolprobe.jsondata import Json
 from toolprobe.suite import builtin
 
 CODE = "<code_word>"
@@ -89,7 +89,7 @@ class Case:
     @cached_property
     def tools_size(self) -> int:
         """Roughly, in bytes."""
-        return sum(len(encode(vars(tool))) for tool in self.tools.values())
+        return sum(tool.size for tool in self.tools.values())
 
 
 class Suite(Part):

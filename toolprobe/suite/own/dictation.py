@@ -11,11 +11,11 @@ from itertools import chain, islice, product
 from typing import Any
 
 from toolprobe.jsondata import Json, as_dict, as_list, dumps
+from toolprobe.judge.regexes import search
 from toolprobe.judge.schemas import resolve
 from toolprobe.judge.validator import UNUSABLE, validator_of
 from toolprobe.suite.own import samples
 from toolprobe.suite.own.keywords import tidied
-from toolprobe.suite.own.regexes import search
 from toolprobe.suite.schema import CODE
 from toolprobe.text import clip, printable
 

@@ -6,7 +6,7 @@ from itertools import islice, permutations
 from random import Random
 from typing import Any
 
-from toolprobe.suite.own.regexes import CHARACTERS, REPEATS, admits, parsed
+from toolprobe.judge.regexes import CHARACTERS, REPEATS, admits, parsed
 
 _TRIES = 300
 _TIDY_TRIES = 4

@@ -14,8 +14,8 @@ from random import Random
 from typing import Any
 
 from toolprobe.jsondata import Json, as_text
+from toolprobe.judge.regexes import parsed, search
 from toolprobe.suite.own.patterns import matching
-from toolprobe.suite.own.regexes import parsed, search
 
 MOST = 200
 """The most items in an array or an object, and the most candidates of one kind."""
