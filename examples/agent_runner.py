@@ -1,6 +1,8 @@
 """An agent that keeps its cheap model wherever it can, and uses tools only on a proven route.
 
 python examples/agent_runner.py MODEL EXECUTOR 'Create the file notes.txt with ...' FOLDER
+
+It sends OPENROUTER_API_KEY to OpenRouter, or to TOOLPROBE_BASE_URL if that is set.
 """
 
 import json
@@ -32,13 +34,13 @@ Json = dict[str, Any]
 
 
 def tool_route(assigned: str, executor: str) -> Json:
-    """The assigned model if it is proven, else the executor. Probes only if the cache is silent."""
+    """The assigned model if it is proven, else the executor. Probes if evidence is lacking."""
 
     def ask() -> toolprobe.Pick:
         return toolprobe.pick(assigned, needs=NEEDS, fallback=executor, base_url=BASE_URL)
 
-    if (pick := ask()).model is None:
-        models = [assigned, executor]
+    if (pick := ask()).command:
+        models = [assigned] if pick.model else [assigned, executor]
         toolprobe.run(model=models, max_cost=0.05, base_url=BASE_URL, service="openrouter")
         pick = ask()
     if pick.model is None:
@@ -61,8 +63,9 @@ def run_tool(folder: Path, call: Json) -> str:
         if call["name"] not in TOOLS or not path.is_relative_to(folder.resolve()):
             return "Error: use read_file or write_file, on a path inside the workspace."
         if call["name"] == "read_file":
-            return path.read_text()
-        path.write_text(arguments["content"])
+            return path.read_text("utf-8")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(arguments["content"], "utf-8")
     except (OSError, ValueError, LookupError, TypeError) as error:
         return f"Error: {error!r}"
     return "Saved."
@@ -83,8 +86,10 @@ def converse(client: httpx.Client, route: Json, prompt: str, folder: Path) -> st
 
 
 def main(assigned: str, executor: str, task: str, folder: str) -> None:
+    if not (key := os.environ.get("OPENROUTER_API_KEY")):
+        raise SystemExit("Set OPENROUTER_API_KEY.")
     with_tools = tool_route(assigned, executor)
-    headers = {"Authorization": f"Bearer {os.environ['OPENROUTER_API_KEY']}"}
+    headers = {"Authorization": f"Bearer {key}"}
     notes = ""
     with httpx.Client(base_url=BASE_URL, headers=headers, timeout=120) as client:
         for phase, instruction in PHASES.items():
@@ -100,4 +105,7 @@ if __name__ == "__main__":
     log.setLevel(logging.INFO)
     if len(sys.argv) != 5:
         raise SystemExit(__doc__)
-    main(*sys.argv[1:])
+    try:
+        main(*sys.argv[1:])
+    except (toolprobe.ToolprobeError, httpx.HTTPError) as error:
+        raise SystemExit(f"Error: {error}") from None

@@ -1,5 +1,11 @@
 """Find out, with evidence, which routes really call your tools.
 
+A check for your own test suite:
+
+    def test_my_route_calls_my_tools():
+        run = toolprobe.run(model="MODEL@TAG", tools="tools.json")
+        assert run.accepted, run
+
 These names are the whole public API. Each is imported on first use, to keep the command quick.
 """
 
@@ -22,17 +28,23 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:
-    from toolprobe.advice.picking import Pick
-    from toolprobe.api import load_run, pick, run, run_async
+    from toolprobe.advice.picking import Pick, pick
+    from toolprobe.api import load_run, run, run_async
     from toolprobe.errors import ToolprobeError
     from toolprobe.store.results import ProbeResult, RouteResult, Run
 else:
+    _HOMES = {
+        "Pick": "advice.picking",
+        "pick": "advice.picking",
+        "ToolprobeError": "errors",
+        "ProbeResult": "store.results",
+        "RouteResult": "store.results",
+    }
 
     def __getattr__(name: str) -> object:
         if name not in __all__:
             raise AttributeError(f"module 'toolprobe' has no attribute {name!r}")
-        home = "store.results" if name.endswith("Result") else "api"
-        return getattr(import_module(f"toolprobe.{home}"), name)
+        return getattr(import_module(f"toolprobe.{_HOMES.get(name, 'api')}"), name)
 
     def __dir__() -> list[str]:
         return __all__

@@ -1,16 +1,15 @@
-"""The functions that `toolprobe` exports. `docs/python.md` describes them."""
+"""Runs suites and loads runs from Python. `docs/python.md` describes these functions."""
 
 import asyncio
 from collections.abc import Mapping, Sequence
 from os import PathLike, fspath
 from typing import TypedDict, Unpack
 
-from toolprobe.advice import picking
-from toolprobe.advice.picking import Pick
+from toolprobe.advice.picking import patterns_of
 from toolprobe.engine import events, jobs
 from toolprobe.engine.options import Options
 from toolprobe.errors import ToolprobeError, nearest
-from toolprobe.services.connection import base_url_of, connect
+from toolprobe.services.connection import connect
 from toolprobe.services.selection import Selection
 from toolprobe.store.journal import read_journal
 from toolprobe.store.layout import find_run, results_folder
@@ -46,10 +45,6 @@ class _RunOptions(TypedDict, total=False):
     results: _File | None
 
 
-def _many(patterns: _Patterns | None) -> Sequence[str]:
-    return [patterns] if isinstance(patterns, str) else patterns or ()
-
-
 def _text(path: _File | None) -> str | None:
     return None if path is None else fspath(path)
 
@@ -63,13 +58,15 @@ async def run_async(suite: _File | None = None, **options: Unpack[_RunOptions]) 
     wanted = Options(
         suite=_text(suite),
         tools=_text(options.get("tools")),
-        probes=_many(options.get("probe")),
+        probes=patterns_of("probe", options.get("probe")),
         selection=Selection(
-            _many(options.get("model")), _many(options.get("provider")), options.get("max_price")
+            patterns_of("model", options.get("model")),
+            patterns_of("provider", options.get("provider")),
+            options.get("max_price"),
         ),
         all_routes=options.get("all", False),
         require=None if require is None else str(require),
-        known_good=_many(options.get("known_good")),
+        known_good=patterns_of("known_good", options.get("known_good") or None),
         baseline=_text(options.get("baseline")),
         dialect=options.get("dialect"),
         stream=options.get("stream"),
@@ -105,23 +102,3 @@ def run(suite: _File | None = None, **options: Unpack[_RunOptions]) -> Run:
 def load_run(run: str | None = None, *, results: _File | None = None) -> Run:
     """A stored run, by default the latest."""
     return summarise(read_journal(find_run(results_folder(_text(results)), run)))
-
-
-def pick(
-    model: _Patterns = (),
-    *,
-    needs: _Patterns = (),
-    fallback: _Patterns = (),
-    max_age: str = "7d",
-    dialect: str | None = None,
-    stream: bool = False,
-    reasoning: str | None = None,
-    base_url: str | None = None,
-    demo: bool = False,
-    results: _File | None = None,
-) -> Pick:
-    """A proven model and its routes, from the cache. `model` is None if there is none."""
-    question = picking.Question(
-        _many(model), _many(needs), _many(fallback), max_age, dialect, stream, reasoning
-    )
-    return picking.pick(question, results_folder(_text(results)), base_url_of(base_url, demo=demo))

@@ -1,6 +1,8 @@
 import asyncio
 import logging
 import runpy
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -46,20 +48,46 @@ def test_mistakes_raise_before_anything_is_stored():
         toolprobe.run(models="x", demo=True)
     with pytest.raises(toolprobe.ToolprobeError, match="No route matches"):
         toolprobe.run(model="nobody/nothing", demo=True)
+    with pytest.raises(toolprobe.ToolprobeError, match="model is empty"):
+        toolprobe.run(model=[], demo=True)
     assert not Path("results").exists()
 
 
+def test_picking_loads_no_slow_library():
+    toolprobe.run(model=HEALTHY, demo=True)
+    program = (
+        "import sys, toolprobe, toolprobe.cli.app; toolprobe.ToolprobeError;"
+        "print(toolprobe.pick(demo=True).model, *{'httpx', 'pydantic'} & set(sys.modules))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", program], text=True) == "acme/atlas-70b\n"
+
+
+def test_every_exported_name_exists():
+    assert all(getattr(toolprobe, name) for name in toolprobe.__all__)
+
+
+def test_the_three_line_check_passes_on_a_route_that_calls_the_tools():
+    run = toolprobe.run(model=HEALTHY, tools=command.ROOT / "examples/tools.json", demo=True)
+    assert run.accepted, run
+
+
 @pytest.mark.parametrize(
-    ("assigned", "executor"),
-    [("pico/chatty-3b", "acme/atlas-70b"), ("orbit/sage-r1", "orbit/sage-r1")],
+    ("assigned", "executor", "probed"),
+    [
+        ("pico/chatty-3b", "acme/atlas-70b", "pico/scribe-8b"),
+        ("orbit/sage-r1", "orbit/sage-r1", "acme/atlas-70b"),
+    ],
 )
-def test_the_example_runner_really_writes_its_file(lab, monkeypatch, caplog, assigned, executor):
+def test_the_example_runner_really_writes_its_file(
+    lab, monkeypatch, caplog, assigned, executor, probed
+):
     server = lab(*(endpoint for endpoint in ENDPOINTS if endpoint.tag != "peakai"))
     monkeypatch.setenv("TOOLPROBE_BASE_URL", server.url)
+    server.run("--model", probed)
     main = runpy.run_path(command.ROOT / "examples/agent_runner.py")["main"]
     with caplog.at_level(logging.INFO, "agent"):
-        main(assigned, "acme/atlas-70b", "Create the file a.txt with exactly this text: hi", ".")
-    assert Path("a.txt").read_text() == "hi\n"
+        main(assigned, "acme/atlas-70b", "Create the file a.txt with exactly this text: hi", "new")
+    assert Path("new/a.txt").read_text() == "hi\n"
     assert caplog.messages[-5:] == [
         *(f"{phase}: {assigned}" for phase in ("research", "plan")),
         *(f"{phase}: {executor}" for phase in ("execute", "verify", "deliver")),

@@ -6,7 +6,8 @@ import pytest
 
 from tests.support.command import ROOT, toolprobe
 from tests.support.routes import Switch, blocked
-from toolprobe.demo.routes import Endpoint, claims_work, declines_edits
+from toolprobe.demo.routes import Endpoint, claims_work, declines_edits, declines_system_paths
+from toolprobe.demo.service import DemoService
 
 TOOLS = ROOT / "examples/tools.json"
 
@@ -41,6 +42,30 @@ def test_a_bare_tag_does_not_admit_its_failed_or_unprobed_siblings(lab, selectio
     lab(host=None, **{"host/eu": claims_work}).run("--model", selection)
     provider = pick().json["provider"]
     assert (provider["only"], provider["ignore"]) == (["host"], ["host/eu"])
+
+
+def test_a_sibling_that_was_seen_only_in_another_mode_is_not_admitted(lab):
+    server = lab(host=None)
+    server.run()
+    server.service = DemoService([Endpoint("lab/model", "host"), Endpoint("lab/model", "host/eu")])
+    server.run("--stream")
+    assert pick().json["provider"]["ignore"] == ["host/eu"]
+
+
+def test_a_glob_keeps_the_tools_that_a_narrowed_run_left_out(lab):
+    server = lab(whole=None, shy=declines_system_paths)
+    server.run("--tools", TOOLS)
+    server.run("--tools", TOOLS, "--probe", "search_code")
+    assert pick("--needs", "tool/*").json["routes"] == ["lab/model@whole"]
+
+
+def test_the_command_searches_on_until_it_has_what_is_needed(lab):
+    server = lab(Endpoint("lab/shy", "a", declines_edits, 0.1), Endpoint("lab/whole", "b"))
+    server.run("--model", "lab/shy")
+    toolprobe(*shlex.split(pick("--needs", "edit-tool").json["command"])[1:])
+    answer = pick("--needs", "edit-tool").json
+    assert answer["model"] == "lab/whole"
+    assert server.url in answer["reason"]
 
 
 def test_needs_names_the_probes_that_must_have_passed(lab):
@@ -92,6 +117,8 @@ def test_the_fallback_is_the_cheapest_proven_model(lab):
     answer = pick("--model", "lab/talker", "--fallback", "safe/*").json
     assert (answer["model"], answer["switched"]) == ("safe/cheap", True)
     assert "lab/talker@a failed simple-tool (prose)" in answer["reason"]
+    assert answer["command"] is None
+    assert "lab/new " in pick("--model", "lab/new", "--fallback", "safe/*").json["command"]
     assert not pick("--model", "safe/dear", "--fallback", "safe/*").json["switched"]
     assert pick("--model", "lab/talker", "--fallback", "safe/broken").code == 1
 
@@ -156,6 +183,8 @@ def test_with_no_results_it_prints_the_command_and_writes_nothing():
         (["--max-age", "7"], "--max-age"),
         (["--dialect", "x"], "dialect"),
         (["--model", ""], "empty"),
+        (["--needs", " "], "empty"),
+        (["--fallback", "safe/*"], "--model"),
     ],
 )
 def test_bad_options_are_named(args, message):

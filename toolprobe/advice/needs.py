@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
+from itertools import groupby
 
 from toolprobe.errors import nearest
 from toolprobe.store.cache import Cache, Planned
@@ -32,9 +33,11 @@ def resolve_needs(patterns: Sequence[str], cache: Cache, base_url: str) -> Needs
         if pattern not in found:
             found += _add_last_run(needs, pattern, planned, cache)
         if not found:
+            own = pattern.startswith("tool/")
             known = [*builtin.every_digest(), *(each.probe for each in planned)]
+            known = [probe for probe in known if probe.startswith("tool/") or not own]
             needs.unknown = f"No stored run has a probe {pattern!r}.{nearest(pattern, known)}"
-            source = ("--tools", "FILE") if pattern.startswith("tool/") else ("SUITE",)
+            source = ("--tools", "FILE") if own else ("SUITE",)
             needs.suites.setdefault(source, []).append(pattern)
     return needs
 
@@ -59,9 +62,18 @@ def _add_builtin(needs: Needs, pattern: str) -> list[str]:
 
 
 def _add_last_run(needs: Needs, pattern: str, planned: list[Planned], cache: Cache) -> list[str]:
-    run = next((each.run for each in planned if _named(pattern, each.probe)), None)
-    rows = [each for each in planned if each.run == run]
-    return _add(needs, pattern, rows, tuple(cache.origin(run))) if run else []
+    """A run narrowed by --probe held only part of its suite, so earlier runs supply the rest."""
+    source: tuple[str, ...] = ()
+    suite: dict[str, Planned] = {}
+    for run, group in groupby(planned, lambda each: each.run):
+        rows, origin = list(group), tuple(cache.origin(run))
+        loads = origin[: origin.index("--probe")] if "--probe" in origin else origin
+        if loads == source if source else any(_named(pattern, each.probe) for each in rows):
+            source = loads
+            suite |= {each.probe: each for each in rows if each.probe not in suite}
+            if loads == origin:
+                break
+    return _add(needs, pattern, list(suite.values()), source)
 
 
 def _add(needs: Needs, pattern: str, suite: list[Planned], origin: tuple[str, ...]) -> list[str]:

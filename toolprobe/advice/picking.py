@@ -6,18 +6,20 @@ import re
 import shlex
 import time
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Sequence
+from dataclasses import astuple, dataclass, field
+from os import PathLike, fspath
 from pathlib import Path
 
 from toolprobe.advice.needs import Needs, resolve_needs
 from toolprobe.errors import ToolprobeError
 from toolprobe.jsondata import Json
 from toolprobe.services import SERVICES
-from toolprobe.services.connection import DEMO_URL, service_at
+from toolprobe.services.connection import DEMO_URL, base_url_of, service_at
 from toolprobe.services.openrouter import admit
 from toolprobe.services.selection import matches
-from toolprobe.store.cache import Cache, Verdict, open_cache
+from toolprobe.store.cache import Verdict, open_cache
+from toolprobe.store.layout import results_folder
 from toolprobe.store.mode import Mode
 from toolprobe.text import age, one_line, some
 
@@ -35,19 +37,8 @@ class Pick:
     routes: list[str] = field(default_factory=list)
     """Those that are admitted, best first."""
     command: str | None = None
-    """With no model, the command that would get an answer."""
+    """What to run, if there is no model, or if the preferred one was left for want of evidence."""
     simulated: bool = False
-
-
-@dataclass(frozen=True)
-class Question:
-    models: Sequence[str] = ()
-    needs: Sequence[str] = ()
-    fallbacks: Sequence[str] = ()
-    max_age: str = "7d"
-    dialect: str | None = None
-    stream: bool = False
-    reasoning: str | None = None
 
 
 @dataclass(frozen=True)
@@ -55,6 +46,7 @@ class _Standing:
     last: Verdict
     problem: str | None
     """Why the route is not proven."""
+    failed: bool
     pass_rate: float
     oldest: float
 
@@ -63,45 +55,71 @@ class _Standing:
         return math.inf if self.last.price is None else self.last.price
 
 
-def pick(question: Question, results: Path, base_url: str | None) -> Pick:
-    """With no base URL, answers for that of the latest real run."""
-    if "" in (pattern.strip() for pattern in [*question.models, *question.fallbacks]):
-        raise ToolprobeError("A model's pattern is empty. Is a variable unset?")
-    since = time.time() - _seconds(question.max_age)
-    with open_cache(results) as cache:
+def pick(
+    model: str | Sequence[str] | None = None,
+    *,
+    needs: str | Sequence[str] | None = None,
+    fallback: str | Sequence[str] | None = None,
+    max_age: str = "7d",
+    dialect: str | None = None,
+    stream: bool = False,
+    reasoning: str | None = None,
+    base_url: str | None = None,
+    demo: bool = False,
+    results: str | PathLike[str] | None = None,
+) -> Pick:
+    """A proven model and its routes, from the cache. `model` is None if there is none.
+
+    With no base URL, answers for that of the latest real run.
+    """
+    models, fallbacks = patterns_of("--model", model), patterns_of("--fallback", fallback)
+    if fallbacks and not models:
+        raise ToolprobeError("--fallback needs a --model to fall back from.")
+    since = time.time() - _seconds(max_age)
+    folder = results_folder(None if results is None else fspath(results))
+    base_url = base_url_of(base_url, demo=demo)
+    with open_cache(folder) as cache:
         url = base_url or SERVICES["openrouter"].url
         url, service = cache.latest_server(base_url) or (url, service_at(url))
         usual = SERVICES[service].dialect
-        mode = Mode(question.dialect or usual, question.stream, question.reasoning or "least")
-        needs = resolve_needs(question.needs, cache, url)
-        standings = _standings(cache, url, mode, needs, since)
-    preferred = _matching(standings, question.models or ["*"])
-    fallbacks = _matching(standings, question.fallbacks)
+        mode = Mode(dialect or usual, stream, reasoning or "least")
+        wanted = resolve_needs(patterns_of("--needs", needs), cache, url)
+        standings, tags = _survey(cache.verdicts(url), mode, wanted, since)
+    preferred, others = _matching(standings, models or ["*"]), _matching(standings, fallbacks)
     proven = sorted((s for s in preferred if not s.problem), key=_reliability)
-    spare = sorted((s for s in fallbacks if not s.problem), key=lambda s: (s.price, -s.pass_rate))
+    spare = sorted((s for s in others if not s.problem), key=lambda s: (s.price, -s.pass_rate))
     simulated = url == DEMO_URL
-    why_not = needs.unknown or _why_not(question.models, preferred, mode)
-    if needs.unknown or not (proven or spare):
-        if question.fallbacks and not needs.unknown:
-            why_not += f" {_why_not(question.fallbacks, fallbacks, mode)}"
-        options = [*_connection(url, service), *mode.arguments(usual)]
-        options += ["--results", str(results)] * (results != Path("results"))
-        command = _command(question, needs, options)
-        return Pick(None, None, False, why_not, command=command, simulated=simulated)
-    model = (proven or spare)[0].last.model
-    chosen = sorted((s for s in proven or spare if s.last.model == model), key=_reliability)
+    where = f"{mode}{f', at {url}' * (url not in (DEMO_URL, SERVICES['openrouter'].url))}"
+    options = [*_connection(url, service), *mode.arguments(usual)]
+    options += ["--results", str(folder)] * (folder != Path("results"))
+    why_not = wanted.unknown or _why_not(models, preferred, wanted, where)
+    if wanted.unknown or not (proven or spare):
+        if fallbacks and not wanted.unknown:
+            why_not += f" {_why_not(fallbacks, others, wanted, where)}"
+        everything = _command([*models, *fallbacks], wanted, options)
+        return Pick(None, None, False, one_line(why_not), command=everything, simulated=simulated)
+    best = (proven or spare)[0].last.model
+    chosen = sorted((s for s in proven or spare if s.last.model == best), key=_reliability)
     provider = None
     if SERVICES[service].has_endpoints:
-        same = [s.last for s in standings if s.last.model == model]
-        listed = {tag for v in same for tag in (v.provider or "", *json.loads(v.siblings))}
-        provider = admit([s.last.provider or "" for s in chosen], listed)
+        provider = admit([s.last.provider or "" for s in chosen], tags[best])
         chosen = [s for s in chosen if s.last.provider in provider["only"]]
     at = some([s.last.provider for s in chosen if s.last.provider])
-    passed = f"{model} passed {some(list(needs.required))}{at and ' at '}{at}"
-    reason = f"{passed} ({mode}; within {age(time.time() - min(s.oldest for s in chosen))})."
+    passed = f"{best} passed {some(list(wanted.required))}{at and ' at '}{at}"
+    reason = f"{passed} ({where}; {age(time.time() - min(s.oldest for s in chosen))} ago)."
     reason = reason if proven else f"{why_not} Switched to the cheapest proven fallback: {reason}"
+    untried = not proven and not any(s.failed for s in preferred)
+    command = _command(models, wanted, options) if untried else None
     routes = [s.last.route for s in chosen]
-    return Pick(model, provider, not proven, one_line(reason), routes, simulated=simulated)
+    return Pick(best, provider, not proven, one_line(reason), routes, command, simulated)
+
+
+def patterns_of(option: str, given: str | Sequence[str] | None) -> list[str]:
+    """An empty list or an unset variable must not be taken to mean the default."""
+    patterns = [given] if isinstance(given, str) else list(given or ())
+    if given is not None and not (patterns and all(map(str.strip, patterns))):
+        raise ToolprobeError(f"{option} is empty. Give a name or a glob, or leave it out.")
+    return patterns
 
 
 def _seconds(text: str) -> float:
@@ -120,13 +138,19 @@ def _matching(standings: list[_Standing], patterns: Sequence[str]) -> list[_Stan
     ]
 
 
-def _standings(cache: Cache, url: str, mode: Mode, needs: Needs, since: float) -> list[_Standing]:
+def _survey(
+    verdicts: Iterable[Verdict], mode: Mode, needs: Needs, since: float
+) -> tuple[list[_Standing], dict[str, set[str]]]:
+    """How each route stands, and every tag of each model that a run in any mode has seen."""
+    digests, settings = needs.earlier | needs.required, astuple(mode)
     histories: defaultdict[str, list[Verdict]] = defaultdict(list)
-    for probe, digest in (needs.earlier | needs.required).items():
-        for verdict in cache.verdicts(url, mode, probe):
-            if verdict.digest == digest:
-                histories[verdict.route].append(verdict)
-    return [_standing(history, needs, since) for history in histories.values()]
+    tags: defaultdict[str, set[str]] = defaultdict(set)
+    for v in verdicts:
+        tags[v.model].add(v.provider or "")
+        tags[v.model].update(json.loads(v.siblings) if v.siblings != "[]" else ())
+        if digests.get(v.probe) == v.digest and (v.dialect, v.stream, v.reasoning) == settings:
+            histories[v.route].append(v)
+    return [_standing(history, needs, since) for history in histories.values()], tags
 
 
 def _standing(history: list[Verdict], needs: Needs, since: float) -> _Standing:
@@ -134,8 +158,9 @@ def _standing(history: list[Verdict], needs: Needs, since: float) -> _Standing:
     needed = [latest[probe] for probe in needs.required if probe in latest]
     oldest = min((verdict.at for verdict in needed), default=0)
     failed = [v for v in latest.values() if v.cause and (v in needed or v.at > oldest)]
+    failed = [verdict for verdict in failed if verdict.at >= since]
     problem = None
-    if failed and failed[0].at >= since:
+    if failed:
         problem = f"failed {failed[0].probe} ({failed[0].cause})"
     elif missing := [probe for probe in needs.required if probe not in latest]:
         problem = f"has no verdict on {missing[0]}"
@@ -143,16 +168,16 @@ def _standing(history: list[Verdict], needs: Needs, since: float) -> _Standing:
         problem = f"was last judged {age(time.time() - oldest)} ago, which is past --max-age"
     recent = [verdict for verdict in history if verdict.at >= since]
     rate = sum(v.passed for v in recent) / max(1, sum(v.trials for v in recent))
-    return _Standing(max(history, key=lambda verdict: verdict.at), problem, rate, oldest)
+    return _Standing(max(history, key=lambda v: v.at), problem, bool(failed), rate, oldest)
 
 
-def _why_not(patterns: Sequence[str], standings: list[_Standing], mode: Mode) -> str:
+def _why_not(patterns: list[str], standings: list[_Standing], needs: Needs, where: str) -> str:
     subject = f"No route{' of ' * bool(patterns)}{some(patterns)}"
     if not standings:
-        return f"{subject} has a verdict for this ({mode})."
-    standings = sorted(standings, key=lambda s: not (s.problem or "").startswith("failed"))
+        return f"{subject} has a verdict on {some(list(needs.required))} ({where})."
+    standings = sorted(standings, key=lambda s: not s.failed)
     problems = some([f"{s.last.route} {s.problem}" for s in standings], "; ")
-    return one_line(f"{subject} is proven ({mode}): {problems}.")
+    return f"{subject} is proven ({where}): {problems}."
 
 
 def _connection(url: str, service: str) -> list[str]:
@@ -162,12 +187,13 @@ def _connection(url: str, service: str) -> list[str]:
     return where + ["--service", service] * (service != service_at(url))
 
 
-def _command(question: Question, needs: Needs, options: list[str]) -> str:
-    patterns = [*question.models, *question.fallbacks]
+def _command(patterns: list[str], needs: Needs, options: list[str]) -> str:
     models = [word for pattern in patterns for word in ("--model", pattern)]
     commands = []
     for origin, probes in needs.suites.items():
         narrowed = origin != ("smoke",) and len(probes) <= 5
         only = [word for probe in probes for word in ("--probe", probe)] if narrowed else []
+        if "edit-tool" in probes and not patterns:  # or a search stops at a route that fails it
+            only += ["--known-good", "*"]
         commands.append(shlex.join(["toolprobe", "run", *origin, *only, *models, *options]))
     return one_line("; ".join(commands))

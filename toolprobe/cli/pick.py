@@ -24,7 +24,7 @@ def pick(
     ] = None,
     fallback: Annotated[
         list[str] | None,
-        option("--fallback", "Selection", "Models to switch to, the cheapest first.", "PATTERN"),
+        option("--fallback", "Selection", "Else the cheapest proven one of these.", "PATTERN"),
     ] = None,
     max_age: Annotated[
         str, option("--max-age", "Selection", "Older verdicts do not count. Default: 7d.", "AGE")
@@ -42,24 +42,32 @@ def pick(
 ) -> None:
     """Name a model and the routes to it that are proven. Sends nothing."""
     from toolprobe.advice import picking
-    from toolprobe.services.connection import base_url_of
-    from toolprobe.store.layout import results_folder
 
-    question = picking.Question(
-        model or (), needs or (), fallback or (), max_age, dialect, stream, reasoning
+    answer = picking.pick(
+        model or None,
+        needs=needs or None,
+        fallback=fallback or None,
+        max_age=max_age,
+        dialect=dialect,
+        stream=stream,
+        reasoning=reasoning,
+        base_url=base_url,
+        demo=demo,
+        results=results,
     )
-    answer = picking.pick(question, results_folder(results), base_url_of(base_url, demo=demo))
     if as_json:
         show_json(vars(answer))
     else:
         page = new_page()
         page.text("Simulated. " * answer.simulated + answer.reason, "" if answer.model else "fail")
         page.gap()
-        if answer.command:
-            page.line(f"To get an answer: {answer.command}")
-        else:
+        if answer.model:
             page.line(f'"model": {json.dumps(answer.model)}{"," * bool(answer.provider)}')
         if answer.provider:
             page.line(f'"provider": {json.dumps(answer.provider)}')
+        if answer.command:
+            page.gap()
+            aim = "probe the preferred model" if answer.model else "get an answer"
+            page.line(f"To {aim}: {answer.command}")
         show(page)
     raise typer.Exit(0 if answer.model else 1)
