@@ -22,6 +22,8 @@ jobs:
     if: ${{ !github.event.pull_request.head.repo.fork && github.actor != 'dependabot[bot]' }}
     runs-on: ubuntu-latest
     timeout-minutes: 15
+    env:
+      TOOLPROBE_RESULTS: toolprobe-results
     steps:
       - uses: actions/checkout@v5
         with:
@@ -36,7 +38,7 @@ jobs:
 
       - uses: actions/cache/restore@v4
         with:
-          path: results/cache.sqlite
+          path: toolprobe-results/cache.sqlite
           key: toolprobe-${{ github.run_id }}-${{ github.run_attempt }}
           restore-keys: toolprobe-
 
@@ -52,27 +54,30 @@ jobs:
       - name: Report
         if: steps.probe.outputs.code != '2'
         run: |
-          if [ -d results/runs ]; then
+          if [ -d toolprobe-results/runs ]; then
             toolprobe report --format markdown >> "$GITHUB_STEP_SUMMARY"
-            toolprobe report --output results/report.html
-            toolprobe report --output results/junit.xml
+            toolprobe report --output toolprobe-results/report.html
+            toolprobe report --output toolprobe-results/junit.xml
           fi
       - uses: actions/upload-artifact@v4
         with:
           name: toolprobe-${{ github.run_attempt }}
-          path: results/
+          path: toolprobe-results/
       - uses: actions/cache/save@v4
         with:
-          path: results/cache.sqlite
+          path: toolprobe-results/cache.sqlite
           key: toolprobe-${{ github.run_id }}-${{ github.run_attempt }}
 
       - name: Verdict
         env:
           CODE: ${{ steps.probe.outputs.code }}
         run: |
-          case "$CODE" in
-            0) echo "No regression." ;;
-            1) echo "::error title=Regression::A route stopped calling tools. See the summary."; exit 1 ;;
-            3) echo "::warning title=Outage::Some routes could not be judged. None regressed." ;;
-            *) echo "::error title=Could not run::See the Probe step."; exit 1 ;;
+          unjudged="title=Outage::No regression, but an outage, the account or the cost cap left routes unjudged."
+          # An outage blocks no pull request. It fails other runs, or an empty account would stay green.
+          case "$CODE:$GITHUB_EVENT_NAME" in
+            0:*) echo "No regression." ;;
+            1:*) echo "::error title=Regression::A probe that passed now fails. See the summary."; exit 1 ;;
+            3:pull_request) echo "::warning $unjudged" ;;
+            3:*) echo "::error $unjudged"; exit 3 ;;
+            *) echo "::error title=Could not run::See the Probe step."; exit 2 ;;
           esac

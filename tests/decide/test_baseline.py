@@ -5,7 +5,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from tests.support.command import toolprobe
+from tests.support.command import ROOT, toolprobe
 from tests.support.routes import Switch, blocked, first
 from toolprobe.demo.routes import Endpoint, claims_work, declines_edits, leaks
 from toolprobe.demo.turn import refuse
@@ -85,6 +85,7 @@ def test_fixed_new_and_vanished_routes_are_listed(lab):
     ran = it.run("--model", "lab/*")
     lists = {key: ran.json["baseline"][key] for key in ("fixed", "new", "vanished")}
     assert ran.code == 0
+    assert "1 route vanished" in ran.err
     assert lists == {
         "fixed": ["lab/model@bad"],
         "new": ["lab/model@fresh"],
@@ -117,9 +118,87 @@ def test_a_baseline_in_which_nothing_passed_says_that_it_guards_nothing(lab):
     assert "nothing can regress" in ran.err
 
 
+@pytest.mark.parametrize("trouble", ["stray", "outage"])
+def test_a_gated_run_s_own_json_still_guards_what_never_regressed(lab, trouble):
+    it = Gate(lab)
+    it.good.now = first(2, claims_work) if trouble == "stray" else blocked
+    Path("base.json").write_text(it.run().out)
+    it.good.now = leaks
+    assert it.run().code == 1
+    it.good.now = lambda turn: leaks(turn) if "get_file_metadata" in str(turn.tools) else None
+    assert it.run().code == 1
+
+
+@pytest.mark.parametrize("pattern", ["lab/model@good", "*"])
+def test_the_baseline_s_known_good_routes_are_reused(lab, pattern):
+    it = Gate(lab, "--known-good", pattern)
+    it.good.now = declines_edits
+    assert it.run().code == 1
+
+
+def edited_smoke(old, new):
+    Path("mine.yaml").write_text((ROOT / "suites/smoke.yaml").read_text().replace(old, new))
+    return "mine.yaml"
+
+
+def test_the_built_in_suite_does_not_stand_in_for_an_edited_copy(lab):
+    it = Gate(lab, edited_smoke("256", "9"))
+    ran = it.run()
+    assert (ran.code, it.run("mine.yaml").code) == (2, 0)
+    assert "mine.yaml" in ran.err
+
+
+def test_a_new_probe_that_fails_first_cannot_hide_the_ones_that_passed(lab):
+    it = Gate(lab)
+    it.good.now = leaks
+    ran = it.run(edited_smoke("id: simple-tool", "id: renamed"))
+    assert (ran.code, ran.json["baseline"]["unjudged"]) == (3, ["lab/model@good"])
+    assert junit_counts() == (0, 1)
+    assert "lab/model@good renamed (leaked-call)" in ran.err
+    assert "no longer in the suite: simple-tool" in ran.json["notes"][0]
+
+
+def test_routes_that_the_baseline_left_open_are_named(lab):
+    route = Switch(blocked)
+    server = lab(good=None, open=route)
+    Path("base.json").write_text(server.run().out)
+    route.now = leaks
+    ran = server.run("--baseline", "base.json")
+    assert ran.code == 0
+    assert "inconclusive on lab/model@open" in ran.json["notes"][0]
+    assert "lab/model@open simple-tool (leaked-call)" in ran.err
+
+
+def test_a_model_that_the_baseline_could_not_list_has_not_vanished(lab):
+    server = lab(Endpoint("lab/other", "a"), good=None)
+    server.intercept = lambda seen: seen.target.endswith("other/endpoints") and refuse(500, "Down")
+    Path("base.json").write_text(server.run().out)
+    server.intercept = lambda seen: None
+    assert server.run("--baseline", "base.json").json["baseline"]["vanished"] == []
+
+
+def test_a_cost_cap_exits_3_and_resuming_confirms_the_regression(lab):
+    it = Gate(lab)
+    it.good.now = leaks
+    ran = it.run("--max-cost", "0.000001", "--trials", "3")
+    assert ran.code == 3
+    assert "--max-cost USD" in ran.err
+    assert toolprobe("run", "--resume", "--max-cost", "1").code == 1
+
+
+def test_reports_tell_a_regression_from_a_known_failure(lab):
+    it = Gate(lab)
+    it.good.now = leaks
+    it.run()
+    for form in ("table", "markdown", "html", "junit"):
+        text = toolprobe("report", "--format", form).out.lower()
+        assert text.index("regression") < text.index("known failure")
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [
+        ("", "is empty"),
         ('{"format": 1, "run"', "not JSON"),
         ("[]", "not a run's JSON"),
         (json.dumps({"format": 1, "run": "r", "suite": "smoke", "routes": []}), "no routes"),

@@ -6,7 +6,8 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 from tests.reports.conftest import ODD_MODEL
-from tests.support.command import toolprobe
+from tests.support.command import spawn, toolprobe
+from tests.support.routes import hostile
 
 CHROMIUM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser"))), None)
 
@@ -30,7 +31,7 @@ def page(stored):
         page.goto(url)
         yield page
         browser.close()
-    assert events == [url]
+    assert set(events) == {url}
 
 
 def shown(page):
@@ -49,6 +50,31 @@ def test_filter_and_sort(page):
     page.select_option("#show", "")
     page.click("[data-cause=account]")
     assert shown(page) == ["@blocked"]
+
+
+def reload(page, *args):
+    """Shows another run, made in a process since Playwright's event loop holds this thread."""
+    spawn("run", *args).communicate()
+    toolprobe("report", "--output", "report.html")
+    page.reload()
+
+
+def test_the_conformance_suite_fits_a_laptop_and_its_costs_line_up(page):
+    reload(page, "conformance", "--demo", "--model=pico/*", "--model=*@vega")
+    page.set_viewport_size({"width": 1200, "height": 800})
+    assert page.eval_on_selector(".scroll", "box => box.scrollWidth <= box.clientWidth")
+    assert len({len(cost) for cost in page.locator("td:has-text('$')").all_inner_texts()}) == 1
+    page.click("[data-name='vega/coder-32b@vega'] button.fail")
+    assert page.inner_text("#title").endswith("schema/nested")
+    page.set_viewport_size({"width": 360, "height": 800})
+    assert page.evaluate("document.documentElement.scrollWidth") == 360
+
+
+def test_regressions_can_be_shown_alone(page, lab):
+    Path("base.json").write_text(toolprobe("report", "--json").out)
+    reload(page, "--baseline", "base.json", *lab(good=hostile, hostile=hostile).connection)
+    page.select_option("#show", "regression")
+    assert shown(page) == ["@good"]
 
 
 def test_the_keyboard_opens_a_cell_whose_hostile_text_stays_text(page):

@@ -9,6 +9,7 @@ from markdown_it import MarkdownIt
 
 from tests.reports.conftest import ODD_MODEL
 from tests.support.command import KEY, toolprobe
+from toolprobe.demo.turn import Say
 from toolprobe.judge.causes import CAUSES
 
 FORMATS = ["table", "json", "markdown", "html", "junit", "csv"]
@@ -54,6 +55,17 @@ def test_csv_has_a_row_for_each_probe_and_no_formula(stored):
     assert rows[0]["model"] == f"'{ODD_MODEL}"
     assert not [cell for row in rows for cell in row.values() if cell.startswith(tuple("=+-@"))]
     assert [row["cause"] for row in rows if row["provider"] == "shy"] == ["", "", "prose"]
+
+
+def test_csv_starts_no_formula_after_a_semicolon(lab):
+    lab(a=lambda turn: Say('No;=1+1; "@A1')).run()
+    assert """No;'=1+1;' ""@A1""" in report("csv")
+
+
+def test_a_probe_that_gates_on_some_routes_is_not_headed_informational(lab):
+    lab(a=None, b=None).run("--known-good", "lab/model@b")
+    assert "(informational)" not in report("markdown")
+    assert "edit-tool*" not in report("html")
 
 
 def test_markdown_keeps_its_table_and_gains_no_markup(stored):

@@ -2,11 +2,12 @@
 
 import csv
 import io
+import re
 
 from toolprobe.store.results import Run
 from toolprobe.text import one_line
 
-_OF_RUN = ("run", "complete", "simulated", "dialect", "stream")
+_OF_RUN = ("run", "complete", "simulated", "dialect", "stream", "reasoning")
 _OF_ROUTE = ("route", "model", "provider")
 _OF_PROBE = (
     "probe",
@@ -24,6 +25,8 @@ _OF_PROBE = (
     "latency",
     "artifacts",
 )
+# Where the locale's separator is a semicolon, a spreadsheet starts a cell after each of those too.
+_FORMULA = re.compile(r'(^|;)(?=[ "]*[-=+@＝＋－＠])')
 
 
 def render(run: Run) -> str:
@@ -43,5 +46,4 @@ def _cell(value: object) -> str:
     if isinstance(value, bool):
         return str(value).lower()
     text = " ".join(value) if isinstance(value, list) else "" if value is None else str(value)
-    text = one_line(text)
-    return f"'{text}" if text.startswith(tuple("=+-@＝＋－＠")) else text
+    return _FORMULA.sub(r"\1'", one_line(text))

@@ -29,7 +29,7 @@ def _suite(run: Run, route: RouteResult, labels: list[str]) -> Element:
         case.set("name", one_line(probe.probe))
         case.set("time", str(probe._trial.seconds if probe._trial else 0))
         if probe.cause:
-            tag, why = _kind(run, probe)
+            tag, why = _kind(run, route, probe)
             message = one_line(f"{why}{probe.cause}: {CAUSES[probe.cause].meaning}")
             problem = SubElement(case, tag, message=message)
             problem.attrib |= {"type": probe.cause} if tag != "skipped" else {}
@@ -41,14 +41,16 @@ def _suite(run: Run, route: RouteResult, labels: list[str]) -> Element:
     return suite
 
 
-def _kind(run: Run, probe: ProbeResult) -> tuple[str, str]:
+def _kind(run: Run, route: RouteResult, probe: ProbeResult) -> tuple[str, str]:
     """The element, and why a result that is not a pass fails nothing."""
     if probe.outcome == "skipped":
-        return "skipped", ""
+        # One error is enough for a route that was down.
+        alone = route.outcome != "inconclusive" and probe.baseline == "unjudged"
+        return "error" if alone else "skipped", ""
     if not probe.gating:
         return "skipped", f"informational {probe.outcome}, "
     if run.baseline and probe.baseline not in ("regression", "unjudged"):
-        return "skipped", f"{probe.baseline} {probe.outcome}, not a regression, "
+        return "skipped", f"{wording.VERSUS.get(probe.baseline or '', 'not a regression')}, "
     failed = probe.baseline == "regression" if run.baseline else probe.outcome == "fail"
     return "failure" if failed else "error", ""
 

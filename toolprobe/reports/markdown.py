@@ -2,7 +2,7 @@
 
 import re
 
-from toolprobe.judge.causes import CAUSES, OUTCOMES
+from toolprobe.judge.causes import CAUSES
 from toolprobe.reports import wording
 from toolprobe.store.results import ProbeResult, RouteResult, Run
 from toolprobe.text import clip, count, one_line
@@ -17,7 +17,7 @@ _MARKS = {"pass": "✅", "fail": "❌", "inconclusive": "❔", "skipped": "➖"}
 def _code(text: str) -> str:
     """Text in which nothing can become markup, a link, a mention or the end of a cell."""
     text = one_line(text)
-    if re.fullmatch(r"[\w @/.,:;=+()'\"{}?-]+", text):
+    if text and not re.search(r"[`|<\[\\]|://", text):
         return f"`{text}`"
     escaped = re.sub(r"[\\`*_~\[\]<>|&$!:@]|(?<=www)\.", lambda c: f"&#{ord(c[0])};", text)
     return f"<code>{escaped}</code>"
@@ -48,9 +48,11 @@ def render(run: Run) -> str:
 def _matrix(routes: list[RouteResult]) -> list[str]:
     shown = routes
     if len(routes) > _ROUTES:
-        shown = sorted(routes, key=lambda r: (OUTCOMES.index(r.outcome) - 1) % 4)[:_ROUTES]
+        shown = sorted(routes, key=_urgency)[:_ROUTES]
     wide = len(routes[0].probes) > _SIDE_BY_SIDE
-    head = ["Passed", "Not passed"] if wide else list(map(_name, routes[0].probes))
+    aside = wording.informational(routes)
+    names = [_code(p.probe) + " (informational)" * (p.probe in aside) for p in routes[0].probes]
+    head = ["Passed", "Not passed"] if wide else names
     rows = [["Route", "Outcome", *head], ["---"] * (len(head) + 2)]
     for route in shown:
         cells = _digest(route) if wide else list(map(_cell, route.probes))
@@ -60,13 +62,20 @@ def _matrix(routes: list[RouteResult]) -> list[str]:
     return [table, *[rest] * (len(shown) < len(routes))]
 
 
+def _urgency(route: RouteResult) -> tuple[bool, int]:
+    regressed = any(probe.baseline == "regression" for probe in route.probes)
+    return not regressed, ("fail", "inconclusive", "pass").index(route.outcome)
+
+
 def _name(probe: ProbeResult) -> str:
     return _code(probe.probe) + " (informational)" * (not probe.gating)
 
 
 def _cell(probe: ProbeResult) -> str:
     word = "skipped" if probe.outcome == "skipped" else probe.cause or "pass"
-    return f"{_MARKS[probe.outcome]} {word} {wording.trials(probe)}".strip()
+    score = f" {probe.passed}/{probe.trials}" * bool(probe.trials > 1 and probe.interval)
+    versus = {"regression": ", **regression**", "known": ", known"}.get(probe.baseline or "")
+    return f"{_MARKS[probe.outcome]} {word}{score}{versus or ', flaky' * probe.flaky}"
 
 
 def _digest(route: RouteResult) -> list[str]:
@@ -82,6 +91,7 @@ def _problem(problem: wording.Problem) -> str:
     cause = CAUSES[first.cause or "unfinished"]
     which = _name(first) + f" and {count(others, 'other probe')}" * bool(others)
     lines = [f"**{first.cause}** at {_code(problem.route.route)}, in {which}. {cause.meaning}", ""]
+    lines += [f"- Baseline: {wording.VERSUS[first.baseline]}"] if first.baseline else []
     lines += [f"- Seen: {_code(clip(first.detail, 300))}"] * bool(first.detail)
     lines.append(f"- Next: {cause.next_step}")
     lines += [f"- Evidence: {_code(first.artifacts or '')}"] * bool(first.artifacts)

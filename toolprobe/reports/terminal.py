@@ -66,9 +66,7 @@ def _add_list(page: Page, title: str, lines: Sequence[str]) -> None:
     for line in lines[:_LISTED]:
         page.text(line, lead="  - ")
     if len(lines) > _LISTED:
-        page.line(
-            (f"  and {len(lines) - _LISTED} more, in `toolprobe report --format json`", "dim")
-        )
+        page.line((f"  and {len(lines) - _LISTED} more, in the HTML and JSON reports", "dim"))
 
 
 def _add_problem(page: Page, run: Run, problem: Problem, *, with_curl: bool) -> None:
@@ -81,6 +79,8 @@ def _add_problem(page: Page, run: Run, problem: Problem, *, with_curl: bool) -> 
     which = first.probe + f" and {count(others, 'other probe')}" * bool(others)
     labels = [which, "informational" * (not first.gating), wording.trials(first)]
     page.field("Probe", ", ".join(filter(None, labels)))
+    if first.baseline and first.baseline != "regression":
+        page.field("Baseline", wording.VERSUS[first.baseline])
     page.field("Cause", f"{first.cause}. {cause.meaning}")
     page.field("Seen", clip(first.detail, 300))
     if first.outcome == "skipped":

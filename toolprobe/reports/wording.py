@@ -12,6 +12,14 @@ from toolprobe.store.results import ProbeResult, RouteResult, Run
 from toolprobe.text import count, dollars, one_line
 
 SIMULATED = "Simulated: these routes, replies and prices are invented."
+VERSUS = {
+    "regression": "regression",
+    "flaky": "flaky, not confirmed",
+    "unjudged": "passed before, not judged now",
+    "known": "known failure",
+    "fixed": "fixed",
+    "new": "no verdict in the baseline",
+}
 
 
 def mode(run: Run) -> str:
@@ -23,7 +31,8 @@ def partial(run: Run) -> str | None:
 
 
 def resume(run: Run) -> str:
-    return f"toolprobe run --resume {run.run}{results_option(run)}"
+    capped = any(probe.cause == "budget" for route in run.routes for probe in route.probes)
+    return f"toolprobe run --resume {run.run}{results_option(run)}{' --max-cost USD' * capped}"
 
 
 def results_option(run: Run) -> str:
@@ -51,14 +60,16 @@ def verdict(run: Run) -> str:
         if baseline.unjudged:
             unjudged = count(len(baseline.unjudged), "route")
             return f"Not accepted: no regression, but {unjudged} could not be judged."
-        return "Accepted: no regression."
+        gone = f", but {count(len(baseline.vanished), 'route')} vanished" * bool(baseline.vanished)
+        return f"Accepted: no regression{gone}."
     require = run._plan.require
     need = {"all": "every route", "any": "one route"}.get(require, f"{require} of the routes")
     if run.accepted:
         return f"Accepted: {'at least ' * (require != 'all')}{need} passed."
     if run.exit_code == 3:
         return f"Not accepted: {need} must pass, and inconclusive results leave that open."
-    return f"Not accepted: {need} must pass."
+    failed = sum(route.outcome == "fail" for route in run.routes)
+    return f"Not accepted: {need} must pass{f', and {failed:,} failed' * bool(failed)}."
 
 
 def changes(run: Run) -> list[str]:
@@ -82,24 +93,31 @@ def baseline_lists(run: Run) -> list[tuple[str, list[str]]]:
     if not run.baseline:
         return []
 
-    def probes(versus: str) -> list[str]:
+    def probes(versus: str, *outcomes: str) -> list[str]:
         return [
             f"{route.route} {probe.probe}" + (f" ({probe.cause})" if probe.cause else "")
             for route in run.routes
             for probe in route.probes
-            if probe.baseline == versus
+            if probe.baseline == versus and probe.outcome in (outcomes or OUTCOMES)
         ]
 
     lists = [
         ("Regressions", probes("regression")),
         ("Flaky, not confirmed", probes("flaky")),
         ("Could not be judged", run.baseline.unjudged),
+        ("Failures with no verdict in the baseline", probes("new", "fail")),
         ("Fixed", probes("fixed")),
         ("Known failures", probes("known")),
         ("New routes", run.baseline.new),
         ("Vanished routes", run.baseline.vanished),
     ]
     return [(title, [one_line(line) for line in lines]) for title, lines in lists if lines]
+
+
+def informational(routes: list[RouteResult]) -> set[str]:
+    """The probes that gate on none of these routes."""
+    probes = [probe for route in routes for probe in route.probes]
+    return {probe.probe for probe in probes} - {probe.probe for probe in probes if probe.gating}
 
 
 def trials(probe: ProbeResult) -> str:
@@ -157,7 +175,8 @@ def facts(run: Run, route: RouteResult, probe: ProbeResult) -> dict[str, str]:
         "Cause": cause and f"{probe.cause}. {cause.meaning}",
         "Seen": probe.detail,
         "Trials": trials(probe),
-        "Baseline": probe.baseline,
+        "Baseline": VERSUS.get(probe.baseline or ""),
+        "Gating": not probe.gating and "No: this result is informational.",
         "Fault": probe.cause and fault(probe.cause),
         "Next": cause and cause.next_step,
         "Explain": explain_command(run, route, probe),
@@ -176,7 +195,7 @@ class Problem:
 
 
 def problems(routes: list[RouteResult]) -> list[Problem]:
-    """Regressions first, then gating failures, other failures, and what was inconclusive."""
+    """What decided a baseline's gate first, then gating failures, other failures, and the rest."""
     grouped: dict[object, Problem] = {}
     for route in routes:
         for probe in route.probes:
@@ -187,9 +206,10 @@ def problems(routes: list[RouteResult]) -> list[Problem]:
                 key = (route.route, probe.cause, detail, probe.gating, probe.baseline)
                 grouped.setdefault(key, Problem(route, [])).probes.append(probe)
 
-    def urgency(problem: Problem) -> tuple[bool, int, bool]:
+    def urgency(problem: Problem) -> tuple[int, int, bool]:
         first = problem.probes[0]
-        return first.baseline != "regression", OUTCOMES.index(first.outcome), not first.gating
+        rank = {"regression": 0, "unjudged": 1, "known": 3}.get(first.baseline or "", 2)
+        return rank, OUTCOMES.index(first.outcome), not first.gating
 
     return sorted(grouped.values(), key=urgency)
 

@@ -14,6 +14,13 @@ from toolprobe.store.layout import refuse_newer
 class _Probe(BaseModel):
     probe: str
     outcome: Outcome
+    gating: bool = False
+    baseline: str | None = None
+
+    @property
+    def standing(self) -> Outcome:
+        """A pass stands until a regression is confirmed, even in a gated run's own JSON."""
+        return "pass" if self.baseline in ("flaky", "unjudged") else self.outcome
 
 
 class _Route(BaseModel):
@@ -28,6 +35,7 @@ class BaselineFile(BaseModel):
     format: int
     run: str
     suite: str
+    base_url: str = ""
     simulated: bool = False
     stream: bool = False
     reasoning: str = "least"
@@ -37,6 +45,11 @@ class BaselineFile(BaseModel):
 def read_baseline(path: str | Path) -> BaselineFile:
     text = read_text(path, 200 * MEGABYTE)
     remedy = "Make one with `toolprobe run --json > FILE`."
+    if not text.strip():
+        raise ToolprobeError(
+            f"The baseline {path} is empty. A shell empties the file after `>` before the command"
+            f" starts, so a run cannot overwrite its own baseline. {remedy}"
+        )
     try:
         value = loads(text)
         refuse_newer(path, as_dict(value))

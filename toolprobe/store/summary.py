@@ -8,8 +8,9 @@ from toolprobe.judge import gate, tally
 from toolprobe.judge.causes import Outcome
 from toolprobe.services.route import Route
 from toolprobe.store.journal import Journal
-from toolprobe.store.records import Baseline, Ending, Trial
+from toolprobe.store.records import Baseline, Ending, Plan, Trial
 from toolprobe.store.results import Comparison, ProbeResult, RouteResult, Run, Versus
+from toolprobe.suite import builtin
 from toolprobe.suite.schema import Probe
 from toolprobe.text import count
 
@@ -30,7 +31,7 @@ def summarise(journal: Journal) -> Run:
     missing = any(probe.cause == "unfinished" for route in routes for probe in route.probes)
     return Run(
         run=journal.folder.name,
-        suite=plan.suite.name,
+        suite=_suite_name(plan),
         complete=not (ending.stopped or missing),
         accepted=code == 0,
         exit_code=code,
@@ -54,6 +55,11 @@ def summarise(journal: Journal) -> Run:
     )
 
 
+def _suite_name(plan: Plan) -> str:
+    """An edited copy of a built-in suite goes by its file, so that it cannot pass for that one."""
+    return plan.origin[0] if plan.origin and plan.suite.name in builtin.NAMES else plan.suite.name
+
+
 def summarise_route(journal: Journal, route: Route) -> RouteResult:
     plan = journal.plan
     probes: list[ProbeResult] = []
@@ -73,7 +79,7 @@ def summarise_route(journal: Journal, route: Route) -> RouteResult:
             cause = ending.stopped or "unfinished"
             result = ProbeResult(probe.id, gating, "inconclusive", cause, ending.detail)
         if plan.baseline:
-            result = replace(result, baseline=_versus(journal, route, probe, result, outcomes))
+            result = replace(result, baseline=_versus(plan, route, probe, result, outcomes, probes))
         if blocker is None and plan.blocks(route, probe, outcomes):
             blocker = probe
         probes.append(result)
@@ -134,14 +140,20 @@ def _latency(trials: Sequence[Trial]) -> float | None:
 
 
 def _versus(
-    journal: Journal, route: Route, probe: Probe, result: ProbeResult, trials: list[Outcome]
+    plan: Plan,
+    route: Route,
+    probe: Probe,
+    result: ProbeResult,
+    trials: list[Outcome],
+    before: list[ProbeResult],
 ) -> Versus | None:
-    plan = journal.plan
-    if result.outcome == "skipped":
-        return None
     if plan.guards(route, probe):
+        if result.cause == "earlier-stage" and any(p.baseline == "regression" for p in before):
+            return None
         standing = gate.standing(trials, plan.trials)
         return None if standing == "held" else standing
+    if result.outcome not in ("pass", "fail"):
+        return None
     earlier = plan.earlier(route, probe)
     if earlier == "fail":
         return "fixed" if result.outcome == "pass" else "known"
@@ -152,20 +164,11 @@ def _compare(baseline: Baseline, routes: list[RouteResult]) -> Comparison:
     def having(versus: Versus) -> list[str]:
         return [r.route for r in routes if any(probe.baseline == versus for probe in r.probes)]
 
-    def left_unjudged(route: RouteResult) -> bool:
-        """Whether a probe that had passed was skipped for want of a verdict before it."""
-        earlier = baseline.outcomes.get(route.route, {})
-        skipped = [p for p in route.probes if p.gating and p.cause == "earlier-stage"]
-        return route.outcome == "inconclusive" and any(
-            earlier.get(p.probe) == "pass" for p in skipped
-        )
-
-    unjudged = set(having("unjudged"))
     return Comparison(
         run=baseline.run,
         regressions=having("regression"),
         flaky=having("flaky"),
-        unjudged=[r.route for r in routes if r.route in unjudged or left_unjudged(r)],
+        unjudged=having("unjudged"),
         fixed=having("fixed"),
         new=[route.route for route in routes if route.route not in baseline.outcomes],
         vanished=baseline.vanished,

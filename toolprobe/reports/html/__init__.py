@@ -10,7 +10,7 @@ from jinja2 import Environment, StrictUndefined
 from toolprobe.judge.causes import CAUSES
 from toolprobe.reports import wording
 from toolprobe.store.results import ProbeResult, RouteResult, Run
-from toolprobe.text import dollars, printable
+from toolprobe.text import printable
 
 _MARKS = {"pass": "✓", "fail": "✗", "inconclusive": "?", "skipped": "–"}
 _LABELLED = 6
@@ -32,7 +32,8 @@ def render(run: Run) -> str:
     html = environment.from_string(page).render(
         run=run,
         wording=wording,
-        dollars=dollars,
+        cost=_cost_format(run),
+        informational=wording.informational(run.routes),
         marks=_MARKS,
         meanings={code: cause.meaning for code, cause in CAUSES.items()},
         outcomes={code: cause.outcome for code, cause in CAUSES.items()},
@@ -46,6 +47,12 @@ def render(run: Run) -> str:
         policy=f"default-src 'none'; style-src {_hash(style)}; script-src {_hash(script)}",
     )
     return printable(html) + "\n"
+
+
+def _cost_format(run: Run) -> str:
+    """One precision for the whole column, enough to show its least cost."""
+    least = min((route.cost_usd for route in run.routes if route.cost_usd), default=1)
+    return "$%.2f" if least >= 0.1 else "$%.4f" if least >= 0.001 else "$%.6f"
 
 
 def _detail(run: Run, route: RouteResult, probe: ProbeResult) -> list[Any]:

@@ -29,7 +29,7 @@ function filter() {
       row.hidden = !(
         words.every((word) => text.includes(word)) &&
         (!cause || causes.split(" ").includes(cause)) &&
-        (!show || show === outcome || (show === "split" && "split" in body.dataset))
+        (!show || show === outcome || show in row.dataset || show in body.dataset)
       );
     }
     body.hidden = rows.every((row) => row.hidden);
@@ -67,9 +67,9 @@ function addList(pairs, classOf) {
 function open(button) {
   details ??= JSON.parse(byId("details").textContent);
   const row = button.closest("tr");
-  const column = button.parentElement.cellIndex;
-  const [facts, notes, transcript] = details[row.dataset.order][column - 2];
-  const probe = table.tHead.rows[0].cells[column].dataset.probe;
+  const column = [...row.querySelectorAll("button")].indexOf(button);
+  const [facts, notes, transcript] = details[row.dataset.order][column];
+  const probe = table.querySelectorAll("[data-probe]")[column].dataset.probe;
   byId("title").textContent = `${button.className.toUpperCase()} ${row.dataset.name} · ${probe}`;
   byId("title").className = button.className;
   byId("facts").replaceChildren();
@@ -90,7 +90,7 @@ table.addEventListener("keydown", (event) => {
   event.preventDefault();
   const rows = shownRows();
   const row = rows[rows.indexOf(event.target.closest("tr")) + move[0]];
-  const next = row?.cells[event.target.parentElement.cellIndex + move[1]].querySelector("button");
+  const next = row?.cells[event.target.parentElement.cellIndex + move[1]]?.querySelector("button");
   if (next) {
     makeCurrent(next);
     next.focus();
