@@ -29,6 +29,7 @@ def _parse(text: str, decode: Callable[[str], Any]) -> Any:
     return value
 
 
+_ENCODER = json.JSONEncoder(ensure_ascii=False)
 _STRICT = json.JSONDecoder(parse_constant=_refuse)
 _TOLERANT = json.JSONDecoder(parse_constant=lambda _: None)
 
@@ -58,7 +59,7 @@ def check_depth(value: Any) -> None:
 
 
 def dumps(value: Any) -> str:
-    return json.dumps(value, ensure_ascii=False)
+    return _ENCODER.encode(value)
 
 
 def encode(value: Any) -> bytes:

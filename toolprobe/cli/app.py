@@ -1,5 +1,6 @@
 """The `toolprobe` command."""
 
+import gc
 import sys
 from typing import Annotated
 
@@ -44,6 +45,7 @@ def toolprobe(
 
 
 def main() -> None:
+    gc.set_threshold(50_000)  # a sweep holds many objects, and makes few cycles
     try:
         app(prog_name="toolprobe")
     except ToolprobeError as error:

@@ -216,7 +216,7 @@ CAUSES = {
     ),
     "not-applicable": Cause(
         "skipped",
-        "The probe cannot be put to this route.",
+        "The probe was not sent, since the route or the tool's schema lacks something it needs.",
         "nobody",
         "The detail says what is missing.",
     ),

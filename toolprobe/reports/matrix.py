@@ -23,6 +23,11 @@ def _name(probe: ProbeResult) -> str:
     return probe.probe + ("" if probe.gating else "*")
 
 
+def _names(routes: list[RouteResult]) -> list[str]:
+    informational = wording.informational(routes)
+    return [probe.probe + "*" * (probe.probe in informational) for probe in routes[0].probes]
+
+
 def add_matrix(page: Page, routes: list[RouteResult]) -> None:
     if len(routes) == 1:
         _one_route(page, routes[0])
@@ -67,7 +72,7 @@ def _routes_down(page: Page, routes: list[RouteResult]) -> None:
         cells = [_cell(page, probe) for probe in route.probes]
         rows.append([(_WORDS[route.outcome], route.outcome), route.route, *cells, _remark(route)])
     page.table(rows)
-    names = (f"{n}={_name(probe)}" for n, probe in zip(numbers, routes[0].probes, strict=True))
+    names = (f"{n}={name}" for n, name in zip(numbers, _names(routes), strict=True))
     page.text(" ".join(names), "dim")
 
 
@@ -77,7 +82,7 @@ def _probes_down(page: Page, routes: list[RouteResult]) -> None:
         word = (_WORDS[route.outcome], route.outcome)
         rows.append([str(number), word, route.route, (route.cause or "", route.outcome)])
     page.table(rows, right=[0])
-    names = [_name(probe) for probe in routes[0].probes]
+    names = _names(routes)
     widest = max(len(_cell(page, probe)[0]) for route in routes for probe in route.probes)
     across = max(1, (page.width - max(map(len, names)) - 2) // (max(2, widest) + 2))
     for first in range(0, len(routes), across):

@@ -37,7 +37,7 @@ def add_run(page: Page, run: Run, only: list[RouteResult] | None = None) -> None
     elif routes:
         add_matrix(page, routes)
         if len(routes) == 1 or only:
-            _add_notes(page, routes)
+            _add_notes(page, run, routes)
     page.gap()
     if sweep or len(shown) < len(found):
         more = "Any route in full" if sweep else f"{len(found) - len(shown)} more"
@@ -83,8 +83,6 @@ def _add_problem(page: Page, run: Run, problem: Problem, *, with_curl: bool) -> 
         page.field("Baseline", wording.VERSUS[first.baseline])
     page.field("Cause", f"{first.cause}. {cause.meaning}")
     page.field("Seen", clip(first.detail, 300))
-    if first.outcome == "skipped":
-        return
     explain = wording.explain_command(run, route, first)
     refused = first.cause in ("schema-rejected", "request-rejected") and first.artifacts
     if refused and others and len(problem.probes) == sum(bool(p.trials) for p in route.probes):
@@ -99,11 +97,15 @@ def _add_problem(page: Page, run: Run, problem: Problem, *, with_curl: bool) -> 
         page.field("Repeat", curl, wrap=False)
 
 
-def _add_notes(page: Page, routes: list[RouteResult]) -> None:
+def _add_notes(page: Page, run: Run, routes: list[RouteResult]) -> None:
+    unasked = {
+        probe.id for probe in run._plan.suite.probes if probe.skip
+    }  # the run's notes say why
     for route in routes:
         probes = defaultdict(list)
         for probe in route.probes:
-            for note in probe.notes:
+            lacking = probe.cause == "not-applicable" and probe.probe not in unasked
+            for note in [*probe.notes, *[f"Skipped. {probe.detail}"] * lacking]:
                 probes[note].append(probe.probe)
         if probes:
             page.gap()

@@ -65,7 +65,9 @@ def verdict(run: Run) -> str:
     require = run._plan.require
     need = {"all": "every route", "any": "one route"}.get(require, f"{require} of the routes")
     if run.accepted:
-        return f"Accepted: {'at least ' * (require != 'all')}{need} passed."
+        unasked = sum(bool(probe.skip) for probe in run._plan.suite.probes)
+        but = f", with {count(unasked, 'probe')} skipped" * bool(unasked)
+        return f"Accepted: {'at least ' * (require != 'all')}{need} passed{but}."
     if run.exit_code == 3:
         return f"Not accepted: {need} must pass, and inconclusive results leave that open."
     failed = sum(route.outcome == "fail" for route in run.routes)
@@ -199,7 +201,7 @@ def problems(routes: list[RouteResult]) -> list[Problem]:
     grouped: dict[object, Problem] = {}
     for route in routes:
         for probe in route.probes:
-            if probe.outcome in ("fail", "inconclusive") or probe.cause == "not-applicable":
+            if probe.outcome in ("fail", "inconclusive"):
                 # Refusals of one tool list, or one outage, differ only in their request ids.
                 shared = probe.outcome == "inconclusive" or probe.cause == "schema-rejected"
                 detail = probe.detail[:60] * (probe.outcome == "fail") if shared else probe.detail
