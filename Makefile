@@ -17,7 +17,8 @@ lint: .venv/installed-dev
 
 test-real: .venv/installed-dev
 	tests/real/install.sh
-	$(BIN)/pytest -m real
+	$(BIN)/pytest -m real --numprocesses 2 --dist loadfile
+	$(BIN)/python -m tests.real.matrix
 
 bench: .venv/installed
 	$(BIN)/python -m bench

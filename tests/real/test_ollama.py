@@ -1,0 +1,53 @@
+import pytest
+
+from tests.real import servers
+from tests.real.probing import check_smoke, every_mode, next_step, probe
+from tests.support.command import ROOT, toolprobe
+
+pytestmark = pytest.mark.real
+
+
+@pytest.fixture(scope="module")
+def url():
+    with servers.ollama() as url:
+        yield url
+
+
+def test_the_main_job(url):
+    """The model drops the code word now and then, so one pass in three shows the round trip."""
+    found = toolprobe("discover", "--base-url", url, "--json").json["routes"]
+    assert "granite:latest" in [route["route"] for route in found]
+    where = ["--base-url", url, "--model", "granite", "--timeout", 300]
+    for name in ("simple-tool", "metadata-tool"):
+        result = toolprobe("run", "--probe", name, "--trials", 3, *where, "--json").probe()
+        assert result["passed"] >= 1
+        assert result["cause"] in (None, "result-ignored")
+
+
+@every_mode
+def test_smoke(url, dialect, stream):
+    check_smoke(probe("ollama", url, "smoke", dialect=dialect, stream=stream))
+
+
+def test_conformance_finds_that_tool_choice_is_ignored_and_a_long_prompt_cut(url):
+    ran = probe("ollama", url, "conformance")
+    for name in ("choice/required", "choice/named", "choice/none"):
+        assert ran.verdict(name) == ("fail", "choice-ignored")
+    assert "Raise the server's context size" in ran.probe("context/long-prompt")["detail"]
+
+
+def test_agent(url):
+    assert probe("ollama", url, "agent").verdict("write-file") == ("pass", None)
+
+
+def test_a_model_without_tool_support(url):
+    shown = next_step("--base-url", url, "--model", "bare")
+    assert "Cause tools-unsupported" in shown
+    assert "a template with .Tools in Ollama" in shown
+
+
+def test_from_a_tools_file_to_an_explanation(url):
+    where = ["--base-url", url, "--model", "bare"]
+    assert toolprobe("run", "--tools", ROOT / "examples/tools.json", *where).code == 1
+    explained = toolprobe("explain", "--json")
+    assert (explained.code, explained.json["cause"]) == (1, "tools-unsupported")

@@ -1,0 +1,50 @@
+"""Sends a request through the official SDKs: each gives the calls, text, finish and tokens."""
+
+import anthropic
+import openai
+
+OPTIONS = {"api_key": "unused", "max_retries": 0}
+
+
+def _arguments(body):
+    """An SDK's signature may lack a field that the server takes, so most go in as they are."""
+    named = {key: body[key] for key in ("model", "messages", "input", "max_tokens") if key in body}
+    return named | {"extra_body": {k: v for k, v in body.items() if k not in (*named, "stream")}}
+
+
+def by_chat(url, body, stream):
+    with openai.OpenAI(base_url=url, **OPTIONS) as client:
+        if stream:
+            with client.chat.completions.stream(**_arguments(body)) as events:
+                reply = events.get_final_completion()
+        else:
+            reply = client.chat.completions.create(**_arguments(body))
+    message = reply.choices[0].message
+    calls = [(c.id, c.function.name, c.function.arguments) for c in message.tool_calls or []]
+    return calls, message.content, reply.choices[0].finish_reason, reply.usage.completion_tokens
+
+
+def by_messages(url, body, stream):
+    with anthropic.Anthropic(base_url=url.removesuffix("/v1"), **OPTIONS) as client:
+        if stream:
+            with client.messages.stream(**_arguments(body)) as events:
+                reply = events.get_final_message()
+        else:
+            reply = client.messages.create(**_arguments(body))
+    calls = [(b.id, b.name, b.input) for b in reply.content or [] if b.type == "tool_use"]
+    text = "".join(b.text for b in reply.content or [] if b.type == "text")
+    return calls, text, reply.stop_reason, reply.usage.output_tokens
+
+
+def by_responses(url, body, stream):
+    with openai.OpenAI(base_url=url, **OPTIONS) as client:
+        if stream:
+            with client.responses.stream(**_arguments(body)) as events:
+                reply = events.get_final_response()
+        else:
+            reply = client.responses.create(**_arguments(body))
+    calls = [(i.call_id, i.name, i.arguments) for i in reply.output if i.type == "function_call"]
+    return calls, reply.output_text, reply.status, reply.usage.output_tokens
+
+
+ASK = {"chat": by_chat, "messages": by_messages, "responses": by_responses}
