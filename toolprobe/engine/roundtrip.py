@@ -49,6 +49,9 @@ async def opening(talk: Talk, want: Expectation) -> Heard:
     if heard.cause == "prose" != first.cause:  # the first reply shows more of what is wrong
         talk.sent, talk.tab.artifacts.evidence = evidence
         return first
+    if heard.finding and probe.response_schema:
+        advice = "A JSON answer was asked for; leave that out of turns that need a tool."
+        return Heard(heard.reply, Finding(heard.finding.cause, f"{advice} {heard.finding.detail}"))
     return heard
 
 
@@ -194,6 +197,7 @@ class RoundTrip:
         else:
             talk.say("user", prompts.follow_up(len(self._codes)))
             talk.notes.append("Was asked for the result in a further turn.")
+            self._codes = [code for code in self._codes if code.lower() not in said.lower()]
 
 
 def _filled(wanted: Wanted, code: str) -> Wanted:

@@ -1,0 +1,28 @@
+"""What real servers showed, replayed on simulated routes."""
+
+import re
+
+from toolprobe.demo.turn import Say
+
+
+def codes(turn):
+    return re.findall(r'"code_word": "(\w+)"', " ".join(turn.results))
+
+
+def test_results_may_be_given_across_two_answers_but_each_must_be_given(lab):
+    def one_by_one(turn):
+        return Say(codes(turn)[len(turn.prompts) - 1]) if turn.results else None
+
+    def only_one(turn):
+        return Say(codes(turn)[0]) if turn.results else None
+
+    ran = lab(both=one_by_one, one=only_one).run("conformance", "--probe", "turns/parallel")
+    assert ran.verdict(tag="both") == ("pass", None)
+    assert ran.verdict(tag="one") == ("fail", "result-ignored")
+
+
+def test_a_call_that_json_mode_suppresses_gets_its_remedy(lab):
+    server = lab(a=lambda turn: Say('{"answer": "0"}') if "response_format" in turn.body else None)
+    result = server.run("conformance", "--probe", "context/json-mode").probe()
+    assert result["cause"] == "prose"
+    assert "leave that out of turns that need a tool" in result["detail"]
