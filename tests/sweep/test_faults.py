@@ -1,15 +1,16 @@
 """A sweep keeps its verdicts right, and its pace, whatever the network does."""
 
+import threading
 from collections import Counter
 from random import Random
 
 import pytest
 
-from tests.support.routes import first
+from tests.support.command import spawn
 from tests.support.server import Endless, Reset
 from toolprobe.demo.routes import Endpoint
 from toolprobe.demo.turn import Raw, refuse
-from toolprobe.engine import traffic
+from toolprobe.engine import retries, traffic
 from toolprobe.engine.limits import Pace
 
 
@@ -55,23 +56,36 @@ def test_faults_in_a_fifth_of_all_requests_fail_no_healthy_route(lab):
 
 
 def test_concurrency_is_a_limit_and_connections_are_reused(lab):
-    server = lab(*(Endpoint("lab/model", f"host{n}") for n in range(30)), latency=0.02)
+    def slow_at_first(seen):
+        server.latency = 2 if len(server.posts()) <= 5 else 0.002
+
+    server = lab(*(Endpoint("lab/model", f"host{n}") for n in range(30)), intercept=slow_at_first)
     assert server.run("--concurrency", 5).code == 0
     assert server.most_in_flight == 5
     assert server.connections <= 5
 
 
-@pytest.mark.parametrize("trouble", [refuse(429, "Slow down", wait=1), Endless()])
+@pytest.mark.parametrize("trouble", [refuse(429, "Slow down", wait=27), Endless()])
 def test_a_troubled_provider_holds_up_no_other(lab, trouble):
     """The troubled routes are the cheapest, so they would otherwise take every slot."""
-    troubled = [
-        Endpoint(f"lab/t{n}", "troubled", first(1, lambda _: trouble), 0.1) for n in range(8)
-    ]
+    finished = threading.Event()
+    troubled = [Endpoint(f"lab/t{n}", "troubled", lambda _: trouble, 0.1) for n in range(8)]
     server = lab(*troubled, *(Endpoint(f"lab/m{n}", "fine") for n in range(4)))
-    assert server.run("--concurrency", 4, "--timeout", 1.5).code == 0
-    tags = [tag for tag in map(tag_of, server.seen) if tag]
-    last_fine = max(n for n, tag in enumerate(tags) if tag == "fine")
-    assert tags[:last_fine].count("troubled") < tags.count("troubled") / 2
+    server.intercept = lambda seen: len(server.posts("fine")) == 24 and finished.set()
+    with spawn("run", "--all", "--concurrency", 2, "--timeout", 600, *server.connection) as process:
+        finished.wait(120)
+        process.kill()
+    assert len(server.posts("fine")) == 24
+    assert max(Counter(body["model"] for body in server.posts("troubled")).values()) == 1
+
+
+def test_a_dead_provider_s_later_routes_get_one_attempt_each(lab):
+    busy = refuse(429, "Slow down")
+    dead = [Endpoint(f"lab/m{n}", "dead", lambda _: busy) for n in range(40)]
+    server = lab(*dead)
+    assert {route["cause"] for route in server.run().json["routes"]} == {"rate-limited"}
+    assert len({body["model"] for body in server.posts()}) == 40
+    assert len(server.posts()) < 40 * retries.ATTEMPTS
 
 
 def test_a_provider_that_takes_two_at_a_time_is_given_no_more_than_it_takes(lab):

@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 from random import Random
 
 import pytest
@@ -46,7 +47,7 @@ def test_the_billed_total_never_passes_the_cap(lab, seed):
     ]
     server = lab(*routes, latency=0.002)
     till = Till(server, random, faults=random.choice([0, 0.15]))
-    cap = sum(route.price for route in routes) * random.uniform(0.0001, 0.001)
+    cap = sum(route.price for route in routes) * random.uniform(0.0001, 0.0005)
     limits = ["--max-cost", cap, "--concurrency", random.choice([1, 4, 32]), "--timeout", 0.3]
     ran = server.run(*limits)
     assert "budget" in [p["cause"] for route in ran.json["routes"] for p in route["probes"]]
@@ -66,6 +67,73 @@ def test_a_provider_that_ignores_the_token_cap_is_sent_nothing_further(lab):
         "honest": None,
     }
     assert ran.json["cost_usd"] == pytest.approx(till.billed)
+
+
+def test_such_a_provider_gets_few_requests_at_once_and_none_on_resuming(lab):
+    server = lab(*(Endpoint(f"lab/m{n}", "greedy") for n in range(12)))
+    till = Till(server, Random(0), overrun="greedy")
+    server.run("--concurrency", 12)
+    resumed = toolprobe("run", "--resume", "--json")
+    assert len(server.posts()) == 2
+    assert "resume with a new --max-cost" in resumed.json["notes"][0]
+    till.overrun = None
+    assert toolprobe("run", "--resume", "--max-cost", 1).code == 0
+
+
+def test_a_provider_that_only_times_out_leaves_the_money_to_the_others(lab):
+    dead = [Endpoint(f"lab/d{n}", "dead", lambda _: Reset(), 100) for n in range(60)]
+    server = lab(*dead, *(Endpoint(f"lab/m{n}", "fine", price=101) for n in range(3)))
+    ran = server.run("--max-cost", 3, "--concurrency", 1)
+    assert [r["outcome"] for r in ran.json["routes"] if r["provider"] == "fine"] == ["pass"] * 3
+
+
+def test_a_dear_route_does_not_overtake_cheaper_ones_that_wait_for_their_provider(lab):
+    cheap = [Endpoint(f"lab/m{n}", "cheap", price=100) for n in range(20)]
+    server = lab(*cheap, Endpoint("lab/model", "dear", price=101))
+    passed = sum(r["outcome"] == "pass" for r in server.run("--max-cost", 0.6).json["routes"])
+    assert server.posts("dear") == []
+    assert passed >= max(8, len({body["model"] for body in server.posts()}) - 1)
+
+
+def test_routes_that_cost_far_more_than_expected_are_not_left_half_done(lab):
+    def padded(seen):
+        if seen.method != "POST":
+            return None
+        body = json.loads(server.service.handle("POST", seen.target, seen.data).body)
+        return Raw(200, json.dumps(body | {"usage": {"cost": 0.03}}))
+
+    routes = [Endpoint("lab/model", f"host{n}", price=100) for n in range(40)]
+    server = lab(*routes, intercept=padded)
+    ran = server.run("--max-cost", 4, "--concurrency", 12)
+    whole = sum(all(p["outcome"] == "pass" for p in r["probes"]) for r in ran.json["routes"])
+    assert whole >= max(18, len({str(body["provider"]) for body in server.posts()}) - 2)
+
+
+def test_an_error_after_reasoning_is_not_taken_to_be_free(lab):
+    thought = json.dumps({"choices": [{"delta": {"reasoning": "Let me see."}}]})
+    body = f"data: {thought}\n\ndata: {refuse(502, 'Upstream error').body}\n\n"
+    server = lab(a=lambda _: Raw(200, body, {"content-type": "text/event-stream"}))
+    assert server.run("--stream").json["unconfirmed_usd"] > 0
+
+
+@pytest.mark.parametrize("ledger", ["", "[1, NaN, NaN, 0]\n", "[1e999, 0, 0, 0]\n"])
+def test_a_damaged_ledger_does_not_reopen_the_cap(lab, ledger):
+    server = lab(*(Endpoint("lab/model", f"host{n}", price=100) for n in range(10)))
+    Path("results/runs", server.run("--max-cost", 0.3).json["run"], "spend.jsonl").write_text(
+        ledger
+    )
+    assert toolprobe("run", "--resume").code == 3
+    assert server.service.billed <= 0.3
+
+
+def test_a_request_is_in_the_ledger_before_it_is_sent(lab):
+    def count(seen):
+        for ledger in Path("results").rglob("spend.jsonl") if seen.method == "POST" else []:
+            recorded.append(sum(json.loads(line)[0] for line in ledger.read_text().splitlines()))
+
+    recorded = []
+    lab(a=None, intercept=count).run()
+    assert recorded == [1, 2, 3, 4, 5, 6]
 
 
 def test_a_dry_run_buys_nothing_and_brackets_the_real_cost(lab):

@@ -65,22 +65,22 @@ def test_the_cache_outlives_its_runs(lab):
 
 
 def test_a_full_disk_stops_the_spending_and_leaves_a_resumable_run(lab, monkeypatch):
-    room, write = iter(range(25)), writer._write
+    room, write = iter(range(25)), writer._put
 
-    def nearly_full(path, data, flag):
+    def nearly_full(file, data):
         if next(room, None) is None:
-            write(path, data[:5], flag)
+            write(file, data[:5])
             raise OSError(errno.ENOSPC, "No space left on device")
-        write(path, data, flag)
+        write(file, data)
 
-    server = lab(latency=0.01, **{f"host{n}": None for n in range(10)})
+    server = lab(**{f"host{n}": None for n in range(10)})
     with monkeypatch.context() as patch:
-        patch.setattr(writer, "_write", nearly_full)
+        patch.setattr(writer, "_put", nearly_full)
         ran = server.run("--concurrency", 1)
     assert ran.code == 2
     assert "No space left on device" in ran.err
     assert "--resume" in ran.err
-    assert len(server.posts()) < 30
+    assert len(server.posts()) <= 13
     resumed = toolprobe("run", "--resume", "--json")
     assert (resumed.code, len(resumed.json["routes"])) == (0, 10)
 

@@ -22,7 +22,7 @@ class Display:
     def __init__(self) -> None:
         self.run: str | None = None
         self._outcomes: Counter[str] = Counter()
-        self._routes = self._requests = self._sent = 0
+        self._routes, self._done = 0, 0.0
         self._cost: float | None = 0
         self._began = self._last_line = time.monotonic()
         self._live: Live | None = None
@@ -38,10 +38,13 @@ class Display:
         if isinstance(event, Started):
             self._start(event)
         elif isinstance(event, Notice):
-            if not self._live:  # the report repeats it, and it would tear the bar
-                tell(event.text, "inconclusive")
+            if self._live:
+                self._live.stop()
+            tell(event.text, "inconclusive")
+            if self._live:
+                self._live.start()
         else:
-            self._sent, self._cost = event.requests, event.cost
+            self._done, self._cost = event.share, event.cost
             self._outcomes.update(filter(None, [event.route_outcome]))
             if not self._live and time.monotonic() - self._last_line > _LINE_EVERY:
                 self._last_line = time.monotonic()
@@ -49,7 +52,7 @@ class Display:
 
     def _start(self, event: Started) -> None:
         plan = event.plan
-        self.run, self._routes, self._requests = event.run, event.routes, event.estimate.requests
+        self.run, self._routes = event.run, event.routes
         self._began = time.monotonic()
         for note in plan.notes:
             tell(f"Note: {note}", "inconclusive")
@@ -73,8 +76,7 @@ class Display:
             self._live.start()
 
     def _share(self) -> float:
-        by_requests = min(0.95, self._sent / max(1, self._requests))
-        return max(self._outcomes.total() / self._routes, by_requests)
+        return max(self._outcomes.total() / self._routes, min(0.95, self._done))
 
     def _status(self) -> str:
         parts = [f"{self._outcomes.total():,}/{self._routes:,} routes"]

@@ -29,6 +29,8 @@ class Estimate:
     """If each of those requests also used its whole reservation. Retries come on top."""
     largest: float = 0
     """The dearest single reservation."""
+    smallest: float = 0
+    """The cheapest one. With less than this left, nothing can be sent."""
     unpriced: int = 0
     """Routes that the costs leave out."""
 
@@ -79,7 +81,8 @@ class Estimator:
         """`done` counts the trials that each probe already has."""
         plan, habits = self._plan, Habits.of(route, self._plan.mode)
         requests = tokens = 0
-        expected = worst = largest = 0.0
+        expected = worst = 0.0
+        reservations = []
         for shape in self._shapes if not route.problem else []:
             probe = shape.case.probe
             trials = max(plan.trials, gate.SCREENING if plan.guards(route, probe) else 0)
@@ -94,5 +97,6 @@ class Estimator:
                 tokens += trials * prompt
                 expected += trials * route.prices.of(prompt, output) if route.prices else 0
                 worst += trials * (most or 0)
-                largest = max(largest, most or 0)
-        return Estimate(requests, tokens, expected, worst, largest, route.prices is None)
+                reservations.append(most or 0)
+        largest, smallest = max(reservations, default=0), min(reservations, default=0)
+        return Estimate(requests, tokens, expected, worst, largest, smallest, route.prices is None)

@@ -27,7 +27,8 @@ class Started:
 class Progress:
     """A trial has finished, and with it perhaps a route."""
 
-    requests: int
+    share: float
+    """Of the requests that were expected or of the money that was left, whichever goes faster."""
     cost: float | None
     route_outcome: Outcome | None = None
 

@@ -8,18 +8,21 @@ from collections import deque
 class Limit:
     """A semaphore that halves when its owner is overloaded, and creeps back as requests succeed."""
 
-    def __init__(self, most: int) -> None:
-        self.size = float(most)
+    def __init__(self, most: int, first: int | None = None) -> None:
+        """From a size of `first`, it doubles with each round of requests until it is overloaded."""
+        self.size = float(min(most, first or most))
         self._most = most
+        self._overloaded = False
         self._held = 0
         self._waiting: deque[asyncio.Future[None]] = deque()
 
     def shrink(self) -> None:
         """Called while the refused request still holds its place."""
         self.size = max(1, min(self.size, self._held / 2))
+        self._overloaded = True
 
     def grow(self) -> None:
-        self.size = min(self._most, self.size + 1 / self.size)
+        self.size = min(self._most, self.size + (1 / self.size if self._overloaded else 1))
 
     async def __aenter__(self) -> None:
         turn = asyncio.get_running_loop().create_future()

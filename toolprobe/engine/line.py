@@ -72,12 +72,12 @@ class Line:
 
     async def send(self, letter: Letter, tab: Tab, attempts: int = retries.ATTEMPTS) -> Reply:
         """The first reply that is not a passing failure, or else the last."""
-        timeouts = 0
+        timeouts, given_up, host = 0, self.traffic.given_up, self.route.host
         for attempt in range(attempts):
             await self._wait_turn()
             response, reply, refusal = await self._once(letter, tab)
             if refusal is None or refusal.cause not in _OUTAGES:
-                self._outage = None
+                self._outage, given_up[host] = None, 0
                 self._waited = self._waited if refusal else 0
                 break
             self._outage = refusal
@@ -85,8 +85,10 @@ class Line:
             delay = retries.delay(attempt, response.retry_after)
             last = attempt + 1 == attempts or timeouts == retries.TIMEOUTS or not refusal.retry
             last = last or self._waited + delay > retries.PATIENCE
+            last = last or self.traffic.is_dead(host)
             self._not_before = time.monotonic() + ((response.retry_after or 0) if last else delay)
             if last:
+                given_up[host] += 1
                 break
         return reply
 
@@ -144,14 +146,14 @@ class Line:
 
     def _adjust_limits(self, refusal: Refusal | None) -> None:
         traffic = self.traffic
-        if refusal is None:
+        if refusal and refusal.scope == "in-flight":
+            traffic.overall.shrink()
+        elif refusal and refusal.cause == "rate-limited":
+            traffic.hosts[self.route.host].shrink()
+        else:
             traffic.overall.grow()
             traffic.hosts[self.route.host].grow()
             traffic.changed.set()
-        elif refusal.scope == "in-flight":
-            traffic.overall.shrink()
-        elif refusal.cause == "rate-limited":
-            traffic.hosts[self.route.host].shrink()
 
     def _bar_overbilling(self, billed: float, worst: float) -> None:
         host = self.route.host

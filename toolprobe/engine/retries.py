@@ -10,6 +10,8 @@ PATIENCE = 28.0
 """The most seconds of backoff that a route gets between two answers."""
 SILENT_TRIALS = 3
 """After this many trials in a row with no answer, a route is asked no more."""
+DEAD_HOST = 6
+"""After giving up on this many requests in a row, a provider gets no retries until it answers."""
 
 
 def delay(attempt: int, retry_after: float | None) -> float:

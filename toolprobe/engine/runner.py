@@ -4,6 +4,7 @@ import asyncio
 import time
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 from toolprobe.engine.budget import Budget
 from toolprobe.engine.client import Client
@@ -22,9 +23,9 @@ from toolprobe.services.route import Route
 from toolprobe.store import history
 from toolprobe.store.artifacts import Artifacts, folders_in, trial_folder
 from toolprobe.store.cache import open_cache, verdicts_of
-from toolprobe.store.journal import Journal, close_torn_lines, spending_line
-from toolprobe.store.layout import JOURNAL, LEDGER
-from toolprobe.store.records import Change, Ending, Resumed, Trial
+from toolprobe.store.journal import Journal, close_torn_lines
+from toolprobe.store.layout import JOURNAL
+from toolprobe.store.records import Barred, Change, Ending, Resumed, Trial
 from toolprobe.store.summary import summarise_route
 from toolprobe.store.writer import Writer
 from toolprobe.suite import builtin
@@ -38,12 +39,10 @@ class Runner:
         self._cases = list(self._plan.suite.cases().values())
         self._writer = Writer()
         self._folders = folders_in(journal.folder)
-        self._notes: list[str] = []
-        ledger = f"{journal.folder}/{LEDGER}"
-        budget = Budget(
-            journal.cap, journal.spending, lambda c: self._writer.append(ledger, spending_line(c))
-        )
-        self._traffic = Traffic(client, budget, self._writer, concurrency, self._note)
+        self._before, self._expected = replace(journal.spending), 0
+        log = partial(journal.record_spending, writer=self._writer)
+        budget = Budget(journal.cap, journal.spending, log)
+        self._traffic = Traffic(client, budget, self._writer, concurrency, self._record_bars)
 
     async def run(self, resumed: Resumed | None = None) -> None:
         """Leaves the journal and the cache whole, however it ends."""
@@ -55,6 +54,7 @@ class Runner:
                 close_torn_lines(journal.folder, self._writer)
                 journal.record(resumed, self._writer)
                 traffic.budget.cap, self._plan = journal.cap, journal.plan
+                traffic.barred |= {h: Finding("budget", why) for h, why in journal.barred.items()}
             await self._probe_routes()
             stopped = self._why_stopped()
         finally:
@@ -71,7 +71,7 @@ class Runner:
         estimates = remaining(journal)
         routes = [route for route in plan.routes if route.id in estimates]
         estimate = total(estimates.values())
-        left = self._traffic.budget.left
+        left, self._expected = max(0, self._traffic.budget.left), estimate.requests
         self._watch(Started(journal.folder.name, plan, len(routes), estimate, left))
         scheduler = Scheduler(self._traffic, estimates)
         if not plan.search:
@@ -104,12 +104,16 @@ class Runner:
             self._progress(summarise_route(journal, route).outcome)
 
     def _progress(self, outcome: Outcome | None = None) -> None:
-        spending = self._journal.spending
-        self._watch(Progress(spending.requests, spending.cost, outcome))
+        now, before = self._journal.spending, self._before
+        sent = (now.requests - before.requests) / max(1, self._expected)
+        spent = (now.billed - before.billed) / max(1e-9, self._journal.cap - before.held)
+        self._watch(Progress(max(sent, spent), now.cost, outcome))
 
-    def _note(self, text: str) -> None:
-        self._notes.append(text)
-        self._watch(Notice(text))
+    def _record_bars(self, news: str) -> None:
+        for host, finding in self._traffic.barred.items():
+            if finding.cause == "budget" and host not in self._journal.barred:
+                self._journal.record(Barred(host, finding.detail), self._writer)
+        self._watch(Notice(news))
 
     def _why_stopped(self) -> Finding | None:
         traffic = self._traffic
@@ -124,6 +128,8 @@ class Runner:
     def _finish(self, seconds: float, stopped: Finding | None) -> None:
         journal, results = self._journal, self._journal.folder.parent.parent
         ending = Ending(seconds, stopped.cause, stopped.detail) if stopped else Ending(seconds)
+        advice = "To ask it again, resume with a new --max-cost."
+        ending = replace(ending, notes=[f"{why} {advice}" for why in journal.barred.values()])
         try:
             with open_cache(results, running=journal.folder) as cache:
                 digests = builtin.digests(self._plan.suite.written())
@@ -131,7 +137,7 @@ class Runner:
                 known = history.latest(
                     cache, base_url, self._plan.mode, digests, journal.folder.name
                 )
-                journal.record(_with_changes(ending, journal, known, self._notes), self._writer)
+                journal.record(_with_changes(ending, journal, known), self._writer)
                 self._writer.close()
                 if not self._writer.error:
                     cache.store(journal, (journal.folder / JOURNAL).stat().st_size)
@@ -142,9 +148,7 @@ class Runner:
             self._writer.close()
 
 
-def _with_changes(
-    ending: Ending, journal: Journal, known: history.Latest, notes: list[str]
-) -> Ending:
+def _with_changes(ending: Ending, journal: Journal, known: history.Latest) -> Ending:
     changes, first = [], 0
     for verdict in verdicts_of(journal):
         last = known.get(verdict.route, {}).get(verdict.probe)
@@ -152,7 +156,7 @@ def _with_changes(
         if last and last.cause != verdict.cause:
             was, now = last.cause or "pass", verdict.cause or "pass"
             changes.append(Change(verdict.route, verdict.probe, was, now))
-    return replace(ending, notes=notes, changes=changes, first_verdicts=first)
+    return replace(ending, changes=changes, first_verdicts=first)
 
 
 def _trials(journal: Journal, route: Route, case: Case) -> list[Trial]:

@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable
 from contextlib import suppress
 
+from toolprobe.engine import retries
 from toolprobe.engine.budget import Budget
 from toolprobe.engine.client import Client
 from toolprobe.engine.limits import Limit, Pace
@@ -13,6 +14,8 @@ from toolprobe.judge.causes import Finding
 from toolprobe.store.writer import Writer
 
 FREE_PER_MINUTE = 20
+FIRST_AT_ONCE = 2
+"""The requests that a provider gets before it has shown how it bills."""
 
 
 class Halted(Exception):
@@ -30,16 +33,21 @@ class Traffic:
     ) -> None:
         self.client, self.budget, self.writer, self.notify = client, budget, writer, notify
         self.overall = Limit(concurrency)
-        self.hosts: defaultdict[str, Limit] = defaultdict(lambda: Limit(concurrency))
+        self.hosts: defaultdict[str, Limit] = defaultdict(lambda: Limit(concurrency, FIRST_AT_ONCE))
         self.free = Pace(FREE_PER_MINUTE, 61)
         self.barred: dict[str, Finding] = {}
         """The hosts, or `:free`, that are sent nothing further."""
         self.awake: Counter[str] = Counter()
         """By host, the routes under way that are not backing off."""
+        self.given_up: Counter[str] = Counter()
+        """By host, the requests that ran out of attempts since it last answered."""
         self.changed = asyncio.Event()
         """Set when another route may be able to start."""
         self.halt: Finding | ToolprobeError | None = None
         self._halted = asyncio.Event()
+
+    def is_dead(self, host: str) -> bool:
+        return self.given_up[host] >= retries.DEAD_HOST
 
     def stop(self, why: Finding | ToolprobeError) -> None:
         self.halt = self.halt or why

@@ -16,16 +16,30 @@ from pydantic import TypeAdapter
 from toolprobe.errors import ToolprobeError
 from toolprobe.jsondata import encode
 from toolprobe.store.layout import FORMAT, JOURNAL, LEDGER, new_folder, refuse_newer
-from toolprobe.store.records import Ending, Plan, Resumed, Spending, Trial
+from toolprobe.store.records import Barred, Ending, Plan, Resumed, Spending, Trial
 from toolprobe.store.redact import Redactor
 from toolprobe.store.writer import Writer
 from toolprobe.version import __version__
 
-Entry = Trial | Resumed | Ending
+Entry = Trial | Barred | Resumed | Ending
 
-_KEYS: dict[type, str] = {Plan: "plan", Trial: "trial", Resumed: "resumed", Ending: "ending"}
+_KEYS: dict[type, str] = {
+    Plan: "plan",
+    Trial: "trial",
+    Barred: "barred",
+    Resumed: "resumed",
+    Ending: "ending",
+}
 _ADAPTERS: dict[str, TypeAdapter[Any]] = {key: TypeAdapter(kind) for kind, key in _KEYS.items()}
-_DAMAGE = (ValueError, LookupError, TypeError, AttributeError, RecursionError, ToolprobeError)
+_DAMAGE = (
+    ValueError,
+    LookupError,
+    TypeError,
+    AttributeError,
+    ArithmeticError,
+    RecursionError,
+    ToolprobeError,
+)
 
 
 @dataclass
@@ -44,11 +58,15 @@ class Journal:
     spending: Spending = field(default_factory=Spending)
     cap: float = 0
     """The most that `spending.held` may reach."""
+    barred: dict[str, str] = field(default_factory=dict)
+    """By host, why it is sent nothing further."""
     damaged_lines: int = 0
 
     def add(self, entry: Entry) -> None:
         if isinstance(entry, Trial):
             self.trials[entry.route, entry.probe].append(entry)
+        elif isinstance(entry, Barred):
+            self.barred[entry.host] = entry.detail
         elif isinstance(entry, Ending):
             self.ending = entry
             self.seconds += entry.seconds
@@ -56,6 +74,7 @@ class Journal:
             self.ending = None
             if entry.max_cost is not None:
                 self.cap = entry.spent + entry.max_cost
+                self.barred.clear()
             routes = [new for old in self.plan.routes for new in entry.listed.get(old.id, [old])]
             self.plan = replace(self.plan, routes=routes)
             for trials in self.trials.values():
@@ -65,14 +84,15 @@ class Journal:
         self.add(entry)
         writer.append(f"{self.folder}/{JOURNAL}", _line(entry))
 
+    def record_spending(self, change: Spending, writer: Writer) -> None:
+        """Written at once, so that no request is sent before its reservation would outlive us."""
+        numbers = change.requests, change.billed, change.held, change.unpriced
+        writer.append_now(f"{self.folder}/{LEDGER}", b"[%d, %r, %r, %d]\n" % numbers)
+
 
 def _line(entry: Plan | Entry) -> bytes:
     key = _KEYS[type(entry)]
     return encode({key: _ADAPTERS[key].dump_python(entry, exclude_unset=True)}) + b"\n"
-
-
-def spending_line(change: Spending) -> bytes:
-    return b"[%d, %r, %r, %d]\n" % (change.requests, change.billed, change.held, change.unpriced)
 
 
 def create_journal(results: Path, plan: Plan, redact: Redactor) -> Journal:
@@ -115,19 +135,17 @@ def read_journal(folder: Path) -> Journal:
 
 
 def _read_spending(journal: Journal) -> Spending:
-    """From the ledger, which also knows of unfinished trials; without one, from the trials."""
-    total, ledger = Spending(), journal.folder / LEDGER
-    if not ledger.exists():
-        for trial in (trial for trials in journal.trials.values() for trial in trials):
-            cost = trial.cost or 0
-            total.add(Spending(trial.requests, cost, cost, trial.requests * (trial.cost is None)))
-        return total
-    with ledger.open("rb") as lines:
+    """From the ledger, which also knows of unfinished trials, unless it is lost or damaged."""
+    least, total = Spending(), Spending()
+    for trial in (trial for trials in journal.trials.values() for trial in trials):
+        cost = trial.cost or 0
+        least.add(Spending(trial.requests, cost, cost, trial.requests * (trial.cost is None)))
+    with suppress(FileNotFoundError), (journal.folder / LEDGER).open("rb") as lines:
         for line in lines:
             with suppress(*_DAMAGE):
                 requests, billed, held, unpriced = json.loads(line)
                 total.add(Spending(int(requests), float(billed), float(held), int(unpriced)))
-    return total
+    return total if total.requests and total.held >= least.held - 1e-6 else least
 
 
 @contextmanager
@@ -154,4 +172,4 @@ def close_torn_lines(folder: Path, writer: Writer) -> None:
     """Ends any line that a crash tore, so that it cannot swallow the next."""
     for path in (folder / JOURNAL, folder / LEDGER):
         if path.exists() and path.read_bytes()[-1:] not in (b"", b"\n"):
-            writer.append(str(path), b"\n")
+            writer.append_now(str(path), b"\n")

@@ -115,6 +115,14 @@ class Change:
 
 
 @dataclass(frozen=True)
+class Barred:
+    """A provider that billed more than was reserved. Only a new cap lets it be asked again."""
+
+    host: str
+    detail: str
+
+
+@dataclass(frozen=True)
 class Resumed:
     max_cost: float | None = None
     """A new cap, which counts only what is spent from here on."""

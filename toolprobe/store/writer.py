@@ -23,6 +23,7 @@ class Writer:
     def __init__(self) -> None:
         self.error: ToolprobeError | None = None
         self._queue: SimpleQueue[_Job | None] = SimpleQueue()
+        self._open: dict[str, int] = {}
         self._thread = Thread(target=self._work, daemon=True)
         self._thread.start()
 
@@ -32,10 +33,26 @@ class Writer:
     def append(self, path: str, data: bytes) -> None:
         self._queue.put((path, data, os.O_APPEND))
 
+    def append_now(self, path: str, data: bytes) -> None:
+        """For a short line that must outlive the process. It costs one system call."""
+        if self.error:
+            return
+        try:
+            if path not in self._open:
+                self._open[path] = _open(path, os.O_APPEND)
+            _put(self._open[path], data)
+        except OSError as error:
+            self._fail(path, error)
+
     def close(self) -> None:
         """Waits for every write."""
         self._queue.put(None)
         self._thread.join()
+        while self._open:
+            os.close(self._open.popitem()[1])
+
+    def _fail(self, path: str, error: OSError) -> None:
+        self.error = self.error or ToolprobeError(f"Cannot write {path}: {error.strerror}.")
 
     def _work(self) -> None:
         jobs: list[_Job | None] = []
@@ -47,7 +64,7 @@ class Writer:
                 try:
                     _write(*job)
                 except OSError as error:
-                    self.error = ToolprobeError(f"Cannot write {job[0]}: {error.strerror}.")
+                    self._fail(job[0], error)
                     break
 
 
@@ -62,14 +79,22 @@ def _joined(jobs: Iterable[_Job]) -> Iterator[_Job]:
     yield from ((path, b"".join(parts), os.O_APPEND) for path, parts in lines.items())
 
 
-def _write(path: str, data: bytes, flag: int) -> None:
+def _open(path: str, flag: int) -> int:
     try:
-        file = os.open(path, _CREATE | flag, 0o666)
+        return os.open(path, _CREATE | flag, 0o666)
     except FileNotFoundError:
         Path(path).parent.mkdir(parents=True, exist_ok=True)
-        file = os.open(path, _CREATE | flag, 0o666)
+        return os.open(path, _CREATE | flag, 0o666)
+
+
+def _put(file: int, data: bytes) -> None:
+    while data:
+        data = data[os.write(file, data) :]
+
+
+def _write(path: str, data: bytes, flag: int) -> None:
+    file = _open(path, flag)
     try:
-        while data:
-            data = data[os.write(file, data) :]
+        _put(file, data)
     finally:
         os.close(file)
