@@ -2,7 +2,9 @@
 
 import inspect
 import json
+import re
 from pathlib import Path
+from typing import Literal, get_args, get_origin
 
 import pytest
 from typer.main import get_command
@@ -11,10 +13,16 @@ import toolprobe as package
 from tests.support.command import ROOT, spawn, toolprobe
 from tests.support.routes import blocked
 from toolprobe import api
+from toolprobe.advice.explain.changes import CHANGES
 from toolprobe.cli.app import app
 from toolprobe.demo.routes import claims_work
-from toolprobe.judge.causes import CAUSES
-from toolprobe.suite import schema
+from toolprobe.dialects import DIALECTS
+from toolprobe.judge.causes import CAUSES, OUTCOMES
+from toolprobe.reports import EXTENSIONS
+from toolprobe.services import SERVICES
+from toolprobe.store.mode import REASONING
+from toolprobe.store.results import Versus
+from toolprobe.suite import builtin, schema
 
 
 def keys(value, path=""):
@@ -23,6 +31,23 @@ def keys(value, path=""):
     if not isinstance(value, dict) or path.endswith("arguments."):
         return set()
     return {each for k, v in value.items() for each in {path + k} | keys(v, f"{path}{k}.")}
+
+
+def words(annotation):
+    """The fixed strings that a type admits."""
+    if get_origin(annotation) is Literal:
+        return [each for each in get_args(annotation) if isinstance(each, str)]
+    return [word for inner in get_args(annotation) for word in words(inner)]
+
+
+def rare_documents(lab):
+    """Those with a verdict that has changed, and with a sibling tag to ignore."""
+    faults = []
+    server = lab(**{"a": None, "a/eu": lambda turn: claims_work(turn) if faults else None})
+    server.run("--model", "*")
+    faults.append("from now on")
+    yield "run", server.run("--model", "*")
+    yield "pick", toolprobe("pick", "--json")
 
 
 def documents():
@@ -40,16 +65,31 @@ def documents():
     yield "explain", toolprobe("explain", "--json")
 
 
-def surface():
+def surface(lab):
     found = {
         f"toolprobe {name}": {flag for each in command.params for flag in each.opts if "-" in flag}
         for name, command in get_command(app).commands.items()
     }
-    found |= {f"{name} --json": keys(ran.json) for name, ran in documents()}
+    found["toolprobe"] = [flag for each in get_command(app).params for flag in each.opts]
+    for name, ran in [*documents(), *rare_documents(lab)]:
+        found.setdefault(f"{name} --json", set()).update(keys(ran.json))
     found["csv columns"] = toolprobe("report", "--format", "csv").out.split()[0][1:-1].split('","')
     found["causes"] = [f"{cause.outcome}: {code}" for code, cause in CAUSES.items()]
     for part in (schema.Suite, schema.ToolSpec, schema.Probe, schema.CallSpec, schema.Workspace):
         found[f"suite file: {part.__name__}"] = part.model_fields
+    for key, field in schema.Probe.model_fields.items():
+        if values := words(field.annotation):
+            found[f"suite file: values of {key}"] = values
+    found["outcomes"] = OUTCOMES
+    found["standings against a baseline"] = words(Versus)
+    found["changes"] = CHANGES
+    found["dialects"] = DIALECTS
+    found["services"] = SERVICES
+    found["formats"] = [f"{name}:{','.join(endings)}" for name, endings in EXTENSIONS.items()]
+    found["reasoning levels"] = REASONING
+    found["suites"] = builtin.NAMES
+    source = "".join(path.read_text("utf-8") for path in (ROOT / "toolprobe").rglob("*.py"))
+    found["variables"] = set(re.findall(r'"(TOOLPROBE_\w+|[A-Z]+_API_KEY)"', source))
     found["exports"] = [name for name in package.__all__ if getattr(package, name)]
     found["run()"] = api._RunOptions.__annotations__
     for function in (package.pick, package.load_run):
@@ -57,8 +97,16 @@ def surface():
     return {name: " ".join(sorted(names)) for name, names in found.items()}
 
 
-def test_the_public_surface_is_as_pinned():
-    assert surface() == json.loads((ROOT / "tests/surface.json").read_text())
+def test_the_public_surface_is_as_pinned(lab):
+    pinned = json.loads((ROOT / "tests/surface.json").read_text())
+    # A new probe needs only its YAML, so this list alone may lag.
+    assert set(pinned.pop("probes").split()) <= builtin.every_digest().keys()
+    assert surface(lab) == pinned
+
+
+def test_a_simulated_preview_says_so():
+    assert toolprobe("run", "--demo", "--dry-run", "--json").json["simulated"] is True
+    assert "Simulated:" in toolprobe("run", "--demo", "--dry-run").out
 
 
 @pytest.mark.parametrize(

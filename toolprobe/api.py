@@ -5,12 +5,11 @@ from collections.abc import Mapping, Sequence
 from os import PathLike, fspath
 from typing import TypedDict, Unpack
 
-from toolprobe.advice.picking import patterns_of
 from toolprobe.engine import events, jobs
 from toolprobe.engine.options import Options
 from toolprobe.errors import ToolprobeError, nearest
 from toolprobe.services.connection import connect
-from toolprobe.services.selection import Selection
+from toolprobe.services.selection import Selection, patterns_of
 from toolprobe.store.journal import read_journal
 from toolprobe.store.layout import find_run, results_folder
 from toolprobe.store.results import Run
@@ -52,7 +51,7 @@ def _text(path: _File | None) -> str | None:
 async def run_async(suite: _File | None = None, **options: Unpack[_RunOptions]) -> Run:
     """Probes routes and stores the run. Each option is the `toolprobe run` flag of that name."""
     known = _RunOptions.__annotations__
-    for name in options.keys() - known.keys():
+    if name := min(options.keys() - known.keys(), default=None):
         raise TypeError(f"run() takes no option {name!r}.{nearest(name, known)}")
     require = options.get("require")
     wanted = Options(

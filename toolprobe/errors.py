@@ -24,5 +24,5 @@ def nearest(word: str, names: Iterable[str]) -> str:
     close = get_close_matches(word, known, 3, 0.6) or [n for n in known if part in n.lower()][:3]
     if close:
         return f" Nearest: {', '.join(close)}."
-    more = f" and {len(known) - 8} more" * (len(known) > 8)
+    more = f" and {len(known) - 8} more" if len(known) > 8 else ""
     return f" Known: {', '.join(known[:8])}{more}." if known else ""

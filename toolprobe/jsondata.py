@@ -62,6 +62,11 @@ def dumps(value: Any) -> str:
     return _ENCODER.encode(value)
 
 
+def pretty(value: Any) -> str:
+    """A whole document, in ASCII, as the commands print it."""
+    return json.dumps(value, indent=2) + "\n"
+
+
 def encode(value: Any) -> bytes:
     """UTF-8 JSON. A lone surrogate becomes its JSON escape."""
     return dumps(value).encode("utf-8", "backslashreplace")

@@ -1,7 +1,7 @@
 """Short, harmless text for people to read."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 # Controls, direction overrides, lone surrogates and the two characters that XML forbids.
 _UNSAFE = re.compile(
@@ -26,12 +26,23 @@ def one_line(text: str) -> str:
 
 
 def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
+    return f"1 {noun}" if number == 1 else f"{number:,} {noun}s"
 
 
 def some(names: Sequence[str], separator: str = ", ") -> str:
     """The first three, and how many more there are."""
-    return separator.join(names[:3]) + f" and {len(names) - 3} more" * (len(names) > 3)
+    shown = separator.join(names[:3])
+    return f"{shown} and {len(names) - 3} more" if len(names) > 3 else shown
+
+
+def one_of(names: Iterable[str]) -> str:
+    *others, last = names
+    return f"{', '.join(others)} or {last}"
+
+
+def repeated(flag: str, values: Iterable[str]) -> list[str]:
+    """The words of a command that gives a flag once for each value."""
+    return [word for value in values for word in (flag, value)]
 
 
 def dollars(amount: float | None) -> str:

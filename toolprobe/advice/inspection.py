@@ -6,7 +6,7 @@ import sys
 from contextlib import suppress
 from typing import Any
 
-from toolprobe.dialects import DIALECTS
+from toolprobe.dialects import DIALECTS, history_in
 from toolprobe.dialects.base import Choice, Dialect, Tool, text_in
 from toolprobe.dialects.decoder import MAX_NODES, MAX_REPLY, decode
 from toolprobe.dialects.reply import Reply
@@ -130,9 +130,9 @@ def _expectation(request: Json) -> Expectation:
     hosted = [e for e in entries if e.get("type") not in (None, "function", "custom", "namespace")]
     if choice != "none" and any(not named or e.get("name") == named for e in hosted):
         choice = None
-    history = as_dicts(request.get("messages", request.get("input")))
+    history = as_dicts(history_in(request))
     asked = [text_in(entry.get("content")) for entry in history if entry.get("role") == "user"]
-    caps = ("max_tokens", "max_completion_tokens", "max_output_tokens")
+    caps = [key for dialect in DIALECTS.values() for key in dialect.cap_keys]
     serial = as_dict(given).get("disable_parallel_tool_use") is True
     return Expectation(
         tools=tools,

@@ -8,6 +8,7 @@ from itertools import groupby
 from toolprobe.errors import nearest
 from toolprobe.store.cache import Cache, Planned
 from toolprobe.suite import builtin
+from toolprobe.suite.own import TOOL_PREFIX
 
 
 @dataclass
@@ -33,9 +34,9 @@ def resolve_needs(patterns: Sequence[str], cache: Cache, base_url: str) -> Needs
         if pattern not in found:
             found += _add_last_run(needs, pattern, planned, cache)
         if not found:
-            own = pattern.startswith("tool/")
+            own = pattern.startswith(TOOL_PREFIX)
             known = [*builtin.every_digest(), *(each.probe for each in planned)]
-            known = [probe for probe in known if probe.startswith("tool/") or not own]
+            known = [probe for probe in known if probe.startswith(TOOL_PREFIX) or not own]
             needs.unknown = f"No stored run has a probe {pattern!r}.{nearest(pattern, known)}"
             source = ("--tools", "FILE") if own else ("SUITE",)
             needs.suites.setdefault(source, []).append(pattern)
@@ -48,7 +49,7 @@ def _named(pattern: str, probe: str) -> bool:
 
 def _add_builtin(needs: Needs, pattern: str) -> list[str]:
     found: list[str] = []
-    for name in builtin.NAMES if not pattern.startswith("tool/") else ():
+    for name in builtin.NAMES if not pattern.startswith(TOOL_PREFIX) else ():
         suite = builtin.read(name)
         digests = builtin.digests(suite)
         rows = [
@@ -63,17 +64,18 @@ def _add_builtin(needs: Needs, pattern: str) -> list[str]:
 
 def _add_last_run(needs: Needs, pattern: str, planned: list[Planned], cache: Cache) -> list[str]:
     """A run narrowed by --probe held only part of its suite, so earlier runs supply the rest."""
-    source: tuple[str, ...] = ()
+    source: tuple[str, ...] | None = None
     suite: dict[str, Planned] = {}
     for run, group in groupby(planned, lambda each: each.run):
         rows, origin = list(group), tuple(cache.origin(run))
         loads = origin[: origin.index("--probe")] if "--probe" in origin else origin
-        if loads == source if source else any(_named(pattern, each.probe) for each in rows):
+        if source is None and any(_named(pattern, each.probe) for each in rows):
             source = loads
+        if loads == source:
             suite |= {each.probe: each for each in rows if each.probe not in suite}
             if loads == origin:
                 break
-    return _add(needs, pattern, list(suite.values()), source)
+    return _add(needs, pattern, list(suite.values()), source or ())
 
 
 def _add(needs: Needs, pattern: str, suite: list[Planned], origin: tuple[str, ...]) -> list[str]:

@@ -14,14 +14,13 @@ from pathlib import Path
 from toolprobe.advice.needs import Needs, resolve_needs
 from toolprobe.errors import ToolprobeError
 from toolprobe.jsondata import Json
-from toolprobe.services import SERVICES
+from toolprobe.services import DEFAULT, SERVICES
 from toolprobe.services.connection import DEMO_URL, base_url_of, service_at
-from toolprobe.services.openrouter import admit
-from toolprobe.services.selection import matches
+from toolprobe.services.selection import matches, patterns_of
 from toolprobe.store.cache import Verdict, open_cache
 from toolprobe.store.layout import results_folder
 from toolprobe.store.mode import Mode
-from toolprobe.text import age, one_line, some
+from toolprobe.text import age, one_line, repeated, some
 
 _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 
@@ -49,6 +48,10 @@ class _Standing:
     failed: bool
     pass_rate: float
     oldest: float
+
+    @property
+    def tag(self) -> str:
+        return self.last.provider or ""
 
     @property
     def price(self) -> float:
@@ -79,7 +82,7 @@ def pick(
     folder = results_folder(None if results is None else fspath(results))
     base_url = base_url_of(base_url, demo=demo)
     with open_cache(folder) as cache:
-        url = base_url or SERVICES["openrouter"].url
+        url = base_url or DEFAULT.url
         url, service = cache.latest_server(base_url) or (url, service_at(url))
         usual = SERVICES[service].dialect
         mode = Mode(dialect or usual, stream, reasoning or "least")
@@ -89,9 +92,10 @@ def pick(
     proven = sorted((s for s in preferred if not s.problem), key=_reliability)
     spare = sorted((s for s in others if not s.problem), key=lambda s: (s.price, -s.pass_rate))
     simulated = url == DEMO_URL
-    where = f"{mode}{f', at {url}' * (url not in (DEMO_URL, SERVICES['openrouter'].url))}"
+    where = str(mode) if url in (DEMO_URL, DEFAULT.url) else f"{mode}, at {url}"
     options = [*_connection(url, service), *mode.arguments(usual)]
-    options += ["--results", str(folder)] * (folder != Path("results"))
+    if folder != Path("results"):
+        options += ["--results", str(folder)]
     why_not = wanted.unknown or _why_not(models, preferred, wanted, where)
     if wanted.unknown or not (proven or spare):
         if fallbacks and not wanted.unknown:
@@ -100,26 +104,16 @@ def pick(
         return Pick(None, None, False, one_line(why_not), command=everything, simulated=simulated)
     best = (proven or spare)[0].last.model
     chosen = sorted((s for s in proven or spare if s.last.model == best), key=_reliability)
-    provider = None
-    if SERVICES[service].has_endpoints:
-        provider = admit([s.last.provider or "" for s in chosen], tags[best])
-        chosen = [s for s in chosen if s.last.provider in provider["only"]]
-    at = some([s.last.provider for s in chosen if s.last.provider])
-    passed = f"{best} passed {some(list(wanted.required))}{at and ' at '}{at}"
+    provider, admitted = SERVICES[service].routing([s.tag for s in chosen], tags[best])
+    chosen = [s for s in chosen if s.tag in admitted]
+    at = some([s.tag for s in chosen if s.tag])
+    passed = f"{best} passed {some(list(wanted.required))}" + (f" at {at}" if at else "")
     reason = f"{passed} ({where}; {age(time.time() - min(s.oldest for s in chosen))} ago)."
     reason = reason if proven else f"{why_not} Switched to the cheapest proven fallback: {reason}"
     untried = not proven and not any(s.failed for s in preferred)
     command = _command(models, wanted, options) if untried else None
     routes = [s.last.route for s in chosen]
     return Pick(best, provider, not proven, one_line(reason), routes, command, simulated)
-
-
-def patterns_of(option: str, given: str | Sequence[str] | None) -> list[str]:
-    """An empty list or an unset variable must not be taken to mean the default."""
-    patterns = [given] if isinstance(given, str) else list(given or ())
-    if given is not None and not (patterns and all(map(str.strip, patterns))):
-        raise ToolprobeError(f"{option} is empty. Give a name or a glob, or leave it out.")
-    return patterns
 
 
 def _seconds(text: str) -> float:
@@ -172,7 +166,7 @@ def _standing(history: list[Verdict], needs: Needs, since: float) -> _Standing:
 
 
 def _why_not(patterns: list[str], standings: list[_Standing], needs: Needs, where: str) -> str:
-    subject = f"No route{' of ' * bool(patterns)}{some(patterns)}"
+    subject = f"No route of {some(patterns)}" if patterns else "No route"
     if not standings:
         return f"{subject} has a verdict on {some(list(needs.required))} ({where})."
     standings = sorted(standings, key=lambda s: not s.failed)
@@ -183,16 +177,16 @@ def _why_not(patterns: list[str], standings: list[_Standing], needs: Needs, wher
 def _connection(url: str, service: str) -> list[str]:
     if url == DEMO_URL:
         return ["--demo"]
-    where = ["--base-url", url] * (url != SERVICES["openrouter"].url)
-    return where + ["--service", service] * (service != service_at(url))
+    where = ["--base-url", url] if url != DEFAULT.url else []
+    return where if service == service_at(url) else [*where, "--service", service]
 
 
 def _command(patterns: list[str], needs: Needs, options: list[str]) -> str:
-    models = [word for pattern in patterns for word in ("--model", pattern)]
+    models = repeated("--model", patterns)
     commands = []
     for origin, probes in needs.suites.items():
         narrowed = origin != ("smoke",) and len(probes) <= 5
-        only = [word for probe in probes for word in ("--probe", probe)] if narrowed else []
+        only = repeated("--probe", probes) if narrowed else []
         if "edit-tool" in probes and not patterns:  # or a search stops at a route that fails it
             only += ["--known-good", "*"]
         commands.append(shlex.join(["toolprobe", "run", *origin, *only, *models, *options]))

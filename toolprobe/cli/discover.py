@@ -36,7 +36,7 @@ def discover(
     if len(unlisted) > 5:
         tell(f"Nor could those of {len(unlisted) - 5} more models.", "inconclusive")
     if as_json:
-        show_json(listings.routes_json(routes, last) | {"simulated": demo})
+        show_json(listings.routes_json(routes, last, simulated=demo))
         return
     page = new_page()
     if len(unlisted) < len(routes):

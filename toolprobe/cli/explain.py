@@ -1,5 +1,3 @@
-import json
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -31,7 +29,7 @@ def explain(
     from toolprobe.advice.explain import job
     from toolprobe.cli.waiting import wait_for
     from toolprobe.engine.options import Options
-    from toolprobe.reports.explanation import BUG_REPORT, add_explanation, bug_report
+    from toolprobe.reports.explanation import add_explanation, save
     from toolprobe.services.connection import reconnect
     from toolprobe.store.journal import read_journal
     from toolprobe.store.layout import find_run, results_folder
@@ -42,12 +40,9 @@ def explain(
     route, failed = job.choose(journal, model, probe)
     access = reconnect(journal.plan.connection, base_url, api_key_env, header or (), demo=demo)
     found = wait_for(job.explain(journal, route, failed, access, options, lambda t: tell(t, "dim")))
-    document = public(found)
-    Path(found.artifacts, "explanation.json").write_text(json.dumps(document, indent=2) + "\n")
-    if report := bug_report(found):
-        Path(found.artifacts, BUG_REPORT).write_text(report, "utf-8")
+    save(found)
     if as_json:
-        show_json(document)
+        show_json(public(found))
     else:
         page = new_page()
         add_explanation(page, found)

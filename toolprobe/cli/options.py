@@ -4,6 +4,10 @@ from typing import Annotated, Any
 
 import typer
 
+from toolprobe.dialects import DIALECTS
+from toolprobe.services import COMPATIBLE, SERVICES
+from toolprobe.text import one_of
+
 
 def option(name: str, panel: str, text: str, metavar: str | None = None) -> Any:
     return typer.Option(name, help=text, metavar=metavar, rich_help_panel=panel, show_default=False)
@@ -38,7 +42,7 @@ ServiceName = Annotated[
     option(
         "--service",
         "Connection",
-        "openrouter, openai or anthropic. Default: by host, else openai.",
+        f"{one_of(SERVICES)}. Default: by host, else {COMPATIBLE.name}.",
         "NAME",
     ),
 ]
@@ -56,7 +60,7 @@ StoredDemo = Annotated[bool, typer.Option("--demo", hidden=True)]
 
 DialectName = Annotated[
     str | None,
-    option("--dialect", "Mode", "chat, messages or responses. Default: the service's own.", "NAME"),
+    option("--dialect", "Mode", f"{one_of(DIALECTS)}. Default: the service's own.", "NAME"),
 ]
 Stream = Annotated[bool, option("--stream", "Mode", "Streamed replies.")]
 Reasoning = Annotated[

@@ -1,11 +1,11 @@
 """Data to standard output, and everything else to standard error."""
 
-import json
 import os
 import shutil
 import sys
 from typing import Any, TextIO
 
+from toolprobe.jsondata import pretty
 from toolprobe.reports.page import Page
 
 
@@ -31,7 +31,7 @@ def show(content: Page | str, stream: TextIO | None = None) -> None:
 
 
 def show_json(value: Any) -> None:
-    show(json.dumps(value, indent=2) + "\n")
+    show(pretty(value))
 
 
 def tell(text: str, style: str = "") -> None:

@@ -59,10 +59,11 @@ def pick(
         show_json(vars(answer))
     else:
         page = new_page()
-        page.text("Simulated. " * answer.simulated + answer.reason, "" if answer.model else "fail")
+        label = "Simulated. " if answer.simulated else ""
+        page.text(label + answer.reason, "" if answer.model else "fail")
         page.gap()
         if answer.model:
-            page.line(f'"model": {json.dumps(answer.model)}{"," * bool(answer.provider)}')
+            page.line(f'"model": {json.dumps(answer.model)}', "," if answer.provider else "")
         if answer.provider:
             page.line(f'"provider": {json.dumps(answer.provider)}')
         if answer.command:

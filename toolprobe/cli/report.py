@@ -6,14 +6,16 @@ from toolprobe.cli import options as o
 from toolprobe.cli.options import option
 from toolprobe.cli.output import new_page, show, tell
 from toolprobe.errors import ToolprobeError
+from toolprobe.reports import EXTENSIONS
 from toolprobe.reports.page import Page
+from toolprobe.text import one_of
 
 
 def report(
     run: o.RunId = None,
     form: Annotated[
         str | None,
-        option("--format", "Output", "table, json, markdown, html, junit or csv.", "FORMAT"),
+        option("--format", "Output", f"{one_of(EXTENSIONS)}.", "FORMAT"),
     ] = None,
     output: Annotated[
         str | None,

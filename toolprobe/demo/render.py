@@ -64,7 +64,8 @@ def render(turn: Turn, answer: Answer, provider: str, cost: float) -> Raw:
     lines = [
         (f"event: {e['type']}\n" if named else "") + f"data: {json.dumps(e)}\n\n" for e in events
     ]
-    lines += ["data: [DONE]\n\n"] * (not named)
+    if not named:
+        lines.append("data: [DONE]\n\n")
     return Raw(200, "".join(lines), {"content-type": "text/event-stream"})
 
 

@@ -2,10 +2,10 @@
 
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 from toolprobe.dialects.reply import Reply
 from toolprobe.jsondata import Json, as_dicts, as_text, encode, loads
@@ -80,9 +80,16 @@ class Assembler(ABC):
 
 
 class Dialect(ABC):
+    """One wire format. `__init__.py` registers each."""
+
     name: str
     path: str
-    cap_name: str
+    """Under the base URL."""
+    history_key: str
+    """The key of a request that holds the conversation."""
+    cap_keys: tuple[str, ...]
+    """The key that `encode` gives the token cap, then any that some servers want in its place."""
+    headers: ClassVar[Mapping[str, str]] = {}
 
     @abstractmethod
     def encode(self, request: Request) -> Json: ...

@@ -26,7 +26,8 @@ _TEXT_FIELDS = ("content", "refusal", "reasoning", "reasoning_content", "reasoni
 class Chat(Dialect):
     name = "chat"
     path = "/chat/completions"
-    cap_name = "max_tokens"
+    history_key = "messages"
+    cap_keys = ("max_tokens", "max_completion_tokens")
 
     def encode(self, request: Request) -> Json:
         system = [self.say("system", request.system)] if request.system else []

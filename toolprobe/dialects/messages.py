@@ -16,6 +16,7 @@ from toolprobe.dialects.base import (
 from toolprobe.dialects.reply import Call, Reply, Usage
 from toolprobe.jsondata import Json, as_count, as_dict, as_dicts, as_text, dumps, loads
 
+VERSION_HEADER = {"anthropic-version": "2023-06-01"}
 _CHOICES = {"auto": "auto", "required": "any", "named": "tool", "none": "none"}
 _PROMPT_COUNTS = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
 
@@ -23,7 +24,9 @@ _PROMPT_COUNTS = ("input_tokens", "cache_read_input_tokens", "cache_creation_inp
 class Messages(Dialect):
     name = "messages"
     path = "/messages"
-    cap_name = "max_tokens"
+    history_key = "messages"
+    cap_keys = ("max_tokens",)
+    headers = VERSION_HEADER
 
     def encode(self, request: Request) -> Json:
         tools = [

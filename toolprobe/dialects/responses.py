@@ -25,7 +25,8 @@ _ENDINGS = ("response.completed", "response.incomplete", "response.failed", "res
 class Responses(Dialect):
     name = "responses"
     path = "/responses"
-    cap_name = "max_output_tokens"
+    history_key = "input"
+    cap_keys = ("max_output_tokens",)
 
     def encode(self, request: Request) -> Json:
         # Unlike Chat, this dialect is strict unless told otherwise.

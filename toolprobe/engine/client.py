@@ -44,9 +44,9 @@ class Response:
     def retry_after(self) -> float | None:
         if (milliseconds := as_amount(self.headers.get("retry-after-ms"))) is not None:
             return milliseconds / 1000
-        value = self.headers.get("retry-after")
-        if value is None or (seconds := as_amount(value)) is not None:
-            return None if value is None else seconds
+        value = self.headers.get("retry-after", "")
+        if (seconds := as_amount(value)) is not None:
+            return seconds
         try:
             return max(0, parsedate_to_datetime(value).timestamp() - time.time())
         except (ValueError, OverflowError):

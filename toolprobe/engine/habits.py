@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass, replace
 from typing import Self
 
+from toolprobe.dialects import DIALECTS
 from toolprobe.dialects.base import Choice
 from toolprobe.dialects.reply import Failure
 from toolprobe.jsondata import Json
@@ -16,9 +17,11 @@ REASONING_ROOM = 2048
 LARGEST_CAP = 8192
 
 _EFFORT_KEYS = ("reasoning", "reasoning_effort", "thinking", "output_config")
-_OPTIONAL = ("temperature", "stream_options", "store")
+_EXTRAS = ("temperature", "stream_options")
+_OPTIONAL = (*_EXTRAS, "store")
 _AUTO = ("auto", {"type": "auto"})
 _CAP_NAMES = ("max_tokens", "max_completion_tokens")
+"""As a catalogue lists them, whatever the dialect."""
 
 
 @dataclass(frozen=True)
@@ -26,7 +29,8 @@ class Habits:
     choices: tuple[Choice, ...]
     """The values of `tool_choice` that have not been refused, strongest first."""
     effort: str | None
-    chat_cap: str = "max_tokens"
+    cap_name: str = "max_tokens"
+    """Used by the dialects that know this spelling."""
     capped: bool = True
     omitted: frozenset[str] = frozenset()
     least_cap: int = 0
@@ -46,9 +50,10 @@ class Habits:
         if not route.takes("temperature"):
             notes.append("Sent no temperature, which the endpoint does not list.")
         cap_names = [name for name in _CAP_NAMES if route.takes(name)]
+        cap_name = next(iter(cap_names), "max_tokens")
         if not cap_names:
             notes.append("Sent no token cap, since the endpoint lists none.")
-        elif cap_names[0] != "max_tokens" and mode.dialect == "chat":
+        elif cap_name in DIALECTS[mode.dialect].cap_keys[1:]:
             notes.append("Sent the token cap as max_completion_tokens, as the endpoint lists it.")
         if route.ambiguous:
             notes.append("Several endpoints share this tag, and any of them may have answered.")
@@ -59,7 +64,7 @@ class Habits:
         return cls(
             choices=choices,
             effort=effort,
-            chat_cap=next(iter(cap_names), "max_tokens"),
+            cap_name=cap_name,
             capped=bool(cap_names),
             omitted=frozenset([] if route.takes("temperature") else ["temperature"]),
             least_cap=REASONING_ROOM if reasons else 0,
@@ -67,7 +72,8 @@ class Habits:
         )
 
     def applied(self, body: Json, dialect: str) -> Json:
-        respelled = {"max_tokens": self.chat_cap} if dialect == "chat" else {}
+        usual, *others = DIALECTS[dialect].cap_keys
+        respelled = {usual: self.cap_name} if self.cap_name in others else {}
         return {respelled.get(k, k): v for k, v in body.items() if k not in self.omitted}
 
     def noting(self, note: str) -> Self:
@@ -89,9 +95,10 @@ class Habits:
                 f"Allowed {REASONING_ROOM} tokens; the route refuses a small cap."
             )
         refused = re.search(r"unsupported|not supported|unknown|unrecognized|deprecated", words)
-        if mode.dialect == "chat" and "max_tokens" in body and "max_tokens" in words:
+        can_respell = "max_completion_tokens" in DIALECTS[mode.dialect].cap_keys
+        if can_respell and "max_tokens" in body and "max_tokens" in words:
             if (refused or "max_completion_tokens" in words) and not is_too_long(error):
-                changed = replace(self, chat_cap="max_completion_tokens")
+                changed = replace(self, cap_name="max_completion_tokens")
                 return changed.noting("Sent max_completion_tokens; the route refuses max_tokens.")
             return None
         if not re.search(r"reasoning|thinking|effort", words) or "budget_tokens" in words:
@@ -122,7 +129,7 @@ class Habits:
 
     def without_extras(self, body: Json, route: Route) -> Self | None:
         """The last resort after an error that names nothing: send only what is needed."""
-        extras = [name for name in _OPTIONAL[:2] if name in body and route.parameters is None]
+        extras = [name for name in _EXTRAS if name in body and route.parameters is None]
         if self.effort == "none":
             extras.append("effort")
         if not extras and self.choices == ("auto",) and body.get("tool_choice") in _AUTO:

@@ -65,6 +65,8 @@ class Listing:
                 raise ToolprobeError(f"There is no API at {base}. Use --base-url {base}/v1")
 
     async def free_tier(self) -> bool:
+        if not self._client.access.key:
+            return False
         try:
             return await self._client.service.free_tier(self._get)
         except (KeyRefusedError, UnreachableError):
@@ -76,7 +78,7 @@ class Listing:
         for attempt in range(_ATTEMPTS):
             async with self._slots:
                 response = await self._client.get(path)
-            passing = response.status in (408, 429) or response.status >= 500
+            passing = _is_passing(response.status)
             broke = response.failure and response.failure.kind == "reset"
             delay = retries.delay(attempt, response.retry_after)
             if not (passing or broke) or attempt + 1 == _ATTEMPTS or delay > retries.PATIENCE / 2:
@@ -113,7 +115,7 @@ class Listing:
         hint = "Check --base-url" + ("." if base.endswith("/v1") else "; most end in /v1.")
         if status == 401 or (status == 403 and body):
             raise KeyRefusedError(client, detail)
-        if status in (408, 429) or status >= 500:
+        if _is_passing(status):
             keyless = status == 500 and not client.connection.key_variable
             hint = f"If it wants a key, set {FALLBACK_KEY}." if keyless else "Try again later."
             raise OutageError(f"{url} failed ({detail}). {hint}")
@@ -123,4 +125,10 @@ class Listing:
             target = client.redact.excerpt(response.headers.get("location", "elsewhere"), 200)
             raise ToolprobeError(f"{url} redirects to {target}, which is not followed. {hint}")
         problem = NotFoundError if status in (404, 405) else ToolprobeError
-        raise problem(f"{url} failed ({detail}).{f' {hint}' * (path.count('/') == 1)}")
+        message = f"{url} failed ({detail})."
+        # A deeper path is asked only once the base URL has proved right.
+        raise problem(f"{message} {hint}" if path.count("/") == 1 else message)
+
+
+def _is_passing(status: int) -> bool:
+    return status in (408, 429) or status >= 500

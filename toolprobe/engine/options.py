@@ -9,8 +9,6 @@ from toolprobe.errors import ToolprobeError
 from toolprobe.judge.tally import needed
 from toolprobe.services.selection import Selection
 
-MOST_CONCURRENCY = 1024
-
 
 @dataclass(frozen=True)
 class Options:
@@ -36,7 +34,7 @@ class Options:
     def __post_init__(self) -> None:
         for name, value, least, most in (
             ("--trials", self.trials, 1, 1000),
-            ("--concurrency", self.concurrency, 1, MOST_CONCURRENCY),
+            ("--concurrency", self.concurrency, 1, 1024),
             ("--timeout", self.timeout, 0.001, 86_400),
             ("--max-cost", self.max_cost, 0, 1e9),
             ("--max-price", self.selection.max_price, 0, 1e9),

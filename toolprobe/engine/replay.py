@@ -27,9 +27,10 @@ def replay(reply: Reply, dialect: Dialect, probe: Probe) -> tuple[list[Json], li
     if probe.replay == "no-reasoning":
         turn = [entry for entry in turn if entry.get("type") not in _THOUGHTS]
     entries = dialect.call_entries(turn)
-    for entry, key in entries if probe.call_ids != "as-is" else []:
-        fresh = secrets.token_hex(12)
-        entry[key] = f"call_{fresh}" if probe.call_ids == "client" else f"c{fresh[:8]}"
+    if probe.call_ids != "as-is":
+        for entry, key in entries:
+            fresh = secrets.token_hex(12)
+            entry[key] = f"call_{fresh}" if probe.call_ids == "client" else f"c{fresh[:8]}"
     return turn, [entry.get(key) for entry, key in entries]
 
 

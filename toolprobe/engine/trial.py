@@ -23,7 +23,7 @@ async def run_trial(visit: Visit, case: Case, artifacts: Artifacts) -> tuple[Tri
     route, probe = visit.line.route, case.probe
     talk = Talk(visit, case, Tab(artifacts))
     try:
-        if (finding := obstacle(route, case)) is None:
+        if (finding := _obstacle(route, case)) is None:
             visit.line.begin_trial()
             work = run_agent(talk, probe.workspace) if probe.workspace else RoundTrip(talk).run()
             finding = await work
@@ -58,7 +58,7 @@ def _ends(transcript: list[tuple[str, str]]) -> list[tuple[str, str]]:
     return [*transcript[:20], ("...", f"{len(transcript) - 40} more"), *transcript[-20:]]
 
 
-def obstacle(route: Route, case: Case) -> Finding | None:
+def _obstacle(route: Route, case: Case) -> Finding | None:
     """Why a probe cannot be put to a route at all."""
     probe = case.probe
     if probe.skip:

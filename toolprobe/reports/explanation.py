@@ -1,17 +1,21 @@
 """What `explain` found: for a terminal, and as a bug report for the provider."""
 
+from pathlib import Path
+
 from toolprobe.advice.explain.findings import Explanation, Fix
+from toolprobe.jsondata import pretty
 from toolprobe.judge.causes import CAUSES
 from toolprobe.reports import wording
 from toolprobe.reports.page import Page, Piece
-from toolprobe.text import clip, count, dollars, one_line, some
+from toolprobe.store.results import public
+from toolprobe.text import clip, count, one_line, some
 
-BUG_REPORT = "bug-report.md"
+_BUG_REPORT = "bug-report.md"
 
 
 def add_explanation(page: Page, found: Explanation) -> None:
     page.line((found.route, "bold"), f"  {found.probe}")
-    page.field("Cause", f"{found.cause}. {CAUSES[found.cause].meaning}")
+    page.field("Cause", wording.cause(found.cause))
     page.field("Seen", clip(found.detail, 300))
     if trials := found.repeated + found.flaky:
         page.field("Repeated", f"{found.repeated} of {trials} times, unchanged.")
@@ -29,12 +33,12 @@ def add_explanation(page: Page, found: Explanation) -> None:
     if found.passing_routes and not found.fixes:
         page.field("Instead", f"The same model passed at {some(found.passing_routes)}.")
     if curl := _curl(found):
-        page.field("Report", f"{found.artifacts}/{BUG_REPORT}", wrap=False)
+        page.field("Report", f"{found.artifacts}/{_BUG_REPORT}", wrap=False)
         page.field("Repeat", curl, wrap=False)
     page.gap()
     for note in found.notes:
         page.text(note)
-    cost = "cost unknown" if found.cost_usd is None else dollars(found.cost_usd)
+    cost = wording.cost(found.cost_usd)
     page.text(f"{count(found.requests, 'request')} of at most {found.most_requests}, {cost}.")
     page.line(f"Experiments: {found.artifacts}/")
     if found.simulated:
@@ -67,7 +71,14 @@ def _curl(found: Explanation) -> str | None:
     return wording.curl(found._plan.connection, found._plan.mode.dialect, found.evidence)
 
 
-def bug_report(found: Explanation) -> str | None:
+def save(found: Explanation) -> None:
+    """Beside the experiments."""
+    Path(found.artifacts, "explanation.json").write_text(pretty(public(found)))
+    if report := _bug_report(found):
+        Path(found.artifacts, _BUG_REPORT).write_text(report, "utf-8")
+
+
+def _bug_report(found: Explanation) -> str | None:
     """For a failure that repeats and has no fix."""
     if not (curl := _curl(found)):
         return None
@@ -82,7 +93,8 @@ def bug_report(found: Explanation) -> str | None:
         "Passes at": ", ".join(found.passing_routes),
     }
     lines = [f"# Tool calling fails: {found.cause}", "", CAUSES[found.cause].meaning, ""]
-    lines += [wording.SIMULATED, ""] * found.simulated
+    if found.simulated:
+        lines += [wording.SIMULATED, ""]
     lines += [f"    {label:<10} {one_line(text)}" for label, text in facts.items() if text]
     lines += [
         "",

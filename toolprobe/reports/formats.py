@@ -1,12 +1,12 @@
 """The formats of `toolprobe report`."""
 
-import json
 from collections.abc import Sequence
 from importlib import import_module
 from pathlib import Path
 
 from toolprobe.errors import ToolprobeError, nearest
-from toolprobe.reports import listings, terminal, wording
+from toolprobe.jsondata import pretty
+from toolprobe.reports import EXTENSIONS, listings, terminal, wording
 from toolprobe.reports.page import Page
 from toolprobe.services.connection import DEMO_URL
 from toolprobe.services.selection import matches
@@ -14,16 +14,6 @@ from toolprobe.store import history
 from toolprobe.store.cache import open_cache
 from toolprobe.store.journal import read_journal
 from toolprobe.store.summary import summarise
-
-# A format other than the first two is a module here with `render(run: Run) -> str`.
-EXTENSIONS = {
-    "table": (".txt",),
-    "json": (".json",),
-    "markdown": (".md", ".markdown"),
-    "html": (".html", ".htm"),
-    "junit": (".xml",),
-    "csv": (".csv",),
-}
 
 
 def choose_format(given: str | None, output: str | None) -> str:
@@ -43,7 +33,7 @@ def render_run(folder: Path, form: str, patterns: Sequence[str], page: Page) -> 
     if form != "table" and patterns:
         raise ToolprobeError("--model narrows only the table. Other formats hold the whole run.")
     if form == "json":
-        return json.dumps(run.to_json(), indent=2) + "\n"
+        return pretty(run.to_json())
     if form != "table":
         return str(import_module(f"toolprobe.reports.{form}").render(run))
     only = [r for r in run.routes if any(matches(p, r.model, r.provider) for p in patterns)]
@@ -66,13 +56,13 @@ def render_cache(
         verdicts = [v for v in verdicts if any(matches(p, v.model, v.provider) for p in patterns)]
     simulated = base_url == DEMO_URL
     if form == "json":
-        return json.dumps(listings.cache_json(base_url, simulated, verdicts), indent=2) + "\n"
+        return pretty(listings.cache_json(base_url, simulated, verdicts))
     if verdicts:
         page.text(wording.SIMULATED if simulated else f"Verdicts for {base_url}")
         page.gap()
         listings.add_cache(page, verdicts)
     else:
         where = f"for {base_url}" if base_url else "from a real run"
-        hint = " Simulated ones need --demo." * (not simulated)
+        hint = "" if simulated else " Simulated ones need --demo."
         page.text(f"No verdict {where} is stored in {results}.{hint}")
     return str(page)

@@ -3,13 +3,15 @@
 from toolprobe.jsondata import Json, dumps
 from toolprobe.judge.causes import CAUSES
 from toolprobe.reports.page import Page
+from toolprobe.store.mode import Mode
 from toolprobe.text import clip
 
 
 def add_inspection(page: Page, result: Json) -> None:
-    form = f"{result['dialect']}{', streamed' * result['stream']}"
-    finish = f", finished with {clip(dumps(result['finish']), 40)}" * (result["finish"] is not None)
-    page.line((result["outcome"].upper(), result["outcome"]), f"  {form}{finish}")
+    form = str(Mode(result["dialect"], result["stream"]))
+    if result["finish"] is not None:
+        form += f", finished with {clip(dumps(result['finish']), 40)}"
+    page.line((result["outcome"].upper(), result["outcome"]), f"  {form}")
     for call in result["calls"][:20]:
         given = call["arguments"]
         text = given if isinstance(given, str) else dumps(given)

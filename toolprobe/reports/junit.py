@@ -9,7 +9,9 @@ from toolprobe.text import one_line, printable
 
 
 def render(run: Run) -> str:
-    labels = ["partial"] * (not run.complete) + ["simulated"] * run.simulated
+    labels = [] if run.complete else ["partial"]
+    if run.simulated:
+        labels.append("simulated")
     name = f"toolprobe {', '.join([wording.mode(run), *labels])}"
     root = Element("testsuites", name=one_line(name), time=str(run.seconds))
     root.extend(_suite(run, route, labels) for route in run.routes)
@@ -32,7 +34,8 @@ def _suite(run: Run, route: RouteResult, labels: list[str]) -> Element:
             tag, why = _kind(run, route, probe)
             message = one_line(f"{why}{probe.cause}: {CAUSES[probe.cause].meaning}")
             problem = SubElement(case, tag, message=message)
-            problem.attrib |= {"type": probe.cause} if tag != "skipped" else {}
+            if tag != "skipped":
+                problem.set("type", probe.cause)
             facts = wording.facts(run, route, probe)
             problem.text = printable("\n".join(f"{label}: {text}" for label, text in facts.items()))
         if probe.notes:

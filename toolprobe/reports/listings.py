@@ -7,6 +7,7 @@ from itertools import groupby
 
 from toolprobe.engine.estimate import Estimate, total
 from toolprobe.jsondata import Json
+from toolprobe.reports import wording
 from toolprobe.reports.page import Page, Piece
 from toolprobe.services.route import Route
 from toolprobe.store.cache import Verdict
@@ -32,7 +33,7 @@ def _per_million(route: Route) -> tuple[float, float] | tuple[None, None]:
     )
 
 
-def routes_json(routes: list[Route], last: Mapping[str, Verdict]) -> Json:
+def routes_json(routes: list[Route], last: Mapping[str, Verdict], *, simulated: bool) -> Json:
     return {
         "routes": [
             {
@@ -51,6 +52,7 @@ def routes_json(routes: list[Route], last: Mapping[str, Verdict]) -> Json:
             if not route.problem
         ],
         "unlisted": [route.model for route in routes if route.problem],
+        "simulated": simulated,
     }
 
 
@@ -116,7 +118,7 @@ def add_cache(page: Page, verdicts: list[Verdict]) -> None:
         headings[len(rows)] = f"{route} ({mode})"
         for v in group:
             verdict = (f"fail: {v.cause}" if v.cause else "pass", v.outcome)
-            name = v.probe + " (other content)" * (meant[v.probe] != v.digest)
+            name = v.probe if meant[v.probe] == v.digest else f"{v.probe} (other content)"
             rows.append([name, verdict, f"{v.passed}/{v.trials}", age(time.time() - v.at)])
     page.table(rows, right=[2, 3], headings=headings)
 
@@ -146,6 +148,7 @@ def preview_json(plan: Plan, estimates: Mapping[str, Estimate]) -> Json:
     whole = total(estimates.values())
     return {
         "dry_run": True,
+        "simulated": plan.connection.demo,
         "suite": plan.suite.name,
         **costs(whole, whole.unpriced < len(estimates)),
         "max_cost": plan.max_cost,
@@ -167,9 +170,11 @@ def add_preview(page: Page, plan: Plan, estimates: Mapping[str, Estimate]) -> No
     for note in plan.notes:
         page.text(note, lead="  - ")
     page.text(cost_sentence(whole, len(estimates), plan.max_cost))
-    search = " A search stops at the first route that passes." * plan.search
+    search = " A search stops at the first route that passes." if plan.search else ""
     page.text(
         "Worst is each of these requests at its full token cap. Retries add to both, and only"
         f" --max-cost bounds those.{search} Nothing paid was sent.",
         "dim",
     )
+    if plan.connection.demo:
+        page.text(wording.SIMULATED, "inconclusive")

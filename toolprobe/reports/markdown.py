@@ -10,7 +10,6 @@ from toolprobe.text import clip, count, one_line
 _ROUTES = 60
 _PROBLEMS = 15
 _LISTED = 10
-_SIDE_BY_SIDE = 6
 _MARKS = {"pass": "✅", "fail": "❌", "inconclusive": "❔", "skipped": "➖"}
 
 
@@ -25,20 +24,23 @@ def _code(text: str) -> str:
 
 def render(run: Run) -> str:
     blocks = [f"## toolprobe: {wording.verdict(run)}"]
-    blocks += [f"> **Partial run.** Finish it with {_code(wording.resume(run))}."] * (
-        not run.complete
-    )
-    blocks += [f"> {wording.SIMULATED}"] * run.simulated
+    if not run.complete:
+        blocks.append(f"> **Partial run.** Finish it with {_code(wording.resume(run))}.")
+    if run.simulated:
+        blocks.append(f"> {wording.SIMULATED}")
     blocks.append(f"{wording.totals(run)}. {wording.spending(run)}.")
     blocks.append(f"Run {_code(run.run)}, {_code(wording.mode(run))}.")
     lists = [*wording.baseline_lists(run), ("Changed since the last run", wording.changes(run))]
     for title, lines in [*lists, ("Notes", run.notes)]:
         items = [f"- {_code(clip(line, 300))}" for line in lines[:_LISTED]]
-        items += [f"- and {len(lines) - _LISTED} more"] * (len(lines) > _LISTED)
-        blocks += [f"**{title}**", "\n".join(items)] * bool(items)
+        if len(lines) > _LISTED:
+            items.append(f"- and {len(lines) - _LISTED} more")
+        if items:
+            blocks += [f"**{title}**", "\n".join(items)]
     blocks += _matrix(run.routes) if run.routes else []
     found = wording.problems(run.routes)
-    blocks += ["### What went wrong"] * bool(found)
+    if found:
+        blocks.append("### What went wrong")
     blocks += [_problem(problem) for problem in found[:_PROBLEMS]]
     if len(found) > _PROBLEMS:
         blocks.append(f"The HTML report has {len(found) - _PROBLEMS:,} more.")
@@ -49,9 +51,9 @@ def _matrix(routes: list[RouteResult]) -> list[str]:
     shown = routes
     if len(routes) > _ROUTES:
         shown = sorted(routes, key=_urgency)[:_ROUTES]
-    wide = len(routes[0].probes) > _SIDE_BY_SIDE
+    wide = len(routes[0].probes) > wording.SIDE_BY_SIDE
     aside = wording.informational(routes)
-    names = [_code(p.probe) + " (informational)" * (p.probe in aside) for p in routes[0].probes]
+    names = [_name(p.probe, gating=p.probe not in aside) for p in routes[0].probes]
     head = ["Passed", "Not passed"] if wide else names
     rows = [["Route", "Outcome", *head], ["---"] * (len(head) + 2)]
     for route in shown:
@@ -59,7 +61,7 @@ def _matrix(routes: list[RouteResult]) -> list[str]:
         rows.append([_code(route.route), f"{_MARKS[route.outcome]} {route.outcome}", *cells])
     table = "\n".join(f"| {' | '.join(row)} |" for row in rows)
     rest = f"The HTML report has {count(len(routes) - len(shown), 'more route')}."
-    return [table, *[rest] * (len(shown) < len(routes))]
+    return [table, rest] if len(shown) < len(routes) else [table]
 
 
 def _urgency(route: RouteResult) -> tuple[bool, int]:
@@ -67,32 +69,35 @@ def _urgency(route: RouteResult) -> tuple[bool, int]:
     return not regressed, ("fail", "inconclusive", "pass").index(route.outcome)
 
 
-def _name(probe: ProbeResult) -> str:
-    return _code(probe.probe) + " (informational)" * (not probe.gating)
+def _name(probe: str, *, gating: bool) -> str:
+    return _code(probe) if gating else f"{_code(probe)} (informational)"
 
 
 def _cell(probe: ProbeResult) -> str:
     word = "skipped" if probe.outcome == "skipped" else probe.cause or "pass"
-    score = f" {probe.passed}/{probe.trials}" * bool(probe.trials > 1 and probe.interval)
+    score = f" {probe.passed}/{probe.trials}" if probe.trials > 1 and probe.interval else ""
     versus = {"regression": ", **regression**", "known": ", known"}.get(probe.baseline or "")
-    return f"{_MARKS[probe.outcome]} {word}{score}{versus or ', flaky' * probe.flaky}"
+    remark = versus or (", flaky" if probe.flaky else "")
+    return f"{_MARKS[probe.outcome]} {word}{score}{remark}"
 
 
 def _digest(route: RouteResult) -> list[str]:
     bad = [probe for probe in route.probes if probe.outcome in ("fail", "inconclusive")]
-    each = [f"{_name(probe)} {probe.cause}" for probe in bad[:4]]
-    each += [f"and {len(bad) - 4} more"] * (len(bad) > 4)
+    each = [f"{_name(probe.probe, gating=probe.gating)} {probe.cause}" for probe in bad[:4]]
+    if len(bad) > 4:
+        each.append(f"and {len(bad) - 4} more")
     passed = sum(probe.outcome == "pass" for probe in route.probes)
     return [f"{passed}/{len(route.probes)}", ", ".join(each)]
 
 
 def _problem(problem: wording.Problem) -> str:
-    first, others = problem.probes[0], len(problem.probes) - 1
-    cause = CAUSES[first.cause or "unfinished"]
-    which = _name(first) + f" and {count(others, 'other probe')}" * bool(others)
+    first, cause = problem.probes[0], CAUSES[problem.cause]
+    which = _name(first.probe, gating=first.gating) + problem.and_others
     lines = [f"**{first.cause}** at {_code(problem.route.route)}, in {which}. {cause.meaning}", ""]
     lines += [f"- Baseline: {wording.VERSUS[first.baseline]}"] if first.baseline else []
-    lines += [f"- Seen: {_code(clip(first.detail, 300))}"] * bool(first.detail)
+    if first.detail:
+        lines.append(f"- Seen: {_code(clip(first.detail, 300))}")
     lines.append(f"- Next: {cause.next_step}")
-    lines += [f"- Evidence: {_code(first.artifacts or '')}"] * bool(first.artifacts)
+    if first.artifacts:
+        lines.append(f"- Evidence: {_code(first.artifacts)}")
     return "\n".join(lines)

@@ -5,7 +5,6 @@ from toolprobe.reports.page import Page, Piece
 from toolprobe.store.results import ProbeResult, RouteResult
 
 _WORDS = {"pass": "PASS", "fail": "FAIL", "inconclusive": "????", "skipped": "SKIP"}
-_SIDE_BY_SIDE = 6
 
 
 def _symbols(page: Page) -> dict[str, str]:
@@ -25,19 +24,20 @@ def _name(probe: ProbeResult) -> str:
 
 def _names(routes: list[RouteResult]) -> list[str]:
     informational = wording.informational(routes)
-    return [probe.probe + "*" * (probe.probe in informational) for probe in routes[0].probes]
+    return [f"{p.probe}*" if p.probe in informational else p.probe for p in routes[0].probes]
 
 
 def add_matrix(page: Page, routes: list[RouteResult]) -> None:
     if len(routes) == 1:
         _one_route(page, routes[0])
-    elif len(routes[0].probes) <= _SIDE_BY_SIDE:
+    elif len(routes[0].probes) <= wording.SIDE_BY_SIDE:
         _routes_down(page, routes)
     else:
         _probes_down(page, routes)
     probes = [probe for route in routes for probe in route.probes]
     key = [f"{mark} {word}" for word, mark in _symbols(page).items()] if len(routes) > 1 else []
-    key += ["* informational"] * any(not probe.gating for probe in probes)
+    if any(not probe.gating for probe in probes):
+        key.append("* informational")
     if key:
         page.line(("   ".join(key), "dim"))
 
@@ -46,23 +46,23 @@ def _one_route(page: Page, route: RouteResult) -> None:
     page.line((route.outcome.upper(), route.outcome), "  ", (route.route, "bold"))
     rows: list[list[Piece]] = [["PROBE", "OUTCOME", ""]]
     for probe in route.probes:
-        facts = [probe.cause, wording.trials(probe), "on the retry" * _passed_on_retry(probe)]
+        facts = [probe.cause, wording.trials(probe), _on_retry([probe])]
         rows.append([_name(probe), (probe.outcome, probe.outcome), ", ".join(filter(None, facts))])
     page.table(rows)
 
 
-def _passed_on_retry(probe: ProbeResult) -> bool:
-    return probe.retried and probe.outcome == "pass"
+def _on_retry(probes: list[ProbeResult]) -> str:
+    return "on the retry" if any(p.retried and p.outcome == "pass" for p in probes) else ""
 
 
 def _remark(route: RouteResult) -> Piece:
     if route.cause:
         flaky = any(probe.flaky and probe.gating for probe in route.probes)
-        return route.cause + ", flaky" * flaky, route.outcome
+        return f"{route.cause}, flaky" if flaky else route.cause, route.outcome
     for probe in route.probes:
         if probe.outcome in ("fail", "inconclusive"):
             return f"{_name(probe)} {probe.cause}", "dim"
-    return "on the retry" * any(map(_passed_on_retry, route.probes)), "dim"
+    return _on_retry(route.probes), "dim"
 
 
 def _routes_down(page: Page, routes: list[RouteResult]) -> None:

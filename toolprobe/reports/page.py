@@ -47,7 +47,8 @@ class Page:
         lead = f"  {label:<9} "
         if wrap:
             self.text(text, lead=lead)
-        for number, line in enumerate(text.split("\n") if not wrap else []):
+            return
+        for number, line in enumerate(text.split("\n")):
             self.line((" " * len(lead) if number else lead, "dim"), line)
 
     def table(

@@ -71,23 +71,23 @@ def _add_list(page: Page, title: str, lines: Sequence[str]) -> None:
 
 def _add_problem(page: Page, run: Run, problem: Problem, *, with_curl: bool) -> None:
     first, route = problem.probes[0], problem.route
-    cause = CAUSES[first.cause or "unfinished"]
+    cause = CAUSES[problem.cause]
     word = "REGRESSION" if first.baseline == "regression" else first.outcome.upper()
     others = len(problem.probes) - 1
     page.gap()
     page.line((word, first.outcome), "  ", (route.route, "bold"))
-    which = first.probe + f" and {count(others, 'other probe')}" * bool(others)
-    labels = [which, "informational" * (not first.gating), wording.trials(first)]
+    which = first.probe + problem.and_others
+    labels = [which, "" if first.gating else "informational", wording.trials(first)]
     page.field("Probe", ", ".join(filter(None, labels)))
     if first.baseline and first.baseline != "regression":
         page.field("Baseline", wording.VERSUS[first.baseline])
-    page.field("Cause", f"{first.cause}. {cause.meaning}")
+    page.field("Cause", wording.cause(problem.cause))
     page.field("Seen", clip(first.detail, 300))
     explain = wording.explain_command(run, route, first)
     refused = first.cause in ("schema-rejected", "request-rejected") and first.artifacts
     if refused and others and len(problem.probes) == sum(bool(p.trials) for p in route.probes):
         page.field("Hint", "Every request met this, so one bad tool may be sinking them all.")
-    page.field("Fault", wording.fault(first.cause or "unfinished"))
+    page.field("Fault", wording.fault(problem.cause))
     page.field("Next", cause.next_step)
     if explain and ("toolprobe explain" in cause.next_step or "--tools" in run._plan.origin):
         page.field("", explain.replace(" --model ", " \\\n  --model "), wrap=False)
@@ -98,15 +98,15 @@ def _add_problem(page: Page, run: Run, problem: Problem, *, with_curl: bool) -> 
 
 
 def _add_notes(page: Page, run: Run, routes: list[RouteResult]) -> None:
-    unasked = {
-        probe.id for probe in run._plan.suite.probes if probe.skip
-    }  # the run's notes say why
+    # The run's notes already say why these were skipped.
+    unasked = {probe.id for probe in run._plan.suite.probes if probe.skip}
     for route in routes:
         probes = defaultdict(list)
         for probe in route.probes:
-            lacking = probe.cause == "not-applicable" and probe.probe not in unasked
-            for note in [*probe.notes, *[f"Skipped. {probe.detail}"] * lacking]:
+            for note in probe.notes:
                 probes[note].append(probe.probe)
+            if probe.cause == "not-applicable" and probe.probe not in unasked:
+                probes[f"Skipped. {probe.detail}"].append(probe.probe)
         if probes:
             page.gap()
             page.line((f"Notes on {route.route}:", "bold"))

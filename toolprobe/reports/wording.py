@@ -4,6 +4,7 @@ import shlex
 from collections import Counter
 from dataclasses import dataclass
 
+from toolprobe.advice.explain.setup import explainable
 from toolprobe.dialects import DIALECTS
 from toolprobe.judge.causes import CAUSES, OUTCOMES
 from toolprobe.services import SERVICES
@@ -12,6 +13,8 @@ from toolprobe.store.results import ProbeResult, RouteResult, Run
 from toolprobe.text import count, dollars, one_line
 
 SIMULATED = "Simulated: these routes, replies and prices are invented."
+SIDE_BY_SIDE = 6
+"""The most probes that get a labelled column each."""
 VERSUS = {
     "regression": "regression",
     "flaky": "flaky, not confirmed",
@@ -32,7 +35,8 @@ def partial(run: Run) -> str | None:
 
 def resume(run: Run) -> str:
     capped = any(probe.cause == "budget" for route in run.routes for probe in route.probes)
-    return f"toolprobe run --resume {run.run}{results_option(run)}{' --max-cost USD' * capped}"
+    command = f"toolprobe run --resume {run.run}{results_option(run)}"
+    return f"{command} --max-cost USD" if capped else command
 
 
 def results_option(run: Run) -> str:
@@ -46,11 +50,15 @@ def totals(run: Run) -> str:
     return f"{count(len(run.routes), 'route')}: {parts or 'none tried'}"
 
 
+def cost(amount: float | None) -> str:
+    return "cost unknown" if amount is None else dollars(amount)
+
+
 def spending(run: Run) -> str:
-    cost = "cost unknown" if run.cost_usd is None else dollars(run.cost_usd)
+    spent = cost(run.cost_usd)
     if run.unconfirmed_usd:
-        cost += f", and up to {dollars(run.unconfirmed_usd)} more for replies with no bill"
-    return f"{count(run.requests, 'request')} in {run.seconds:.1f} s, {cost}"
+        spent += f", and up to {dollars(run.unconfirmed_usd)} more for replies with no bill"
+    return f"{count(run.requests, 'request')} in {run.seconds:.1f} s, {spent}"
 
 
 def verdict(run: Run) -> str:
@@ -60,18 +68,22 @@ def verdict(run: Run) -> str:
         if baseline.unjudged:
             unjudged = count(len(baseline.unjudged), "route")
             return f"Not accepted: no regression, but {unjudged} could not be judged."
-        gone = f", but {count(len(baseline.vanished), 'route')} vanished" * bool(baseline.vanished)
-        return f"Accepted: no regression{gone}."
+        if baseline.vanished:
+            gone = count(len(baseline.vanished), "route")
+            return f"Accepted: no regression, but {gone} vanished."
+        return "Accepted: no regression."
     require = run._plan.require
     need = {"all": "every route", "any": "one route"}.get(require, f"{require} of the routes")
     if run.accepted:
         unasked = sum(bool(probe.skip) for probe in run._plan.suite.probes)
-        but = f", with {count(unasked, 'probe')} skipped" * bool(unasked)
-        return f"Accepted: {'at least ' * (require != 'all')}{need} passed{but}."
+        but = f", with {count(unasked, 'probe')} skipped" if unasked else ""
+        met = need if require == "all" else f"at least {need}"
+        return f"Accepted: {met} passed{but}."
     if run.exit_code == 3:
         return f"Not accepted: {need} must pass, and inconclusive results leave that open."
     failed = sum(route.outcome == "fail" for route in run.routes)
-    return f"Not accepted: {need} must pass{f', and {failed:,} failed' * bool(failed)}."
+    but = f", and {failed:,} failed" if failed else ""
+    return f"Not accepted: {need} must pass{but}."
 
 
 def changes(run: Run) -> list[str]:
@@ -86,7 +98,7 @@ def no_changes(run: Run) -> str:
         return "No verdict was reached, so the known ones stand."
     if run._first_verdicts == conclusive:
         return "First results for these routes and probes: nothing to compare yet."
-    first = f" {count(run._first_verdicts, 'verdict')} new." * bool(run._first_verdicts)
+    first = f" {count(run._first_verdicts, 'verdict')} new." if run._first_verdicts else ""
     return f"No verdict changed since the last run.{first}"
 
 
@@ -127,7 +139,8 @@ def trials(probe: ProbeResult) -> str:
     if probe.trials < 2 or not probe.interval:
         return ""
     low, high = probe.interval
-    return f"{probe.passed}/{probe.trials} ({low:.0%}-{high:.0%}){', flaky' * probe.flaky}"
+    score = f"{probe.passed}/{probe.trials} ({low:.0%}-{high:.0%})"
+    return f"{score}, flaky" if probe.flaky else score
 
 
 def curl(connection: Connection, dialect: str, request_file: str) -> str:
@@ -159,28 +172,31 @@ def reproduce(run: Run, probe: ProbeResult) -> str | None:
 
 
 def explain_command(run: Run, route: RouteResult, probe: ProbeResult) -> str | None:
-    if probe.outcome != "fail" and probe.cause != "request-rejected":
+    if not explainable(probe.outcome, probe.cause):
         return None
     words = ["toolprobe", "explain", run.run, "--model", route.route, "--probe", probe.probe]
     return one_line(shlex.join(words)) + results_option(run)
 
 
-def fault(cause: str) -> str:
-    culprit = CAUSES[cause].culprit
+def cause(code: str) -> str:
+    return f"{code}. {CAUSES[code].meaning}"
+
+
+def fault(code: str) -> str:
+    culprit = CAUSES[code].culprit
     return "" if culprit == "nobody" else f"Probably the {culprit}'s."
 
 
 def facts(run: Run, route: RouteResult, probe: ProbeResult) -> dict[str, str]:
     """All that a report says of one result, by label."""
-    cause = CAUSES.get(probe.cause or "")
     said = {
-        "Cause": cause and f"{probe.cause}. {cause.meaning}",
+        "Cause": probe.cause and cause(probe.cause),
         "Seen": probe.detail,
         "Trials": trials(probe),
         "Baseline": VERSUS.get(probe.baseline or ""),
         "Gating": not probe.gating and "No: this result is informational.",
         "Fault": probe.cause and fault(probe.cause),
-        "Next": cause and cause.next_step,
+        "Next": probe.cause and CAUSES[probe.cause].next_step,
         "Explain": explain_command(run, route, probe),
         "Evidence": probe.artifacts and f"{probe.artifacts}/",
         "Repeat": reproduce(run, probe),
@@ -195,6 +211,16 @@ class Problem:
     route: RouteResult
     probes: list[ProbeResult]
 
+    @property
+    def cause(self) -> str:
+        return self.probes[0].cause or "unfinished"
+
+    @property
+    def and_others(self) -> str:
+        """Follows the first probe's name."""
+        others = len(self.probes) - 1
+        return f" and {count(others, 'other probe')}" if others else ""
+
 
 def problems(routes: list[RouteResult]) -> list[Problem]:
     """What decided a baseline's gate first, then gating failures, other failures, and the rest."""
@@ -202,10 +228,7 @@ def problems(routes: list[RouteResult]) -> list[Problem]:
     for route in routes:
         for probe in route.probes:
             if probe.outcome in ("fail", "inconclusive"):
-                # Refusals of one tool list, or one outage, differ only in their request ids.
-                shared = probe.outcome == "inconclusive" or probe.cause == "schema-rejected"
-                detail = probe.detail[:60] * (probe.outcome == "fail") if shared else probe.detail
-                key = (route.route, probe.cause, detail, probe.gating, probe.baseline)
+                key = (route.route, probe.cause, _gist(probe), probe.gating, probe.baseline)
                 grouped.setdefault(key, Problem(route, [])).probes.append(probe)
 
     def urgency(problem: Problem) -> tuple[int, int, bool]:
@@ -216,13 +239,20 @@ def problems(routes: list[RouteResult]) -> list[Problem]:
     return sorted(grouped.values(), key=urgency)
 
 
+def _gist(probe: ProbeResult) -> str:
+    """Refusals of one tool list, or one outage, differ only in their request ids."""
+    if probe.outcome == "inconclusive":
+        return ""
+    return probe.detail[:60] if probe.cause == "schema-rejected" else probe.detail
+
+
 def causes(run: Run) -> list[tuple[str, int]]:
     """How many routes show each cause in some probe, commonest first."""
     seen = Counter(
-        cause
+        code
         for route in run.routes
-        for cause in dict.fromkeys(p.cause for p in route.probes if p.outcome != "skipped")
-        if cause
+        for code in dict.fromkeys(p.cause for p in route.probes if p.outcome != "skipped")
+        if code
     )
     return seen.most_common()
 

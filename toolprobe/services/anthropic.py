@@ -3,15 +3,9 @@
 from collections.abc import Callable
 from urllib.parse import quote
 
+from toolprobe.dialects.messages import VERSION_HEADER
 from toolprobe.jsondata import Json, as_count, as_text
-from toolprobe.services.base import (
-    ANTHROPIC_VERSION,
-    MAX_PAGES,
-    Catalogue,
-    Get,
-    Service,
-    model_rows,
-)
+from toolprobe.services.base import MAX_PAGES, Catalogue, Get, Service, model_rows
 from toolprobe.services.route import Route
 
 
@@ -25,7 +19,8 @@ class Anthropic(Service):
         rows: dict[str, Json] = {}
         after = ""
         for _ in range(MAX_PAGES):
-            page = await get(f"/models?limit=1000{after and '&after_id='}{quote(after, safe='')}")
+            cursor = f"&after_id={quote(after, safe='')}" if after else ""
+            page = await get(f"/models?limit=1000{cursor}")
             rows |= {row["id"]: row for row in model_rows(page)}
             if not page.get("has_more") or as_text(page.get("last_id")) in ("", after):
                 break
@@ -45,4 +40,4 @@ class Anthropic(Service):
         return {"x-api-key": key}
 
     def headers(self, dialect: str | None, *, strict: bool = False) -> dict[str, str]:
-        return dict(ANTHROPIC_VERSION)
+        return dict(VERSION_HEADER)

@@ -1,9 +1,10 @@
 """What a service must provide."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Collection
 from dataclasses import dataclass, field
 
+from toolprobe.dialects import DIALECTS
 from toolprobe.errors import ToolprobeError
 from toolprobe.jsondata import Json, as_dicts, as_text
 from toolprobe.services.route import Route
@@ -12,7 +13,6 @@ Get = Callable[[str], Awaitable[Json]]
 """Fetches JSON from a path under the base URL."""
 
 MAX_PAGES = 200
-ANTHROPIC_VERSION = {"anthropic-version": "2023-06-01"}
 
 
 @dataclass(frozen=True)
@@ -25,8 +25,11 @@ class Catalogue:
 
 
 class Service(ABC):
+    """One kind of server. `__init__.py` registers each."""
+
     name: str
     url: str
+    """Its own base URL. A base URL at that host is taken for this service, and gets its key."""
     key_variable: str
     dialect = "chat"
     has_endpoints = False
@@ -44,11 +47,15 @@ class Service(ABC):
 
     def headers(self, dialect: str | None, *, strict: bool = False) -> dict[str, str]:
         """For a request in this dialect, or with None for a listing."""
-        return dict(ANTHROPIC_VERSION) if dialect == "messages" else {}
+        return dict(DIALECTS[dialect].headers) if dialect else {}
 
     def address(self, body: Json, route: Route, dialect: str) -> Json:
         """The body, with whatever sends it to this route alone."""
         return body
+
+    def routing(self, tags: list[str], listed: Collection[str]) -> tuple[Json | None, list[str]]:
+        """What a user sends to reach these of the listed endpoints, and the tags that it admits."""
+        return None, tags
 
 
 def model_rows(page: Json) -> list[Json]:

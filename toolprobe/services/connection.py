@@ -8,9 +8,10 @@ from io import StringIO
 from pathlib import Path
 from urllib.parse import urlsplit
 
+from toolprobe.dialects import DIALECTS
 from toolprobe.errors import ToolprobeError, nearest
 from toolprobe.files import read_text
-from toolprobe.services import SERVICES
+from toolprobe.services import COMPATIBLE, DEFAULT, SERVICES
 
 DEMO_URL = "https://demo.invalid/api/v1"
 FALLBACK_KEY = "TOOLPROBE_API_KEY"
@@ -90,14 +91,15 @@ def base_url_of(given: str | None, *, demo: bool) -> str | None:
     if not valid or not re.fullmatch(r"[!-~]+", url):
         what = "That" if _SECRET_VALUE.search(url) else repr(url)
         raise ToolprobeError(f"{what} is not a base URL. One looks like http://localhost:11434/v1")
-    path = re.sub(r"/(chat/completions|messages|responses|models)$", "", parts.path.rstrip("/"))
+    endings = ["/models", *(dialect.path for dialect in DIALECTS.values())]
+    path = re.sub(f"({'|'.join(map(re.escape, endings))})$", "", parts.path.rstrip("/"))
     own = next((s.url for s in SERVICES.values() if s.url.startswith(f"{url.rstrip('/')}/")), None)
     return own or f"{parts.scheme}://{parts.netloc.lower()}{path}"
 
 
 def service_at(url: str) -> str:
     """The service that a base URL is taken for, unless the user names one."""
-    return "openrouter" if url == DEMO_URL else _home(url) or "openai"
+    return DEFAULT.name if url == DEMO_URL else _home(url) or COMPATIBLE.name
 
 
 def _home(url: str) -> str | None:
@@ -115,7 +117,7 @@ def connect(
 ) -> Access:
     if service is not None and service not in SERVICES:
         raise ToolprobeError(f"There is no service {service!r}.{nearest(service, SERVICES)}")
-    url = base_url_of(base_url, demo=demo) or SERVICES[service or "openrouter"].url
+    url = base_url_of(base_url, demo=demo) or SERVICES[service or DEFAULT.name].url
     service, home = service or service_at(url), _home(url)
     if api_key_env is not None and not _is_variable(api_key_env):
         raise ToolprobeError("--api-key-env takes the name of a variable, not the key itself.")
@@ -123,10 +125,10 @@ def connect(
         variable = None
     elif api_key_env:
         variable = api_key_env
-    elif home and home != "openrouter":
+    elif home and home != DEFAULT.name:
         variable = SERVICES[home].key_variable
-    elif service == "openrouter":
-        variable = SERVICES[service].key_variable
+    elif service == DEFAULT.name:  # the one key that follows its service to another host
+        variable = DEFAULT.key_variable
     else:
         variable = FALLBACK_KEY if _key_in(FALLBACK_KEY) else None
     given = _parse_headers(headers)
@@ -147,7 +149,7 @@ def reconnect(
         raise ToolprobeError(f"That run went to {stored.base_url}. Give the id of another run.")
     given = {name.lower() for name in _parse_headers(headers)}
     kept = {name: value for name, value in stored.headers.items() if name.lower() not in given}
-    for name in (name for name, value in kept.items() if value is None):
+    if name := next((name for name, value in kept.items() if value is None), None):
         raise ToolprobeError(
             f"That run sent the header {name}, whose value was not stored."
             f" Give it again: --header '{name}: ...'"

@@ -59,6 +59,10 @@ class OpenRouter(Service):
         pin = admit([route.provider or ""], route.siblings) | {"require_parameters": True}
         return body | {"provider": pin, "plugins": _PLUGINS_OFF}
 
+    def routing(self, tags: list[str], listed: Collection[str]) -> tuple[Json | None, list[str]]:
+        provider = admit(tags, listed)
+        return provider, provider["only"]
+
 
 def admit(tags: Sequence[str], listed: Collection[str]) -> Json:
     """A `provider` object that admits these tags, in order, and none of the others listed.
@@ -116,9 +120,8 @@ def parse_endpoints(model: Json, endpoints: list[Json]) -> list[Route]:
     tags = {as_text(endpoint.get("tag")) for endpoint in endpoints}
     by_tag = defaultdict(list)
     for endpoint in endpoints:
-        if as_text(endpoint.get("tag")) and "tools" in as_list(
-            endpoint.get("supported_parameters")
-        ):
+        takes_tools = "tools" in as_list(endpoint.get("supported_parameters"))
+        if takes_tools and as_text(endpoint.get("tag")):
             by_tag[endpoint["tag"]].append(endpoint)
     return [_route(model, twins, tags) for twins in by_tag.values()]
 

@@ -8,6 +8,7 @@ from fnmatch import fnmatchcase
 from toolprobe.errors import ToolprobeError, nearest
 from toolprobe.services.base import Catalogue
 from toolprobe.services.route import Route
+from toolprobe.text import count
 
 
 def _glob(name: str, pattern: str) -> bool:
@@ -111,5 +112,36 @@ def _no_match(pattern: str, catalogue: Catalogue) -> str:
     if not tagged and model in catalogue.models:
         return f"{model} has no endpoint that takes tools, so it has no route to probe."
     hint = nearest(pattern, tagged) if tagged else nearest(model, catalogue.models)
-    several = " For several, repeat --model." * ("," in pattern)
+    several = " For several, repeat --model." if "," in pattern else ""
     return f"No route matches {pattern!r}.{hint}{several}"
+
+
+def patterns_of(option: str, given: str | Sequence[str] | None) -> list[str]:
+    """An empty list or an unset variable must not be taken to mean the default."""
+    patterns = [given] if isinstance(given, str) else list(given or ())
+    if given is not None and not (patterns and all(map(str.strip, patterns))):
+        raise ToolprobeError(f"{option} is empty. Give a name or a glob, or leave it out.")
+    return patterns
+
+
+def without_free(
+    routes: list[Route], selection: Selection, notes: list[str], *, free_tier: bool
+) -> list[Route]:
+    """Free routes have a tiny daily quota, so they are probed only when wanted."""
+    kept = [
+        route
+        for route in routes
+        if free_tier or selection.names_free(route) or not (route.free or _unlisted_free(route))
+    ]
+    if not kept:
+        free = "Only :free routes match; add :free to --model to probe those."
+        why = free if routes else "The service lists none."
+        raise ToolprobeError(f"There is no route to probe. {why}")
+    if selection and len(kept) < len(routes):
+        left_out = count(len(routes) - len(kept), ":free route")
+        notes.append(f"Left out {left_out}. To probe those, end a --model pattern in :free.")
+    return kept
+
+
+def _unlisted_free(route: Route) -> bool:
+    return bool(route.problem) and route.model.endswith(":free")

@@ -55,7 +55,8 @@ class Artifacts:
     def summary(self, trial: Trial, requirement: str, transcript: list[tuple[str, str]]) -> None:
         lines = [f"# {trial.outcome.upper()}: {one_line(trial.probe)}", ""]
         facts = [f"route     {trial.route}", f"cost      {dollars(trial.cost)}"]
-        facts += [f"rule      {requirement}"] * bool(requirement)
+        if requirement:
+            facts.append(f"rule      {requirement}")
         if trial.cause:
             cause = CAUSES[trial.cause]
             lines += [f"`{trial.cause}`: {cause.meaning}", ""]

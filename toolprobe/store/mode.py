@@ -23,11 +23,13 @@ class Mode:
                 raise ToolprobeError(f"There is no {name} {value!r}.{nearest(value, known)}")
 
     def __str__(self) -> str:
+        streamed = ", streamed" if self.stream else ""
         reasoning = f", {self.reasoning} reasoning" if self.reasoning != "least" else ""
-        return f"{self.dialect}{', streamed' * self.stream}{reasoning}"
+        return f"{self.dialect}{streamed}{reasoning}"
 
     def arguments(self, usual_dialect: str) -> list[str]:
         """The options that choose this mode."""
         dialect = ["--dialect", self.dialect] if self.dialect != usual_dialect else []
         reasoning = ["--reasoning", self.reasoning] if self.reasoning != "least" else []
-        return [*dialect, *["--stream"] * self.stream, *reasoning]
+        stream = ["--stream"] if self.stream else []
+        return [*dialect, *stream, *reasoning]

@@ -27,7 +27,9 @@ def summarise(journal: Journal) -> Run:
         code = 1 if comparison.regressions else 3 if comparison.unjudged else 0
     else:
         code = tally.exit_code(plan.require, [route.outcome for route in routes])
-    lost = f"{count(journal.damaged_lines, 'damaged line')} of the journal could not be read."
+    notes = [*plan.notes, *ending.notes]
+    if lost := journal.damaged_lines:
+        notes.append(f"{count(lost, 'damaged line')} of the journal could not be read.")
     missing = any(probe.cause == "unfinished" for route in routes for probe in route.probes)
     return Run(
         run=journal.folder.name,
@@ -45,7 +47,7 @@ def summarise(journal: Journal) -> Run:
         requests=spending.requests,
         cost_usd=spending.cost,
         unconfirmed_usd=max(0, round(spending.held - spending.billed, 8)),
-        notes=[*plan.notes, *ending.notes, *[lost] * bool(journal.damaged_lines)],
+        notes=notes,
         changes=ending.changes,
         baseline=comparison,
         routes=routes,

@@ -2,19 +2,17 @@
 
 import math
 import re
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import yaml
 
 from toolprobe.errors import ToolprobeError
+from toolprobe.judge.schemas import Place
 
 MAX_DEPTH = 64
 MAX_VALUES = 200_000
 MAX_CHARACTERS = 10_000_000
-
-Place = Sequence[str | int]
 
 
 @dataclass(frozen=True)
@@ -90,7 +88,8 @@ def _syntax_error(error: yaml.MarkedYAMLError, text: str, path: str) -> Toolprob
     mark = begun if begun and unclosed else noticed
     line, last = (each.line + 1 if each else 1 for each in (mark, noticed))
     reason = ", ".join(filter(None, [error.context, error.problem]))
-    reason += f" on line {last}" * (last != line)
+    if last != line:
+        reason += f" on line {last}"
     nearby = "".join(text.splitlines()[max(0, line - 2) : line])
     hint = next((f" {hint}" for sign, hint in _HINTS.items() if sign in nearby), "")
     if not hint and "mapping values are not allowed" in reason:

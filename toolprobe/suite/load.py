@@ -10,9 +10,9 @@ from pydantic import ValidationError
 from toolprobe.errors import ToolprobeError, nearest
 from toolprobe.files import read_text
 from toolprobe.jsondata import dumps
-from toolprobe.judge.schemas import schema_problem, violation
+from toolprobe.judge.schemas import Place, schema_problem, violation
 from toolprobe.suite import builtin, schema
-from toolprobe.suite.document import Document, Place, parse_yaml
+from toolprobe.suite.document import Document, parse_yaml
 from toolprobe.suite.schema import CODE, WORKSPACE_TOOLS, Probe, Suite, ToolSpec
 
 Problems = Iterator[tuple[Place, str]]
@@ -39,17 +39,16 @@ def load_suite(name: str) -> Suite:
     if name in builtin.NAMES:
         return Suite.model_validate(builtin.read(name))
     if not Path(name).exists():
-        raise ToolprobeError(
-            f"There is no suite file {name!r}, and no such built-in suite."
-            + nearest(name, builtin.NAMES)
-            + " To name a model, use --model." * (not name.endswith((".yaml", ".yml", ".json")))
-        )
+        hint = nearest(name, builtin.NAMES)
+        if not name.endswith((".yaml", ".yml", ".json")):
+            hint += " To name a model, use --model."
+        raise ToolprobeError(f"There is no suite file {name!r}, and no such built-in suite.{hint}")
     return parse_suite(parse_yaml(read_text(name), name))
 
 
 def parse_suite(document: Document) -> Suite:
     if not isinstance(document.value, dict):
-        raise document.error([], "a suite is a mapping with the keys name, tools and probes.")
+        raise document.error((), "a suite is a mapping with the keys name, tools and probes.")
     try:
         suite = Suite.model_validate({"name": Path(document.path).stem} | document.value)
     except ValidationError as error:
@@ -78,7 +77,7 @@ def _explain(error: ValidationError) -> tuple[Place, str]:
         *parents, key = map(str, first["loc"])
         known = next((_PARTS[step] for step in reversed(parents) if step in _PARTS), Suite)
         return first["loc"], f"unknown key {key!r}.{nearest(key, known.model_fields)}"
-    place = [step for step in first["loc"] if "[" not in str(step)]  # less the unions' branches
+    place = tuple(step for step in first["loc"] if "[" not in str(step))  # less unions' branches
     key = next(step for step in reversed(place) if isinstance(step, str))
     if first["type"] == "missing":
         return place, f"the key {key!r} is missing."
@@ -86,7 +85,7 @@ def _explain(error: ValidationError) -> tuple[Place, str]:
     if first["input"] is None:
         return place, f"{subject} needs a value."
     if first["type"] == "literal_error":
-        branches = (each for each in error.errors() if list(each["loc"][: len(place)]) == place)
+        branches = (each for each in error.errors() if each["loc"][: len(place)] == place)
         allowed = " or ".join(each["ctx"]["expected"] for each in branches)
         allowed = allowed.lower().replace(" or ", ", ", allowed.count(" or ") - 1)
         return place, f"{subject} must be {allowed}."
@@ -98,55 +97,55 @@ def _problems(suite: Suite) -> Problems:
     tools: dict[str, ToolSpec] = {}
     for number, tool in enumerate(suite.tools):
         if tools.setdefault(tool.name, tool) is not tool:
-            yield ["tools", number, "name"], f"the tool {tool.name!r} is defined twice."
+            yield ("tools", number, "name"), f"the tool {tool.name!r} is defined twice."
         if found := schema_problem(tool.parameters):
-            yield ["tools", number, "parameters", *found[0]], f"{tool.name}: {found[1]}"
+            yield ("tools", number, "parameters", *found[0]), f"{tool.name}: {found[1]}"
     probes: dict[str, Probe] = {}
     for number, probe in enumerate(suite.probes):
         if probes.setdefault(probe.id, probe) is not probe:
-            yield ["probes", number, "id"], f"the id {probe.id!r} is used twice."
+            yield ("probes", number, "id"), f"the id {probe.id!r} is used twice."
         for place, reason in _probe_problems(probe, tools):
-            yield ["probes", number, *place], f"{probe.id}: {reason}"
+            yield ("probes", number, *place), f"{probe.id}: {reason}"
 
 
 def _probe_problems(probe: Probe, tools: dict[str, ToolSpec]) -> Problems:
     offered = builtin.offered(probe.model_dump(), tools)
     for number, call in enumerate(probe.calls):
-        here: Place = ["calls", number]
+        here = ("calls", number)
         if call.tool not in tools:
-            yield [*here, "tool"], f"unknown tool {call.tool!r}.{nearest(call.tool, tools)}"
+            yield (*here, "tool"), f"unknown tool {call.tool!r}.{nearest(call.tool, tools)}"
         elif call.tool not in offered:
-            yield [*here, "tool"], f"it calls {call.tool} but does not offer it under `tools`."
+            yield (*here, "tool"), f"it calls {call.tool} but does not offer it under `tools`."
         elif call.arguments is None:
             if probe.prompt is None:
                 yield here, "a call needs `arguments` to dictate, or the probe needs a `prompt`."
         elif number == 0 and CODE in dumps(call.arguments):
-            yield [*here, "arguments"], f"the first call has no earlier result to take {CODE} from."
+            yield (*here, "arguments"), f"the first call has no earlier result to take {CODE} from."
         elif problem := violation(call.arguments, tools[call.tool].parameters):
-            yield [*here, "arguments"], f"the arguments break the tool's schema ({problem})."
+            yield (*here, "arguments"), f"the arguments break the tool's schema ({problem})."
     for name in offered:
         if name not in tools:
-            yield ["tools"], f"unknown tool {name!r}.{nearest(name, tools)}"
+            yield ("tools",), f"unknown tool {name!r}.{nearest(name, tools)}"
     if not probe.calls and (probe.prompt is None or not offered):
-        yield [], "a probe needs `calls`, or else both `prompt` and `tools`."
+        yield (), "a probe needs `calls`, or else both `prompt` and `tools`."
     if probe.tool_choice == "named" and not probe.calls:
-        yield ["tool_choice"], "`named` forces the first of `calls`, and there is none."
+        yield ("tool_choice",), "`named` forces the first of `calls`, and there is none."
     if probe.tool_choice == "none" and (probe.calls or probe.workspace):
-        yield ["tool_choice"], "`none` forbids the calls that this probe expects."
+        yield ("tool_choice",), "`none` forbids the calls that this probe expects."
     if probe.workspace:
         yield from _workspace_problems(probe, probe.workspace, offered)
 
 
 def _workspace_problems(probe: Probe, workspace: schema.Workspace, offered: list[str]) -> Problems:
     if probe.calls:
-        yield ["calls"], "a workspace is judged by its files, so it takes no `calls`."
+        yield ("calls",), "a workspace is judged by its files, so it takes no `calls`."
     for name in set(offered) - set(WORKSPACE_TOOLS):
-        yield ["tools"], f"a workspace runs only {', '.join(WORKSPACE_TOOLS)}, not {name}."
+        yield ("tools",), f"a workspace runs only {', '.join(WORKSPACE_TOOLS)}, not {name}."
     for key, names in (("files", workspace.files), ("expect", workspace.expect)):
         for name in names:
             path = PurePosixPath(name)
             odd = not path.parts or ".." in path.parts or set(name) & set("\\:\0")
             if odd or path.is_absolute() or str(path) != name:
-                yield ["workspace", key, name], f"{name!r} is not a plain relative path."
+                yield ("workspace", key, name), f"{name!r} is not a plain relative path."
             elif any(str(parent) in names for parent in path.parents):
-                yield ["workspace", key, name], f"{name!r} lies inside another file."
+                yield ("workspace", key, name), f"{name!r} lies inside another file."

@@ -7,6 +7,7 @@ from functools import partial
 from toolprobe.advice.explain import flattening, keywords, tools
 from toolprobe.advice.explain.setup import Remedy, Setup, Symptom, plain, probe_remedy
 from toolprobe.dialects import DIALECTS
+from toolprobe.dialects.chat import Chat
 from toolprobe.engine.habits import Habits
 
 _ROOMY = 4096
@@ -55,7 +56,8 @@ def _replay_format(setup: Setup, symptom: Symptom) -> Iterator[Remedy]:
         return
     if setup.probe.result == "parts":
         yield probe_remedy("replay-format", "Send a tool's result as one string.", "result", "text")
-    for form in _REPLAYS if setup.mode.dialect == "chat" else ("as-is", "no-reasoning"):
+    is_chat = isinstance(DIALECTS[setup.mode.dialect], Chat)  # the other forms are of its messages
+    for form in _REPLAYS if is_chat else ("as-is", "no-reasoning"):
         if form != setup.probe.replay:
             advice = f"Send the assistant's turn back {_REPLAYS[form]}."
             yield probe_remedy("replay-format", advice, "replay", form)

@@ -6,6 +6,7 @@ from difflib import unified_diff
 from typing import Any
 
 from toolprobe.advice.explain.experiments import Result
+from toolprobe.dialects import history_in
 from toolprobe.store.redact import Redactor
 from toolprobe.text import clip, count, printable
 
@@ -27,13 +28,14 @@ def request_diff(
         # Ids differ in every trial, so they show only where they are the point.
         lines += _diff(*(t if "call-id" in change else _ID.sub(r'\1"..."', t) for t in turns))
     lines = lines[1:]
-    more = len(lines) - _MOST_LINES
-    return printable("\n".join(lines[:_MOST_LINES] + [f"... {count(more, 'line')}"] * (more > 0)))
+    if len(lines) > _MOST_LINES:
+        lines[_MOST_LINES:] = [f"... {count(len(lines) - _MOST_LINES, 'line')}"]
+    return printable("\n".join(lines))
 
 
 def _replayed(result: Result) -> Any:
     """What the first request with a tool's result adds to the conversation."""
-    opening, *later = (b.get("messages") or b["input"] for b in map(json.loads, result.bodies))
+    opening, *later = (history_in(json.loads(body)) for body in result.bodies)
     return next((each[len(opening) :] for each in later if len(each) > len(opening)), [])
 
 

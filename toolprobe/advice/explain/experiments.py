@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from toolprobe.advice.explain.setup import Setup, Symptom
+from toolprobe.advice.explain.setup import Setup, Symptom, explainable
 from toolprobe.engine.budget import Budget
 from toolprobe.engine.client import Client
 from toolprobe.engine.habits import Habits
@@ -17,6 +17,7 @@ from toolprobe.judge.causes import Finding
 from toolprobe.store.artifacts import Artifacts
 from toolprobe.store.layout import safe_name
 from toolprobe.store.records import Spending, Trial
+from toolprobe.store.redact import Redactor
 from toolprobe.store.writer import Writer
 
 MOST_REQUESTS = 250
@@ -54,18 +55,18 @@ class Result:
         return unclear and self.trial.cause != "truncated"
 
 
-def explainable(outcome: str, cause: str | None) -> bool:
-    return outcome == "fail" or cause == "request-rejected"
-
-
 class _Counted(Artifacts):
     """Keeps each request for the diff, and refuses one past the bound."""
 
-    room = 0
-    bodies: list[bytes]
+    def __init__(
+        self, root: Path, folder: str, writer: Writer, redact: Redactor, room: int
+    ) -> None:
+        super().__init__(root, folder, writer, redact)
+        self.bodies: list[bytes] = []
+        self._room = room
 
     def request(self, body: bytes) -> None:
-        if len(self.bodies) >= self.room:
+        if len(self.bodies) >= self._room:
             raise Decided(Finding("budget", f"The bound of {MOST_REQUESTS} requests was reached."))
         self.bodies.append(body)
         super().request(body)
@@ -117,8 +118,7 @@ class Experiments:
         traffic = self._traffic
         self._trials += 1
         name = f"{self._trials:03}-{safe_name(label.replace('+', '-and-'))}"
-        artifacts = _Counted(self._folder, name, self.writer, self.redact)
-        artifacts.room, artifacts.bodies = self.room, []
+        artifacts = _Counted(self._folder, name, self.writer, self.redact, self.room)
         try:
             trial, _ = await run_trial(visit, setup.case, artifacts)
             traffic.check()

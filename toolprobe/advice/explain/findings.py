@@ -62,4 +62,8 @@ class Explanation:
 
     @property
     def exit_code(self) -> int:
-        return 130 if self._interrupted else 0 if self.fixes else 3 if self.stopped else 1
+        if self._interrupted:
+            return 130
+        if self.fixes:
+            return 0
+        return 3 if self.stopped else 1

@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from toolprobe.advice.explain.keywords import TYPES
+from toolprobe.advice.explain.keywords import DEFINITIONS, TYPES, UNIONS
 from toolprobe.advice.explain.setup import Part, Remedy, Setup, Symptom
 from toolprobe.advice.explain.tools import leaves
 from toolprobe.dialects.base import Tool
@@ -17,7 +17,7 @@ from toolprobe.suite.schema import CallSpec
 from toolprobe.text import clip, some
 
 # At the root, these speak of the nested shape.
-_OUTDATED = ("anyOf", "oneOf", "allOf", "$ref", "examples", "default", "$defs", "definitions")
+_OUTDATED = (*UNIONS, *DEFINITIONS, "$ref", "examples", "default")
 
 Leaves = dict[Place, Any]
 
@@ -34,7 +34,8 @@ def flat_schema(setup: Setup, symptom: Symptom) -> Iterator[Remedy]:
         if nested != earlier:
             parts = [(name, tuple(_names(each).values())) for name, each in nested.items()]
             apply = partial(_flatten, lists=lists)
-            yield Remedy("flat-schema", apply, partial(_describe, lists), parts, "lists" * lists)
+            variant = "lists" if lists else ""
+            yield Remedy("flat-schema", apply, partial(_describe, lists), parts, variant)
         earlier = nested
 
 
@@ -83,10 +84,9 @@ def _flat_tool(tool: Tool, example: Leaves, names: dict[Place, str]) -> Tool:
     for place, name in names.items():
         if name not in properties:
             properties[name] = _rule(root, place) or _typed(example[place])
-            required += [name] * (
-                place[0] in as_list(root.get("required")) and name not in required
-            )
-    kept = ("$defs", "definitions") if '"$ref"' in dumps(properties) else ()
+            if place[0] in as_list(root.get("required")) and name not in required:
+                required.append(name)
+    kept = DEFINITIONS if '"$ref"' in dumps(properties) else ()
     schema = {key: value for key, value in root.items() if key not in _OUTDATED or key in kept}
     schema |= {"type": "object", "properties": properties, "required": required}
     return replace(tool, parameters=schema)

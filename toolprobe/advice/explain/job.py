@@ -3,10 +3,10 @@
 import asyncio
 from collections.abc import Callable
 
-from toolprobe.advice.explain.experiments import MOST_REQUESTS, Experiments, explainable
+from toolprobe.advice.explain.experiments import MOST_REQUESTS, Experiments
 from toolprobe.advice.explain.findings import Explanation
 from toolprobe.advice.explain.search import Search
-from toolprobe.advice.explain.setup import Setup
+from toolprobe.advice.explain.setup import Setup, explainable
 from toolprobe.engine.client import Client
 from toolprobe.engine.options import Options
 from toolprobe.errors import ToolprobeError, nearest
@@ -21,6 +21,7 @@ from toolprobe.store.records import Plan
 from toolprobe.store.results import ProbeResult
 from toolprobe.store.summary import summarise_route
 from toolprobe.suite import builtin
+from toolprobe.suite.own import TOOL_PREFIX
 from toolprobe.text import dollars, some
 
 
@@ -32,7 +33,7 @@ def choose(journal: Journal, pattern: str | None, probe: str | None) -> tuple[Ro
         hint = nearest(pattern or "", [route.id for route in plan.routes])
         raise ToolprobeError(f"No route of run {run} matches {pattern!r}.{hint}")
     ids = [each.id for each in plan.suite.probes]
-    wanted = [each for each in ids if probe in (None, each, each.removeprefix("tool/"))]
+    wanted = [each for each in ids if probe in (None, each, each.removeprefix(TOOL_PREFIX))]
     if not wanted:
         raise ToolprobeError(f"Run {run} has no probe {probe!r}.{nearest(probe or '', ids)}")
     failures, others = [], []
@@ -47,7 +48,9 @@ def choose(journal: Journal, pattern: str | None, probe: str | None) -> tuple[Ro
             " explain takes a probe that failed or was request-rejected."
         )
     if len(failures) > 1:
-        names = ", ".join(route.id for route, _ in failures[:12]) + ", ..." * (len(failures) > 12)
+        names = ", ".join(route.id for route, _ in failures[:12])
+        if len(failures) > 12:
+            names += ", ..."
         raise ToolprobeError(f"{len(failures)} routes failed. Name one with --model: {names}.")
     return failures[0]
 

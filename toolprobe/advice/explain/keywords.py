@@ -16,8 +16,8 @@ from toolprobe.suite.schema import CallSpec
 from toolprobe.text import some
 
 _BASIC = ("type", "properties", "required", "items", "description")
-_DEFINITIONS = ("$defs", "definitions")
-_UNIONS = ("anyOf", "oneOf", "allOf")
+DEFINITIONS = ("$defs", "definitions")
+UNIONS = ("anyOf", "oneOf", "allOf")
 TYPES = {str: "string", bool: "boolean", int: "integer", float: "number"}
 _FIRST = ("type list", "tuple items", "no items", "$ref")
 _CLOSED = "additionalProperties and strict"
@@ -33,7 +33,7 @@ _ADVICE = {
     "no items": "Add items to the array",
     "no root type": 'Add "type": "object" and properties to the root',
     "long description": f"Shorten the description to {_LONG} characters",
-} | {union: f"Replace {union} with one plain schema" for union in _UNIONS}
+} | {union: f"Replace {union} with one plain schema" for union in UNIONS}
 
 
 class _Marked(str):
@@ -62,19 +62,26 @@ def _oddities(tool: Tool) -> Iterator[tuple[bool, str, Place]]:
     root = tool.parameters
     nodes = list(subschemas(root))
     referred = any("$ref" in node for _, node in nodes)
-    yield from [(False, "strict", ())] * tool.strict
-    yield from [(False, "long description", ())] * (len(tool.description) > _LONG)
-    yield from [(False, "no root type", ())] * bool({"type", "properties"} - root.keys())
+    if tool.strict:
+        yield False, "strict", ()
+    if len(tool.description) > _LONG:
+        yield False, "long description", ()
+    if {"type", "properties"} - root.keys():
+        yield False, "no root type", ()
     for place, node in nodes:
         holders = {"$ref", *(inner[0] for inner, _ in subschemas(node) if inner)}
         for key in node:
-            if key not in _BASIC and not (key in _DEFINITIONS and referred):
+            if key not in _BASIC and not (key in DEFINITIONS and referred):
                 closed = key == "additionalProperties" and tool.strict
                 yield key in holders, _CLOSED if closed else key, place
-        yield from [(False, "type beside anyOf", place)] * ({"type", "anyOf"} <= node.keys())
-        yield from [(False, "type list", place)] * isinstance(node.get("type"), list)
-        yield from [(True, "tuple items", place)] * isinstance(node.get("items"), list)
-        yield from [(False, "no items", place)] * (lacks_items(node) or node.get("items") is False)
+        if {"type", "anyOf"} <= node.keys():
+            yield False, "type beside anyOf", place
+        if isinstance(node.get("type"), list):
+            yield False, "type list", place
+        if isinstance(node.get("items"), list):
+            yield True, "tuple items", place
+        if lacks_items(node) or node.get("items") is False:
+            yield False, "no items", place
 
 
 def _describe(every: Sequence[Part], parts: Sequence[Part]) -> str:
@@ -179,11 +186,11 @@ def _inlined(root: Json) -> Json:
         budget -= 1
         target = resolve(reference, root) or {}
         target = {"type": "object"} if reference in followed or budget < 0 else target
-        merged = {k: v for k, v in target.items() if k not in _DEFINITIONS}
+        merged = {k: v for k, v in target.items() if k not in DEFINITIONS}
         merged |= {k: v for k, v in value.items() if k != "$ref"}
         return expanded(merged, (*followed, reference))
 
-    bare: Json = expanded({k: v for k, v in root.items() if k not in _DEFINITIONS}, ())
+    bare: Json = expanded({k: v for k, v in root.items() if k not in DEFINITIONS}, ())
     if any("$ref" in node for _, node in subschemas(bare)):
-        return bare | {k: expanded(root[k], ()) for k in _DEFINITIONS if k in root}
+        return bare | {k: expanded(root[k], ()) for k in DEFINITIONS if k in root}
     return bare

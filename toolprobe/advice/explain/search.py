@@ -133,7 +133,8 @@ class Search:
         if last.trial.retried:
             detail += " Also ask again, more strictly, when no call comes: every trial needed that."
         notes = [note for note in last.trial.notes if note not in self._failure.trial.notes]
-        notes += ["Bisection was not conclusive, so a part of this may be enough."] * (not least)
+        if not least:
+            notes.append("Bisection was not conclusive, so a part of this may be enough.")
         diff = request_diff(
             self._failure, self._replay_failure, last, idea.change, self._lab.redact
         )

@@ -91,3 +91,7 @@ def plain(change: str, apply: Callable[[Setup], Setup], advice: str, variant: st
 
 def probe_remedy(change: str, advice: str, field: str, value: str | int) -> Remedy:
     return plain(change, lambda setup: setup.with_probe(**{field: value}), advice, str(value))
+
+
+def explainable(outcome: str, cause: str | None) -> bool:
+    return outcome == "fail" or cause == "request-rejected"

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from copy import deepcopy
 from dataclasses import replace
-from itertools import count
+from itertools import chain, count
 from typing import Any
 
 from toolprobe.advice.explain.setup import Part, Remedy, Setup, Symptom
@@ -97,7 +97,8 @@ def neutral_name(setup: Setup, symptom: Symptom) -> Iterator[Remedy]:
     taken = set(setup.tools)
 
     def unused(name: str) -> str:
-        name = next(n for i in count(1) if (n := name + f"_{i}" * (i > 1)) not in taken)
+        numbered = (f"{name}_{number}" for number in count(2))
+        name = next(each for each in chain([name], numbered) if each not in taken)
         taken.add(name)
         return name
 
@@ -119,7 +120,9 @@ def drop_tool(setup: Setup, symptom: Symptom) -> Iterator[Remedy]:
 
     def describe(parts: Sequence[Part]) -> str:
         names, total = [name for (name,) in parts], len(setup.tools)
-        fewer = f" It passes with {total - len(names)} of the {total} tools." * (len(names) > 3)
+        fewer = (
+            f" It passes with {total - len(names)} of the {total} tools." if len(names) > 3 else ""
+        )
         return f"Do not offer {some(names)} on this route.{fewer}"
 
     others = [(name,) for name in setup.tools if name not in setup.called]

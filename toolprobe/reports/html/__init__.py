@@ -13,8 +13,6 @@ from toolprobe.store.results import ProbeResult, RouteResult, Run
 from toolprobe.text import printable
 
 _MARKS = {"pass": "✓", "fail": "✗", "inconclusive": "?", "skipped": "–"}
-_LABELLED = 6
-"""With more probes than this, a cell has room only for its mark."""
 
 
 def render(run: Run) -> str:
@@ -40,7 +38,7 @@ def render(run: Run) -> str:
         models=models,
         split={model for model, _ in wording.disagreements(run)},
         probes=probes,
-        compact=len(probes) > _LABELLED,
+        compact=len(probes) > wording.SIDE_BY_SIDE,
         details=[[_detail(run, route, probe) for probe in route.probes] for route in run.routes],
         style=style,
         script=script,

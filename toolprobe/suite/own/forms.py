@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from toolprobe.jsondata import Json, as_dict, as_list, as_text
-from toolprobe.judge.schemas import schema_problem, subschemas
-from toolprobe.suite.document import Document, Place
+from toolprobe.judge.schemas import Place, schema_problem, subschemas
+from toolprobe.suite.document import Document
 from toolprobe.suite.schema import ToolSpec
 from toolprobe.text import clip, printable
 

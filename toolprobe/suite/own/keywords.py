@@ -24,8 +24,9 @@ _TYPES: dict[str, tuple[type, ...]] = {
 
 def misused(node: Json) -> list[str]:
     keys = [key for key, value in node.items() if key in _TYPES and type(value) not in _TYPES[key]]
-    shorthand = "properties" in node and "properties" not in keys and _shorthand(node)
-    return keys + ["properties"] * bool(shorthand)
+    if "properties" in node and "properties" not in keys and _shorthand(node):
+        keys.append("properties")
+    return keys
 
 
 def _shorthand(node: Json) -> list[str]:

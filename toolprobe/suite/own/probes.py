@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from toolprobe.errors import ToolprobeError
 from toolprobe.jsondata import as_list, encode
 from toolprobe.suite.load import select_probes
+from toolprobe.suite.own import TOOL_PREFIX
 from toolprobe.suite.own.dictation import NoValueError, dictate
 from toolprobe.suite.own.forms import Found, find_tools
 from toolprobe.suite.own.lint import warnings
@@ -12,7 +13,6 @@ from toolprobe.suite.own.reading import read_document
 from toolprobe.suite.schema import CallSpec, Probe, Suite, ToolSpec
 from toolprobe.text import some
 
-_PREFIX = "tool/"
 _MANY_TOKENS = 100_000
 _EXAMPLE = (
     'Check that its rules can be met, and add "examples": [...] with a valid value there or at the'
@@ -24,9 +24,9 @@ _WRAP = "Arguments are always an object, so make this schema a property of one."
 def suite_from_tools(path: str, patterns: Sequence[str]) -> tuple[Suite, list[str]]:
     """The suite, and what the user should know before it runs."""
     found = find_tools(read_document(path))
-    tools = {_PREFIX + tool.name: tool for tool in found.tools}
+    tools = {TOOL_PREFIX + tool.name: tool for tool in found.tools}
     suite = Suite(name="tools", tools=found.tools, probes=[Probe(id=name) for name in tools])
-    patterns = [each if each.startswith(_PREFIX) else _PREFIX + each for each in patterns]
+    patterns = [each if each.startswith(TOOL_PREFIX) else TOOL_PREFIX + each for each in patterns]
     probes = [_probe(tools[probe.id], found) for probe in select_probes(suite, patterns).probes]
     skipped = [f"Skipped {probe.id}. {probe.skip}" for probe in probes if probe.skip]
     if len(skipped) == len(probes):
@@ -37,7 +37,7 @@ def suite_from_tools(path: str, patterns: Sequence[str]) -> tuple[Suite, list[st
 
 def _probe(tool: ToolSpec, found: Found) -> Probe:
     probe = Probe(
-        id=_PREFIX + tool.name,
+        id=TOOL_PREFIX + tool.name,
         requirement=f"The route calls {tool.name} as asked, and uses its result.",
         tools="all",
         tool_choice="auto",

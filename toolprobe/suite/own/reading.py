@@ -10,7 +10,8 @@ from typing import Any
 from toolprobe.errors import ToolprobeError
 from toolprobe.files import read_text
 from toolprobe.jsondata import Json
-from toolprobe.suite.document import MAX_DEPTH, Document, Place, parse_yaml
+from toolprobe.judge.schemas import Place
+from toolprobe.suite.document import MAX_DEPTH, Document, parse_yaml
 
 _STRING = r'"(?:[^"\\\n]|\\.)*+"?'
 _COMMENT = re.compile(rf"({_STRING})|//[^\n]*|/\*(?s:.*?)(?:\*/|\Z)|^event:.*|^data:", re.M)
@@ -45,7 +46,8 @@ def _refusal(path: str, text: str, position: int, reason: str) -> ToolprobeError
 class _JsonDocument(Document):
     def __init__(self, path: str, values: list[Any], text: str) -> None:
         super().__init__(path, values[0] if len(values) == 1 else values)
-        self._text, self._top = text, (0,) * (len(values) == 1)
+        self._text = text
+        self._top = (0,) if len(values) == 1 else ()
 
     def error(self, place: Place, reason: str) -> ToolprobeError:
         whole = (*self._top, *place)
@@ -102,7 +104,7 @@ def _parse_json(text: str, path: str) -> Document:
             value, position = decoder.raw_decode(text, space.end())
             values.append(value)
     except json.JSONDecodeError as error:
-        hint = ". Remove the Markdown fence" * text.startswith("```", error.pos)
+        hint = ". Remove the Markdown fence" if text.startswith("```", error.pos) else ""
         reason = f"not valid JSON ({error.msg.removesuffix(' at')}){hint}"
         raise refusal(error.pos, reason) from None
     except ValueError:

@@ -163,12 +163,15 @@ def numbers(parts: Sequence[Json], name: str, rank: int, *, whole: bool) -> Iter
         target = low + rank
     elif high is not None and target > high:
         target = high
-    if multiples := [step for step in exact("multipleOf") if step > 0] + [Fraction(1)] * whole:
+    multiples = [step for step in exact("multipleOf") if step > 0]
+    if whole:
+        multiples.append(Fraction(1))
+    if multiples:
         tops, bottoms = zip(*(step.as_integer_ratio() for step in multiples), strict=True)
         steps = [Fraction(math.lcm(*tops), math.gcd(*bottoms))]
     else:
         span = 10 if low is None or high is None else high - low
-        steps = [Fraction(1)] * (span > 2 and target.denominator == 1)
+        steps = [Fraction(1)] if span > 2 and target.denominator == 1 else []
         steps += [Fraction(1, 2) if span >= 1 else Fraction(1, 10), Fraction(span) / 100]
     if abs(target) > 2**53:  # past here, a float cannot tell one whole number from the next
         steps.insert(0, steps[0] * 10 ** (len(str(int(target))) - 3))
