@@ -1,7 +1,12 @@
 """What real servers showed, replayed on simulated routes."""
 
+import json
 import re
+from pathlib import Path
 
+import pytest
+
+from tests.support.command import toolprobe
 from toolprobe.demo.turn import Say
 
 
@@ -26,3 +31,18 @@ def test_a_call_that_json_mode_suppresses_gets_its_remedy(lab):
     result = server.run("conformance", "--probe", "context/json-mode").probe()
     assert result["cause"] == "prose"
     assert "leave that out of turns that need a tool" in result["detail"]
+
+
+@pytest.mark.parametrize(("delta", "cause"), [('{"a": 1}', None), ('{"a": 2}', "bad-stream")])
+def test_deltas_that_are_named_after_the_call_s_id_are_checked(delta, cause):
+    item = {"type": "function_call", "call_id": "c1", "name": "f", "arguments": '{"a": 1}'}
+    events = [
+        {"type": "response.output_item.added", "item": item | {"arguments": ""}},
+        {"type": "response.function_call_arguments.delta", "item_id": "c1", "delta": delta},
+        {"type": "response.output_item.done", "item": item},
+        {"type": "response.completed", "response": {"status": "completed", "output": [item]}},
+    ]
+    Path("reply").write_text("".join(f"data: {json.dumps(event)}\n\n" for event in events))
+    result = toolprobe("inspect", "reply", "--json").json
+    assert (result["cause"], len(result["calls"])) == (cause, 1)
+    assert "never added" not in " ".join(result["notes"])

@@ -129,8 +129,8 @@ class _Assembler(Assembler):
         self._response |= present(**as_dict(event.get("response")))
         if kind in ("response.incomplete", "response.failed"):
             self._response["status"] = kind.removeprefix("response.")
-        # Servers reuse ids or indexes, so the two together come first.
-        name = as_text(item.get("id") or event.get("item_id")) or None
+        # Servers reuse ids or indexes, so the two together come first. Some give only a call's id.
+        name = as_text(item.get("id") or event.get("item_id") or item.get("call_id")) or None
         index = as_count(event.get("output_index"))
         keys = [key for key in ((name, index), name, index) if key is not None]
         place = next((self._places[key] for key in keys if key in self._places), None)
