@@ -297,7 +297,7 @@ probes:
             the island has one inn, and the inn has five beds.
 
   - id: turns/parallel
-    requirement: Two calls get distinct ids, and their results are matched in either order.
+    requirement: Two calls get distinct ids, and both results reach the model in reverse order.
     <<: *later
     gating: false
     max_tokens: 256

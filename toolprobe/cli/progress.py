@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Self
 from toolprobe.cli.output import tell
 from toolprobe.engine.events import Event, Notice, Started
 from toolprobe.judge.causes import OUTCOMES
-from toolprobe.reports.listings import cost_sentence
+from toolprobe.reports.preview import cost_sentence
 from toolprobe.text import age, dollars
 
 if TYPE_CHECKING:
@@ -58,10 +58,8 @@ class Display:
             tell(f"Note: {note}", "inconclusive")
         if not event.routes:
             return
-        tell(
-            "Searching up to " * plan.search
-            + cost_sentence(event.estimate, event.routes, event.cap)
-        )
+        cost = cost_sentence(event.estimate, event.routes, event.cap)
+        tell(f"Searching up to {cost}" if plan.search else cost)
         if sys.stderr.isatty():
             from rich.console import Console
             from rich.live import Live
@@ -81,7 +79,8 @@ class Display:
     def _status(self) -> str:
         parts = [f"{self._outcomes.total():,}/{self._routes:,} routes"]
         parts += [f"{self._outcomes[each]:,} {each}" for each in OUTCOMES if self._outcomes[each]]
-        parts += [dollars(self._cost)] * (self._cost is not None)
+        if self._cost is not None:
+            parts.append(dollars(self._cost))
         if (share := self._share()) > 0.02:
             parts.append(f"{age((time.monotonic() - self._began) * (1 - share) / share)} left")
         return ", ".join(parts)

@@ -121,8 +121,9 @@ def run(
         with display:
             result = wait_for(job)
     except KeyboardInterrupt:
-        tell("Interrupted." + " What finished is stored." * bool(display.run), "inconclusive")
+        tell("Interrupted.", "inconclusive")
         if display.run:
+            tell("What finished is stored.", "inconclusive")
             _report(summarise(read_journal(find_run(options.results, display.run))), as_json)
         raise typer.Exit(INTERRUPTED) from None
     _report(result, as_json)
@@ -139,14 +140,14 @@ def _suite_in(words: list[str]) -> str | None:
 def _preview(options: "Options", access: "Access", *, as_json: bool) -> None:
     from toolprobe.cli.waiting import wait_for
     from toolprobe.engine import jobs
-    from toolprobe.reports import listings
+    from toolprobe.reports.preview import add_preview, preview_json
 
     preview = wait_for(jobs.preview(options, access))
     if as_json:
-        show_json(listings.preview_json(preview.plan, preview.estimates))
+        show_json(preview_json(preview.plan, preview.estimates))
     else:
         page = new_page()
-        listings.add_preview(page, preview.plan, preview.estimates)
+        add_preview(page, preview.plan, preview.estimates)
         show(page)
 
 

@@ -47,7 +47,8 @@ async def _work(talk: Talk, spec: Workspace, box: Sandbox) -> Finding | None:
             missing = _verdict(talk, spec, box, slip, prose.split_thinking(reply.text)[0])
             if heard.cause not in _ENDINGS:
                 return slip if missing and not ran_a_good_call else missing
-            talk.notes += [f"The job was done, and then came {heard.cause}."] * (not missing)
+            if not missing:
+                talk.notes.append(f"The job was done, and then came {heard.cause}.")
             return finding if missing else None
         if finding and finding.cause not in _RECOVERABLE:
             return blame_ids(finding, oddity, talk.case.probe)

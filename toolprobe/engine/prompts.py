@@ -53,7 +53,7 @@ def result(code: str, kind: str, *, last: bool, repeated: bool = False) -> list[
         fields["note"] = "Already done. Do not call again. Tell the user this code_word."
     elif last:
         fields["note"] = "Tell the user this code_word."
-    return ["The result follows.\n"] * (kind == "parts") + [dumps(fields)]
+    return ["The result follows.\n", dumps(fields)] if kind == "parts" else [dumps(fields)]
 
 
 def follow_up(codes: int) -> str:

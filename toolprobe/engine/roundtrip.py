@@ -30,7 +30,7 @@ async def opening(talk: Talk, want: Expectation) -> Heard:
     # A stricter prompt would produce the call by itself, and so hide an ignored `tool_choice`.
     if not want.needs_call or want.choice is not None or first.cause not in _NO_CALL:
         return first
-    habits, evidence = talk.habits, (talk.sent, talk.tab.artifacts.evidence)
+    habits, evidence = talk.habits, talk.tab.artifacts.evidence
     if talk.forcing and first.cause != "prose":  # forcing is itself what breaks some parsers
         talk.habits = habits.unforced(str(first.cause))
     talk.retried = True
@@ -46,8 +46,8 @@ async def opening(talk: Talk, want: Expectation) -> Heard:
     uninformed = _is_uninformed(talk, first) and _is_uninformed(talk, heard)
     if uninformed and (dropped := await _tools_dropped(talk, first.reply, heard.reply)):
         return Heard(heard.reply, dropped)
-    if heard.cause == "prose" != first.cause:  # the first reply shows more of what is wrong
-        talk.sent, talk.tab.artifacts.evidence = evidence
+    if heard.cause == "prose" and first.cause != "prose":  # the first shows more of what is wrong
+        talk.tab.artifacts.evidence = evidence
         return first
     if heard.finding and probe.response_schema:
         advice = "A JSON answer was asked for; leave that out of turns that need a tool."
@@ -119,7 +119,8 @@ class RoundTrip:
             elif finding:
                 return blame_ids(finding, self._odd_ids, probe)
             elif not heard.reply.calls:
-                talk.notes += [f"{self._odd_ids} The route takes it back."] * bool(self._odd_ids)
+                if self._odd_ids:
+                    talk.notes.append(f"{self._odd_ids} The route takes it back.")
                 return None
 
     def _expectation(self, first: Expectation) -> Expectation:

@@ -96,7 +96,7 @@ class Runner:
                 folder = trial_folder(route.id, case.probe.id, self._folders)
                 redact = self._traffic.client.redact
                 artifacts = Artifacts(journal.folder, folder, self._writer, redact)
-                trial, _ = await run_trial(visit, case, artifacts)
+                trial = await run_trial(visit, case, artifacts)
                 journal.record(trial, self._writer)
                 self._progress()
                 if not trial.requests:

@@ -52,8 +52,6 @@ class Talk:
     transcript: list[tuple[str, str]] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     retried: bool = False
-    sent: Json = field(default_factory=dict)
-    """The body of the latest request that bears on the verdict."""
 
     def __post_init__(self) -> None:
         self.route = self.visit.line.route
@@ -62,6 +60,7 @@ class Talk:
         self.cap = self.case.probe.max_tokens
         self._stream = self.visit.mode.stream or self.case.probe.stream
         self._opening: Letter | None = None
+        self._sent: Json = {}
 
     def open(self, system: str, prompt: str) -> None:
         """Starts the conversation afresh."""
@@ -93,11 +92,11 @@ class Talk:
             changed = None
             helps = self.case.probe.tool_choice == "strongest"
             if refusal.cause in REFUSALS and not is_too_long(error):
-                changed = self.habits.without_named_parameter(error, self.sent, self.visit.mode)
+                changed = self.habits.without_named_parameter(error, self._sent, self.visit.mode)
                 if not changed and (helps or (choice == "auto" and want.choice is None)):
                     changed = self.habits.with_weaker_choice(choice, refusal)
                 if not changed and refusal.cause == "request-rejected":
-                    changed = self.habits.without_extras(self.sent, self.route)
+                    changed = self.habits.without_extras(self._sent, self.route)
             elif self.forcing and _is_server_error(heard):
                 # Some servers crash on a forced call, which looks just like an outage.
                 changed = self.habits.unforced("server errors")
@@ -193,7 +192,7 @@ class Talk:
         """Asks, with a larger cap each time that ours cuts the reply off."""
         cut: Finding | None = None
         while True:
-            letter, self.sent = self._letter(choice, purpose)
+            letter, self._sent = self._letter(choice, purpose)
             reply = await self.visit.line.send(letter, self.tab, attempts)
             route = self.route
             want = replace(want, cap=letter.cap, provider=route.provider_name, tag=route.provider)

@@ -7,7 +7,6 @@ from toolprobe.engine.estimate import prompt_size
 from toolprobe.engine.line import Decided, Tab
 from toolprobe.engine.roundtrip import RoundTrip
 from toolprobe.engine.talk import Talk, Visit
-from toolprobe.jsondata import Json
 from toolprobe.judge.causes import Finding
 from toolprobe.services.route import Route
 from toolprobe.store.artifacts import Artifacts
@@ -18,8 +17,7 @@ _SPARSEST = 6
 """Bytes per token, at the most. A prompt that overflows even so is not worth sending."""
 
 
-async def run_trial(visit: Visit, case: Case, artifacts: Artifacts) -> tuple[Trial, Json]:
-    """Returns the record, and the body of the request that decided it."""
+async def run_trial(visit: Visit, case: Case, artifacts: Artifacts) -> Trial:
     route, probe = visit.line.route, case.probe
     talk = Talk(visit, case, Tab(artifacts))
     try:
@@ -49,7 +47,7 @@ async def run_trial(visit: Visit, case: Case, artifacts: Artifacts) -> tuple[Tri
     )
     if spending.requests:
         artifacts.summary(trial, probe.requirement, talk.transcript)
-    return trial, talk.sent
+    return trial
 
 
 def _ends(transcript: list[tuple[str, str]]) -> list[tuple[str, str]]:

@@ -198,8 +198,8 @@ CAUSES = {
     ),
     "budget": Cause(
         "inconclusive",
-        "The cost cap was reached first.",
-        "account",
+        "The cost cap was reached first, or could not be kept with this provider.",
+        "nobody",
         "Run `toolprobe run --resume` with a larger --max-cost.",
     ),
     "unfinished": Cause(

@@ -1,20 +1,17 @@
-"""What is on offer, what is known, and what a run would cost: as JSON and for a terminal."""
+"""What is on offer, and what is known: as JSON and for a terminal."""
 
 import time
 from collections.abc import Mapping
 from datetime import UTC, datetime
 from itertools import groupby
 
-from toolprobe.engine.estimate import Estimate, total
 from toolprobe.jsondata import Json
-from toolprobe.reports import wording
 from toolprobe.reports.page import Page, Piece
 from toolprobe.services.route import Route
 from toolprobe.store.cache import Verdict
 from toolprobe.store.mode import Mode
-from toolprobe.store.records import Plan
 from toolprobe.suite import builtin
-from toolprobe.text import age, count, dollars
+from toolprobe.text import age, count
 
 
 def _verdict_json(verdict: Verdict) -> Json:
@@ -121,60 +118,3 @@ def add_cache(page: Page, verdicts: list[Verdict]) -> None:
             name = v.probe if meant[v.probe] == v.digest else f"{v.probe} (other content)"
             rows.append([name, verdict, f"{v.passed}/{v.trials}", age(time.time() - v.at)])
     page.table(rows, right=[2, 3], headings=headings)
-
-
-def cost_sentence(estimate: Estimate, routes: int, cap: float) -> str:
-    work = f"{count(routes, 'route')}, {count(estimate.requests, 'request')}"
-    work += f", about {estimate.prompt_tokens:,} prompt tokens."
-    if estimate.unpriced >= routes:
-        return f"{work} Prices are unknown here, so the cost cap cannot be enforced."
-    text = f"{work} Expected cost {dollars(estimate.expected)}; cap {dollars(cap)}."
-    if estimate.unpriced:
-        text += f" The cap cannot be enforced on {count(estimate.unpriced, 'route')} with no price."
-    if estimate.expected > cap:
-        text += " That is over the cap, so the dearest routes will be left. Raise --max-cost."
-    return text
-
-
-def preview_json(plan: Plan, estimates: Mapping[str, Estimate]) -> Json:
-    def costs(estimate: Estimate, known: bool) -> Json:
-        return {
-            "requests": estimate.requests,
-            "prompt_tokens": estimate.prompt_tokens,
-            "expected_usd": round(estimate.expected, 8) if known else None,
-            "worst_usd": round(estimate.worst, 8) if known else None,
-        }
-
-    whole = total(estimates.values())
-    return {
-        "dry_run": True,
-        "simulated": plan.connection.demo,
-        "suite": plan.suite.name,
-        **costs(whole, whole.unpriced < len(estimates)),
-        "max_cost": plan.max_cost,
-        "notes": plan.notes,
-        "routes": [{"route": route} | costs(e, not e.unpriced) for route, e in estimates.items()],
-    }
-
-
-def add_preview(page: Page, plan: Plan, estimates: Mapping[str, Estimate]) -> None:
-    def row(name: str, estimate: Estimate, known: bool) -> list[Piece]:
-        costs = (dollars(cost if known else None) for cost in (estimate.expected, estimate.worst))
-        return [name, f"{estimate.requests:,}", *costs]
-
-    whole = total(estimates.values())
-    rows = [row(route, each, not each.unpriced) for route, each in estimates.items()]
-    rows.append(row("Total", whole, whole.unpriced < len(estimates)))
-    page.table([["ROUTE", "REQUESTS", "EXPECTED", "WORST"], *rows], right=[1, 2, 3])
-    page.gap()
-    for note in plan.notes:
-        page.text(note, lead="  - ")
-    page.text(cost_sentence(whole, len(estimates), plan.max_cost))
-    search = " A search stops at the first route that passes." if plan.search else ""
-    page.text(
-        "Worst is each of these requests at its full token cap. Retries add to both, and only"
-        f" --max-cost bounds those.{search} Nothing paid was sent.",
-        "dim",
-    )
-    if plan.connection.demo:
-        page.text(wording.SIMULATED, "inconclusive")

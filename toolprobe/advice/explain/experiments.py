@@ -120,7 +120,7 @@ class Experiments:
         name = f"{self._trials:03}-{safe_name(label.replace('+', '-and-'))}"
         artifacts = _Counted(self._folder, name, self.writer, self.redact, self.room)
         try:
-            trial, _ = await run_trial(visit, setup.case, artifacts)
+            trial = await run_trial(visit, setup.case, artifacts)
             traffic.check()
         except Halted:
             if isinstance(traffic.halt, ToolprobeError):
