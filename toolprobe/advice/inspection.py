@@ -4,6 +4,7 @@ import os
 import re
 import sys
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 from toolprobe.dialects import DIALECTS, history_in
@@ -28,6 +29,8 @@ def inspect_files(response: str, request: str | None, status: int | None) -> Jso
         raise ToolprobeError("Give the file that holds the reply, or pipe the reply in.")
     if status is not None and not 100 <= status <= 599:
         raise ToolprobeError(f"--status takes an HTTP status, not {status}.")
+    if Path(response).is_dir():
+        raise ToolprobeError(_in_folder(Path(response)))
     text, seen = read_text(response, MAX_REPLY, whole=False), None
     while head := _HEAD.match(text):  # `curl -i` prints a block for each 100 and each proxy
         text, seen = text[head.end() :], int(head[1])
@@ -42,8 +45,19 @@ def inspect_files(response: str, request: str | None, status: int | None) -> Jso
     if reply.error and (kind == "too-large" or not from_a_server):
         name = "Standard input" if response == "-" else response
         problem = _redactor(text).excerpt(reply.error.message, 160)
+        if payloads and {"model", "messages"} <= payloads[0].keys():
+            problem = "It is a request: give it as --request, beside its reply."
         raise ToolprobeError(f"{name} is not a reply that can be judged. {problem}")
     return _document(dialect, reply, asked, _redactor(text if reply.error else ""))
+
+
+def _in_folder(folder: Path) -> str:
+    """A report's evidence is a folder, which holds a request and a reply for each leg."""
+    for reply in sorted(folder.glob("*-response.*"), reverse=True):
+        request = reply.with_name(reply.name.rpartition("-response")[0] + "-request.json")
+        if request.is_file():
+            return f"{folder} is a folder. Give its {reply.name}, and --request its {request.name}."
+    return f"{folder} is a folder. Give the file that holds the reply."
 
 
 def _redactor(error_body: str) -> Redactor:

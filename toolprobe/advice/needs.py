@@ -33,6 +33,8 @@ def resolve_needs(patterns: Sequence[str], cache: Cache, base_url: str) -> Needs
         found = _add_builtin(needs, pattern)
         if pattern not in found:
             found += _add_last_run(needs, pattern, planned, cache)
+        if not found and not pattern.startswith(TOOL_PREFIX):  # a tool's name, as --probe takes it
+            found = _add_last_run(needs, TOOL_PREFIX + pattern, planned, cache)
         if not found:
             own = pattern.startswith(TOOL_PREFIX)
             known = [*builtin.every_digest(), *(each.probe for each in planned)]

@@ -20,6 +20,7 @@ from toolprobe.services.selection import matches, patterns_of
 from toolprobe.store.cache import Verdict, open_cache
 from toolprobe.store.layout import results_folder
 from toolprobe.store.mode import Mode
+from toolprobe.suite.own import TOOL_PREFIX
 from toolprobe.text import age, one_line, repeated, some
 
 _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
@@ -88,6 +89,10 @@ def pick(
         mode = Mode(dialect or usual, stream, reasoning or "least")
         wanted = resolve_needs(patterns_of("--needs", needs), cache, url)
         standings, tags = _survey(cache.verdicts(url), mode, wanted, since)
+        only_simulated = not (base_url or cache.latest_server(None)) and cache.planned(DEMO_URL)
+        tools_left_out = not needs and any(
+            each.probe.startswith(TOOL_PREFIX) for each in cache.planned(url)
+        )
     preferred, others = _matching(standings, models or ["*"]), _matching(standings, fallbacks)
     proven = sorted((s for s in preferred if not s.problem), key=_reliability)
     spare = sorted((s for s in others if not s.problem), key=lambda s: (s.price, -s.pass_rate))
@@ -100,6 +105,8 @@ def pick(
     if wanted.unknown or not (proven or spare):
         if fallbacks and not wanted.unknown:
             why_not += f" {_why_not(fallbacks, others, wanted, where)}"
+        if only_simulated:
+            why_not += " Only simulated runs are stored: add --demo to pick from those."
         everything = _command([*models, *fallbacks], wanted, options)
         return Pick(None, None, False, one_line(why_not), command=everything, simulated=simulated)
     best = (proven or spare)[0].last.model
@@ -110,6 +117,8 @@ def pick(
     passed = f"{best} passed {some(list(wanted.required))}" + (f" at {at}" if at else "")
     reason = f"{passed} ({where}; {age(time.time() - min(s.oldest for s in chosen))} ago)."
     reason = reason if proven else f"{why_not} Switched to the cheapest proven fallback: {reason}"
+    if tools_left_out:
+        reason += f" Your own tools count only with --needs '{TOOL_PREFIX}*'."
     untried = not proven and not any(s.failed for s in preferred)
     command = _command(models, wanted, options) if untried else None
     routes = [s.last.route for s in chosen]

@@ -9,7 +9,8 @@ from toolprobe.services import COMPATIBLE, SERVICES
 from toolprobe.text import one_of
 
 
-def option(name: str, panel: str, text: str, metavar: str | None = None) -> Any:
+def option(name: str, panel: str, text: str, metavar: str = "") -> Any:
+    """A flag has no `metavar`. With None, the help would show it as taking a `<bool>`."""
     return typer.Option(name, help=text, metavar=metavar, rich_help_panel=panel, show_default=False)
 
 
@@ -88,5 +89,5 @@ Results = Annotated[
 AsJson = Annotated[bool, option("--json", "Output", "Print JSON.")]
 RunId = Annotated[
     str | None,
-    typer.Argument(metavar="[RUN]", help="A run's id. Default: the latest.", show_default=False),
+    typer.Argument(metavar="RUN", help="A run's id. Default: the latest.", show_default=False),
 ]

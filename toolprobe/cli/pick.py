@@ -18,7 +18,7 @@ def pick(
         option(
             "--needs",
             "Selection",
-            "A probe, or a glob of them, that must have passed. Default: smoke's gating ones.",
+            "A probe, tool or glob that must have passed. Default: smoke's gating probes.",
             "PROBE",
         ),
     ] = None,

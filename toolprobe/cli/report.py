@@ -51,6 +51,8 @@ def report(
     page = Page(unicode=True) if output else new_page()
     if cache and run:
         raise ToolprobeError("--cache covers every run, so give no run's id with it.")
+    if run and not output and any(run.endswith(each) for each in EXTENSIONS.values()):
+        raise ToolprobeError(f"{run!r} is not a run's id. To write that file, use --output.")
     if cache:
         text = render_cache(folder, base_url_of(base_url, demo=demo), chosen, model or [], page)
     else:

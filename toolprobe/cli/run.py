@@ -20,7 +20,7 @@ def run(
     words: Annotated[
         list[str] | None,
         typer.Argument(
-            metavar="[SUITE]",
+            metavar="SUITE",
             help="smoke (the default), conformance, agent or a path. With --resume, a run's id.",
             show_default=False,
         ),

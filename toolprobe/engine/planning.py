@@ -69,7 +69,9 @@ def _suite(options: Options, earlier: BaselineFile | None) -> tuple[Suite, list[
         return suite, ["--tools", options.tools, *repeated("--probe", options.probes)], notes
     name = options.suite or (earlier.suite if earlier else "smoke")
     if not options.suite and name not in builtin.NAMES:
-        raise ToolprobeError(f"The baseline ran {name!r}. Give its suite file, or its --tools.")
+        if name == "tools":
+            raise ToolprobeError("The baseline probed your own tools. Give --tools FILE again.")
+        raise ToolprobeError(f"The baseline ran the suite {name!r}. Give its file again.")
     suite, patterns = load_suite(name), options.probes
     if earlier and not (options.suite or patterns):  # buy only what the baseline can judge
         held = {probe.probe for route in earlier.routes for probe in route.probes}

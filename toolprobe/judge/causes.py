@@ -32,8 +32,8 @@ CAUSES = {
         "fail",
         "The model wrote text instead of calling the tool.",
         "model",
-        "Trust only the call log on this route. `toolprobe explain` looks for a wording or"
-        " schema that it will call.",
+        "Do not take this route's word that it acted. `toolprobe explain` looks for a change"
+        " that makes it call the tool.",
     ),
     "leaked-call": Cause(
         "fail",

@@ -95,6 +95,8 @@ def _add_problem(page: Page, run: Run, problem: Problem, *, with_curl: bool) -> 
         page.field("Evidence", f"{first.artifacts}/", wrap=False)
     if with_curl and explain and (curl := wording.reproduce(run, first)):
         page.field("Repeat", curl, wrap=False)
+        if run.simulated:
+            page.field("", "This shows the form only: curl cannot reach the simulated service.")
 
 
 def _add_notes(page: Page, run: Run, routes: list[RouteResult]) -> None:

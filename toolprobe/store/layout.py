@@ -60,7 +60,10 @@ def find_run(results: Path, run: str | None) -> Path:
     """The folder of the run with this id, or of the latest."""
     folders = {folder.name: folder for folder in run_folders(results)}
     if not folders:
-        raise ToolprobeError(f"There is no run in {results}. Start one with `toolprobe run`.")
+        raise ToolprobeError(
+            f"There is no run in {results.absolute()}. Start one with `toolprobe run`,"
+            " or give --results if your runs are in another folder."
+        )
     name = Path(run).name if run else max(folders)
     if name not in folders:
         raise ToolprobeError(f"There is no run {run!r} in {results}. The latest is {max(folders)}.")

@@ -47,8 +47,14 @@ def load_suite(name: str) -> Suite:
 
 
 def parse_suite(document: Document) -> Suite:
+    # Tool definitions, in a list or a logged request, are the likeliest file that is not a suite.
+    listed = isinstance(document.value, list)
+    hint = " For a file of tool definitions, use --tools."
     if not isinstance(document.value, dict):
-        raise document.error((), "a suite is a mapping with the keys name, tools and probes.")
+        shape = "a suite is a mapping with the keys name, tools and probes."
+        raise document.error((), shape + (hint if listed else ""))
+    if document.path.endswith(".json") and "probes" not in document.value:
+        raise document.error((), f"a suite needs the key 'probes'.{hint}")
     try:
         suite = Suite.model_validate({"name": Path(document.path).stem} | document.value)
     except ValidationError as error:

@@ -29,7 +29,7 @@ def request_diff(
         lines += _diff(*(t if "call-id" in change else _ID.sub(r'\1"..."', t) for t in turns))
     lines = lines[1:]
     if len(lines) > _MOST_LINES:
-        lines[_MOST_LINES:] = [f"... {count(len(lines) - _MOST_LINES, 'line')}"]
+        lines[_MOST_LINES:] = [f"... and {count(len(lines) - _MOST_LINES, 'more line')}"]
     return printable("\n".join(lines))
 
 
