@@ -46,3 +46,13 @@ def test_deltas_that_are_named_after_the_call_s_id_are_checked(delta, cause):
     result = toolprobe("inspect", "reply", "--json").json
     assert (result["cause"], len(result["calls"])) == (cause, 1)
     assert "never added" not in " ".join(result["notes"])
+
+
+def test_a_miscopied_code_word_is_told_from_a_result_that_never_arrived(lab):
+    ran = lab(
+        sloppy=lambda turn: Say(f"It is {codes(turn)[0][1:]}.") if turn.results else None,
+        deaf=lambda turn: Say("It is AAAA1111.") if turn.results else None,
+    ).run()
+    assert ran.verdict(tag="sloppy") == ran.verdict(tag="deaf") == ("fail", "result-ignored")
+    assert "miscopied" in ran.probe(tag="sloppy")["detail"]
+    assert "miscopied" not in ran.probe(tag="deaf")["detail"]

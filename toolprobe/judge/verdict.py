@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from difflib import get_close_matches
 
 from toolprobe.dialects.base import Choice, Tool, parses
 from toolprobe.dialects.reply import Reply
@@ -128,8 +129,16 @@ def _judge_text(reply: Reply, want: Expectation) -> Finding | None:
     if want.needs_call:
         return Finding("prose", prose.describe(text))
     if missing:
-        return Finding("result-ignored", f"The result held {missing[0]}. The answer: {text}")
+        return Finding("result-ignored", _lacking(missing[0], text))
     return None
+
+
+def _lacking(code: str, answer: str) -> str:
+    """Most of a code word in the answer shows that the provider did deliver the result."""
+    words = re.findall(r"[A-Z0-9]{6,10}", answer[:2000].upper())
+    if get_close_matches(code, words, 1, 0.75):
+        return f"The result reached the model, which miscopied its {code}. The answer: {answer}"
+    return f"The result held {code}. The answer: {answer}"
 
 
 def _leak_in(text: str, thinking: str, want: Expectation) -> tuple[Leak | None, str]:

@@ -42,7 +42,8 @@ def flat_schema(setup: Setup, symptom: Symptom) -> Iterator[Remedy]:
 def _describe(lists: bool, parts: Sequence[Part]) -> str:
     each = [f"{name}({clip(', '.join(keys), 120)})" for name, keys in parts]
     without = "objects or lists" if lists else "objects"
-    return f"Take flat parameters, with no {without} in them: {some(each)}."
+    advice = f"Take flat parameters, with no {without} in them: {some(each)}."
+    return f"{advice} Where a list is gone, each of its items needs a call of its own."
 
 
 def _example(setup: Setup, name: str, *, lists: bool) -> Leaves:
