@@ -20,13 +20,13 @@ MODEL = "granite"
 LITELLM_KEY = f"sk-{secrets.token_hex(24)}"
 
 # Ollama ignores the template inside a GGUF file. This is Granite's chat format, as a Go template.
-# Without `json`, a tool prints as a Go struct, and the model makes up parameter names.
+# It prints each tool in Go's notation. docs/real-servers.md says what changes with `json .`.
 _TEMPLATE = """\
 <|start_of_role|>system<|end_of_role|>{{ with .System }}{{ . }}
 
 {{ end }}{{ with .Tools }}You are a helpful assistant with access to the following tools.
 <tools>{{ range . }}
-{{ json . }}{{ end }}
+{{ . }}{{ end }}
 </tools>
 For each tool call, return a json object with function name and arguments within \
 <tool_call></tool_call> XML tags:
