@@ -6,7 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.command import toolprobe
+from tests.support.command import ROOT, toolprobe
+from tests.support.routes import first
+from toolprobe.demo.routes import declines_nesting
 from toolprobe.demo.turn import Say
 
 
@@ -56,3 +58,16 @@ def test_a_miscopied_code_word_is_told_from_a_result_that_never_arrived(lab):
     assert ran.verdict(tag="sloppy") == ran.verdict(tag="deaf") == ("fail", "result-ignored")
     assert "miscopied" in ran.probe(tag="sloppy")["detail"]
     assert "miscopied" not in ran.probe(tag="deaf")["detail"]
+
+
+def test_one_stray_failure_does_not_make_a_pair_of_a_single_fix(lab):
+    stray = first(2, lambda turn: Say("No."))
+
+    def route(turn):
+        return declines_nesting(turn) or (stray(turn) if turn.results else None)
+
+    lab(a=route).run("--tools", ROOT / "examples/tools.json", "--probe", "apply_edits")
+    found = toolprobe("explain", "--json").json
+    assert ("flat-schema", "result-ignored") in [(t["change"], t["cause"]) for t in found["tried"]]
+    assert [fix["change"] for fix in found["fixes"]] == ["flat-schema"]
+    assert "a call of its own" in found["fixes"][0]["detail"]

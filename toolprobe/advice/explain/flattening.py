@@ -35,15 +35,18 @@ def flat_schema(setup: Setup, symptom: Symptom) -> Iterator[Remedy]:
             parts = [(name, tuple(_names(each).values())) for name, each in nested.items()]
             apply = partial(_flatten, lists=lists)
             variant = "lists" if lists else ""
-            yield Remedy("flat-schema", apply, partial(_describe, lists), parts, variant)
+            listed = {name for name, each in nested.items() if any(0 in at for at in each)}
+            yield Remedy("flat-schema", apply, partial(_describe, lists, listed), parts, variant)
         earlier = nested
 
 
-def _describe(lists: bool, parts: Sequence[Part]) -> str:
+def _describe(lists: bool, listed: set[str], parts: Sequence[Part]) -> str:
     each = [f"{name}({clip(', '.join(keys), 120)})" for name, keys in parts]
     without = "objects or lists" if lists else "objects"
     advice = f"Take flat parameters, with no {without} in them: {some(each)}."
-    return f"{advice} Where a list is gone, each of its items needs a call of its own."
+    if listed & {name for name, _ in parts}:
+        advice += " Each item of a former list then needs a call of its own."
+    return advice
 
 
 def _example(setup: Setup, name: str, *, lists: bool) -> Leaves:

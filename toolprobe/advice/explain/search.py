@@ -92,6 +92,9 @@ class Search:
         results = [await self._trial(idea)]
         if results[0].passed:
             self._say(f"{idea.label}: passed once, checking")
+            # One of a pair may be enough, and have failed its one trial alone by chance.
+            for remedy in idea.remedies if len(idea.remedies) > 1 else ():
+                await self._try(Idea.of(remedy))
             self._found.unconfirmed = idea.detail
             narrow, least = await self._narrow(idea, len(results[0].bodies))
             # A pass by luck can make bisection drop a part that was needed.
