@@ -1,6 +1,5 @@
 """Missing keys, absent servers, busy routes and interruptions."""
 
-import json
 import signal
 import socket
 import threading
@@ -10,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.command import spawn, toolprobe
+from tests.support.command import interrupt, toolprobe
 from tests.support.server import Endless, Reset
 from toolprobe.demo.turn import Raw, refuse
 from toolprobe.engine.client import Response
@@ -163,18 +162,11 @@ def test_an_interruption_keeps_what_finished(lab, stop, on_ctrl_c):
         return Endless()
 
     server = lab(a=stalls_on_the_second_probe)
-    inherited = {"preexec_fn": lambda: signal.signal(signal.SIGINT, on_ctrl_c)}
-    with spawn("run", "--json", *server.connection, **inherited) as process:
-        try:
-            assert stalled.wait(60)
-            process.send_signal(stop)
-            out, err = process.communicate(timeout=30)
-        finally:
-            process.kill()
-    assert process.returncode == 130
-    assert "What finished is stored" in err
-    assert "Traceback" not in err
+    ran = interrupt(stalled, stop, "run", "--json", *server.connection, on_ctrl_c=on_ctrl_c)
+    assert ran.code == 130
+    assert "What finished is stored" in ran.err
+    assert "Traceback" not in ran.err
     stored = toolprobe("report", "--format", "json")
-    assert stored.json == json.loads(out)
+    assert stored.json == ran.json
     assert (stored.json["complete"], stored.verdict()) == (False, ("pass", None))
     assert "simple-tool" in toolprobe("report", "--cache").out

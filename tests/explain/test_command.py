@@ -12,7 +12,7 @@ import pytest
 
 from tests.explain import cases as c
 from tests.explain.cases import explain, explained, fix_of, probing, when
-from tests.support.command import spawn, toolprobe
+from tests.support.command import interrupt, toolprobe
 from tests.support.lab import MODEL
 from tests.support.server import Endless
 from toolprobe.advice.explain import experiments
@@ -206,18 +206,11 @@ def test_hostile_text_stays_text(lab, fixable):
 def test_an_interruption_keeps_what_was_tried(lab, stop):
     stalled = threading.Event()
     lab(a=lambda turn: (stalled.set() or Endless()) if turn.forced else c.NO).run(*probing())
-    inherited = {"preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)}
-    with spawn("explain", "--json", **inherited) as process:
-        try:
-            assert stalled.wait(60)
-            process.send_signal(stop)
-            out, err = process.communicate(timeout=30)
-        finally:
-            process.kill()
-    assert process.returncode == 130
-    assert "Traceback" not in err
+    ran = interrupt(stalled, stop, "explain", "--json")
+    assert ran.code == 130
+    assert "Traceback" not in ran.err
     (stored,) = map(json.loads, files("explanation.json").values())
-    assert stored == json.loads(out)
+    assert stored == ran.json
     assert [each["change"] for each in stored["tried"]] == ["larger-cap"]
 
 

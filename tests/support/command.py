@@ -3,6 +3,7 @@
 import io
 import json
 import os
+import signal
 import subprocess
 import sys
 from contextlib import redirect_stderr, redirect_stdout
@@ -62,3 +63,15 @@ def spawn(*args, **options):
     env = os.environ | {"PYTHONPATH": str(ROOT)} | options.pop("env", {})
     command = [sys.executable, "-c", program, *map(str, args)]
     return subprocess.Popen(command, env=env, **defaults | options)
+
+
+def interrupt(ready, stop, *args, on_ctrl_c=signal.SIG_DFL):
+    """Starts the command, and sends it the signal `stop` once the event `ready` is set."""
+    with spawn(*args, preexec_fn=lambda: signal.signal(signal.SIGINT, on_ctrl_c)) as process:
+        try:
+            assert ready.wait(60)
+            process.send_signal(stop)
+            out, err = process.communicate(timeout=30)
+        finally:
+            process.kill()
+    return Ran(process.returncode, out, err)

@@ -15,7 +15,7 @@ from referencing import Registry
 from referencing.exceptions import Unresolvable
 
 from toolprobe.jsondata import Json, as_dict
-from toolprobe.judge.regexes import parsed, search
+from toolprobe.judge.regexes import search
 
 UNUSABLE = (
     Unresolvable,
@@ -37,8 +37,7 @@ _LATEST, _DRAFT_7, _DRAFT_4 = (
 
 def _may_match(pattern: str, text: str) -> bool:
     """A pattern convicts only where we can read all of it."""
-    unsure = parsed(pattern) is None or ("\\p" in pattern and not text.isascii())
-    return unsure or bool(search(pattern, text))
+    return ("\\p" in pattern and not text.isascii()) or search(pattern, text)
 
 
 def validator_of(

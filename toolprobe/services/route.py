@@ -52,7 +52,7 @@ class Route:
 
     @property
     def free(self) -> bool:
-        return self.model.endswith(":free") and self.provider is not None
+        return self.model.endswith(":free") and (self.provider is not None or bool(self.problem))
 
     def takes(self, parameter: str) -> bool:
         return self.parameters is None or parameter in self.parameters

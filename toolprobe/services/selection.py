@@ -128,11 +128,7 @@ def without_free(
     routes: list[Route], selection: Selection, notes: list[str], *, free_tier: bool
 ) -> list[Route]:
     """Free routes have a tiny daily quota, so they are probed only when wanted."""
-    kept = [
-        route
-        for route in routes
-        if free_tier or selection.names_free(route) or not (route.free or _unlisted_free(route))
-    ]
+    kept = [route for route in routes if free_tier or selection.names_free(route) or not route.free]
     if not kept:
         free = "Only :free routes match; add :free to --model to probe those."
         why = free if routes else "The service lists none."
@@ -141,7 +137,3 @@ def without_free(
         left_out = count(len(routes) - len(kept), ":free route")
         notes.append(f"Left out {left_out}. To probe those, end a --model pattern in :free.")
     return kept
-
-
-def _unlisted_free(route: Route) -> bool:
-    return bool(route.problem) and route.model.endswith(":free")

@@ -1,4 +1,4 @@
-"""Writes files on a thread of its own, so that a slow disk stalls no request."""
+"""Writes files on a thread of its own, so that only `append_now` can keep a request waiting."""
 
 import os
 import time
