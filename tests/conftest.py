@@ -7,7 +7,7 @@ from hypothesis import settings
 from tests.support import guard
 from tests.support.command import KEY
 from tests.support.lab import Lab
-from toolprobe.engine import retries
+from toolprobe.transport import retries
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")

@@ -7,7 +7,7 @@ import pytest
 from tests.support import reference
 from tests.support.command import ROOT, toolprobe
 from toolprobe.demo.routes import ENDPOINTS
-from toolprobe.suite import schema
+from toolprobe.suite import models as schema
 
 README = (ROOT / "README.md").read_text("utf-8")
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

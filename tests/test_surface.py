@@ -13,16 +13,17 @@ import toolprobe as package
 from tests.support.command import ROOT, spawn, toolprobe
 from tests.support.routes import blocked
 from toolprobe import api
-from toolprobe.advice.explain.changes import CHANGES
 from toolprobe.cli.app import app
 from toolprobe.demo.routes import claims_work
 from toolprobe.dialects import DIALECTS
+from toolprobe.explain.changes import CHANGES
 from toolprobe.judge.causes import CAUSES, OUTCOMES
 from toolprobe.reports import EXTENSIONS
+from toolprobe.results.models import Versus
 from toolprobe.services import SERVICES
 from toolprobe.store.mode import REASONING
-from toolprobe.store.results import Versus
-from toolprobe.suite import builtin, schema
+from toolprobe.suite import builtin
+from toolprobe.suite import models as schema
 
 
 def keys(value, path=""):

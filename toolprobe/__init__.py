@@ -28,17 +28,17 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:
-    from toolprobe.advice.picking import Pick, pick
     from toolprobe.api import load_run, run, run_async
     from toolprobe.errors import ToolprobeError
-    from toolprobe.store.results import ProbeResult, RouteResult, Run
+    from toolprobe.picking.choose import Pick, pick
+    from toolprobe.results.models import ProbeResult, RouteResult, Run
 else:
     _HOMES = {
-        "Pick": "advice.picking",
-        "pick": "advice.picking",
+        "Pick": "picking.choose",
+        "pick": "picking.choose",
         "ToolprobeError": "errors",
-        "ProbeResult": "store.results",
-        "RouteResult": "store.results",
+        "ProbeResult": "results.models",
+        "RouteResult": "results.models",
     }
 
     def __getattr__(name: str) -> object:

@@ -5,15 +5,15 @@ from collections.abc import Mapping, Sequence
 from os import PathLike, fspath
 from typing import TypedDict, Unpack
 
-from toolprobe.engine import events, jobs
-from toolprobe.engine.options import Options
 from toolprobe.errors import ToolprobeError, nearest
+from toolprobe.results.models import Run
+from toolprobe.results.summary import summarise
+from toolprobe.runner import events, jobs
 from toolprobe.services.connection import connect
 from toolprobe.services.selection import Selection, patterns_of
+from toolprobe.settings import Options
 from toolprobe.store.journal import read_journal
 from toolprobe.store.layout import find_run, results_folder
-from toolprobe.store.results import Run
-from toolprobe.store.summary import summarise
 
 _File = str | PathLike[str]
 _Patterns = str | Sequence[str]

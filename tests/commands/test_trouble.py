@@ -12,8 +12,8 @@ import pytest
 from tests.support.command import interrupt, toolprobe
 from tests.support.server import Endless, Reset
 from toolprobe.demo.turn import Raw, refuse
-from toolprobe.engine.client import Response
-from toolprobe.engine.traffic import Traffic
+from toolprobe.transport.client import Response
+from toolprobe.transport.throttle import Traffic
 
 PAGE = "<!DOCTYPE html><html><head><title>Sign in</title></head><body>Hello</body></html>"
 IN_FLIGHT = refuse(402, "Too much in flight.", wait=7, limit_source="openrouter_in_flight_budget")

@@ -23,9 +23,9 @@ from tests.explain.cases import (
     when,
 )
 from tests.support.lab import MODEL
-from toolprobe.advice.explain.bisection import bisect
 from toolprobe.demo.routes import Endpoint
-from toolprobe.judge.schemas import subschemas, violation
+from toolprobe.explain.bisection import bisect
+from toolprobe.schema.walk import subschemas, violation
 
 NOISE = {"type": "string", "minLength": 1, "title": "Query", "default": "moss"}
 POINT = {"$ref": "#/$defs/Point"}

@@ -8,10 +8,10 @@ import pytest
 from tests.explain import cases as c
 from tests.explain.cases import changed_lines, explain, explained, fix_of, when
 from tests.support.command import ROOT, toolprobe
-from toolprobe.advice.explain.changes import CHANGES
 from toolprobe.demo.model import obey, wanted_calls
 from toolprobe.demo.routes import thinks, upstream
 from toolprobe.demo.turn import Say
+from toolprobe.explain.changes import CHANGES
 
 # The fault, the arguments of `run`, and what the diff must show.
 FIXES = {

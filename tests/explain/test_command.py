@@ -15,10 +15,10 @@ from tests.explain.cases import explain, explained, fix_of, probing, when
 from tests.support.command import interrupt, toolprobe
 from tests.support.lab import MODEL
 from tests.support.server import Endless
-from toolprobe.advice.explain import experiments
 from toolprobe.demo.model import obey
 from toolprobe.demo.routes import Endpoint, upstream
 from toolprobe.demo.turn import Say, refuse
+from toolprobe.explain import experiments
 
 
 def changing(before, after, at):

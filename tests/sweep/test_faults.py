@@ -10,8 +10,9 @@ from tests.support.command import spawn
 from tests.support.server import Endless, Reset
 from toolprobe.demo.routes import Endpoint
 from toolprobe.demo.turn import Raw, refuse
-from toolprobe.engine import retries, traffic
-from toolprobe.engine.limits import Pace
+from toolprobe.transport import retries
+from toolprobe.transport import throttle as traffic
+from toolprobe.transport.limits import Pace
 
 
 def tag_of(seen):

@@ -10,7 +10,7 @@ from tests.support.routes import Switch, blocked
 from toolprobe.cli.progress import Display
 from toolprobe.demo.routes import Endpoint, claims_work, declines_edits, leaks, thinks
 from toolprobe.demo.turn import refuse
-from toolprobe.engine.events import Progress
+from toolprobe.runner.events import Progress
 
 
 def verdicts(document):

@@ -16,8 +16,8 @@ from pydantic import BaseModel, Field
 
 from tests.tools.schemas import array, defining, patterns, record, ref, satisfiable, text, validate
 from toolprobe.jsondata import dumps
-from toolprobe.judge.regexes import search
-from toolprobe.suite.own.dictation import NoValueError, dictate
+from toolprobe.schema.examples import NoValueError, dictate
+from toolprobe.schema.patterns import search
 
 
 def value_for(schema, name="v"):

@@ -6,7 +6,7 @@ import yaml
 
 from tests.support.command import toolprobe
 from tests.tools.schemas import array, record, text
-from toolprobe.suite.own.probes import suite_from_tools
+from toolprobe.suite.tool_files.probes import suite_from_tools
 
 SCHEMAS = {
     "look_up": record({"city": text(description="Zürich, /* or */ http://x, ]", nullable=False)}),

@@ -8,8 +8,8 @@ import pytest
 from tests.verdicts import faults as f
 from tests.verdicts.faults import DIALECTS, causes, notes
 from toolprobe.demo import routes
-from toolprobe.engine.workspace import MAX_ENTRIES, MAX_FILE, Sandbox, ToolError, sandbox
-from toolprobe.suite.schema import Workspace
+from toolprobe.suite.models import Workspace
+from toolprobe.trial.sandbox import MAX_ENTRIES, MAX_FILE, Sandbox, ToolError, sandbox
 
 TEXT = "Hello from the workspace"
 WRITE = ("agent", "--probe", "write-file")

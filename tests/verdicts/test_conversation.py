@@ -15,7 +15,7 @@ from toolprobe.demo.render import fit, render
 from toolprobe.demo.routes import Endpoint
 from toolprobe.demo.turn import Say, Turn
 from toolprobe.dialects.reply import Reply, Usage
-from toolprobe.judge.verdict import is_cut
+from toolprobe.judge.exchange import is_cut
 
 
 def turns(server, tag=None, dialect="chat"):

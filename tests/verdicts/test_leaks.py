@@ -4,7 +4,7 @@ import pytest
 
 from toolprobe.dialects.base import Tool
 from toolprobe.dialects.reply import Call, Reply
-from toolprobe.judge.verdict import Expectation, judge
+from toolprobe.judge.exchange import Expectation, judge
 
 NAMES = ["fetch_weather", "Bash", "mcp__maps__route-plan"]
 ARGS = '{"city": "Lima"}'

@@ -1,6 +1,6 @@
 import pytest
 
-from toolprobe.judge.schemas import violation
+from toolprobe.schema.walk import violation
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ from toolprobe.demo.turn import Say, Turn
 from toolprobe.dialects import DIALECTS
 from toolprobe.dialects.base import Tool
 from toolprobe.dialects.decoder import decode
-from toolprobe.judge.verdict import Expectation, judge
+from toolprobe.judge.exchange import Expectation, judge
 
 NAMES = list(DIALECTS)
 SCHEMA = {"type": "object", "properties": {"city": {"type": "string"}}, "required": ["city"]}

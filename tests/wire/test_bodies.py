@@ -8,7 +8,7 @@ from tests.wire.samples import NAMES, WANT, rendered, verdict
 from toolprobe.dialects import DIALECTS
 from toolprobe.dialects.decoder import decode
 from toolprobe.dialects.reply import Usage
-from toolprobe.judge.verdict import judge
+from toolprobe.judge.exchange import judge
 
 
 def read(dialect, body, status=200):

@@ -13,7 +13,7 @@ from toolprobe.dialects import DIALECTS
 from toolprobe.dialects.decoder import Decoder, decode
 from toolprobe.jsondata import encode
 from toolprobe.judge.causes import CAUSES
-from toolprobe.judge.verdict import Expectation, judge
+from toolprobe.judge.exchange import Expectation, judge
 
 every_form = pytest.mark.parametrize(
     ("dialect", "stream"), [(name, stream) for name in NAMES for stream in (False, True)]

@@ -12,10 +12,10 @@ from jsonschema.exceptions import best_match
 
 from tests.support.command import SHARED, needs_shared
 from tests.wire.samples import NAMES
-from toolprobe.advice.inspection import inspect_files
 from toolprobe.demo.model import obey
 from toolprobe.services import SERVICES
 from toolprobe.services.openrouter import parse_endpoints
+from toolprobe.traffic.inspection import inspect_files
 
 pytestmark = needs_shared
 SCHEMAS = {"chat": "ChatRequest", "messages": "MessagesRequest", "responses": "ResponsesRequest"}

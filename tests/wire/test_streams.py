@@ -25,7 +25,7 @@ from tests.wire.samples import (
 )
 from toolprobe.dialects import DIALECTS
 from toolprobe.dialects.decoder import decode
-from toolprobe.judge.verdict import judge
+from toolprobe.judge.exchange import judge
 
 HEAD, TAIL = OSLO[:7], OSLO[7:]
 NESTED = ['{"city": ', '{"name": "Oslo"}']

@@ -18,8 +18,8 @@ def discover(
 ) -> None:
     """List the routes that take tools, with their last smoke verdicts."""
     from toolprobe.cli.waiting import wait_for
-    from toolprobe.engine import jobs
     from toolprobe.reports import listings, wording
+    from toolprobe.runner import jobs
     from toolprobe.services.connection import connect
     from toolprobe.services.selection import Selection
     from toolprobe.store.layout import results_folder

@@ -26,14 +26,14 @@ def explain(
     as_json: o.AsJson = False,
 ) -> None:
     """Find, by experiment, the smallest change that fixes a stored failure."""
-    from toolprobe.advice.explain import job
     from toolprobe.cli.waiting import wait_for
-    from toolprobe.engine.options import Options
+    from toolprobe.explain import job
     from toolprobe.reports.explanation import add_explanation, save
+    from toolprobe.results.models import public
     from toolprobe.services.connection import reconnect
+    from toolprobe.settings import Options
     from toolprobe.store.journal import read_journal
     from toolprobe.store.layout import find_run, results_folder
-    from toolprobe.store.results import public
 
     options = Options(max_cost=max_cost, timeout=timeout)
     journal = read_journal(find_run(results_folder(results), run))

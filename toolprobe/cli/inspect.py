@@ -24,8 +24,8 @@ def inspect(
     as_json: o.AsJson = False,
 ) -> None:
     """Judge one logged reply, JSON or streamed, in any dialect. Sends nothing."""
-    from toolprobe.advice.inspection import inspect_files
     from toolprobe.reports.inspection import add_inspection
+    from toolprobe.traffic.inspection import inspect_files
 
     result = inspect_files(response, request, status)
     if as_json:

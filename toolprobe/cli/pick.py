@@ -41,7 +41,7 @@ def pick(
     as_json: o.AsJson = False,
 ) -> None:
     """Name a model and the routes to it that are proven. Sends nothing."""
-    from toolprobe.advice import picking
+    from toolprobe.picking import choose as picking
 
     answer = picking.pick(
         model or None,

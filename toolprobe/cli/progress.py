@@ -6,9 +6,9 @@ from collections import Counter
 from typing import TYPE_CHECKING, Self
 
 from toolprobe.cli.output import tell
-from toolprobe.engine.events import Event, Notice, Started
 from toolprobe.judge.causes import OUTCOMES
 from toolprobe.reports.preview import cost_sentence
+from toolprobe.runner.events import Event, Notice, Started
 from toolprobe.text import age, dollars
 
 if TYPE_CHECKING:

@@ -9,9 +9,9 @@ from toolprobe.cli.output import new_page, show, show_json, tell
 from toolprobe.errors import ToolprobeError
 
 if TYPE_CHECKING:
-    from toolprobe.engine.options import Options
+    from toolprobe.results.models import Run
     from toolprobe.services.connection import Access
-    from toolprobe.store.results import Run
+    from toolprobe.settings import Options
 
 INTERRUPTED = 130
 
@@ -78,13 +78,13 @@ def run(
     """Probe routes. With no selection, search for one that passes."""
     from toolprobe.cli.progress import Display
     from toolprobe.cli.waiting import wait_for
-    from toolprobe.engine import jobs
-    from toolprobe.engine.options import Options
+    from toolprobe.results.summary import summarise
+    from toolprobe.runner import jobs
     from toolprobe.services.connection import connect, reconnect
     from toolprobe.services.selection import Selection
+    from toolprobe.settings import Options
     from toolprobe.store.journal import read_journal
     from toolprobe.store.layout import find_run, results_folder
-    from toolprobe.store.summary import summarise
 
     options = Options(
         suite=_suite_in(words or []),
@@ -139,8 +139,8 @@ def _suite_in(words: list[str]) -> str | None:
 
 def _preview(options: "Options", access: "Access", *, as_json: bool) -> None:
     from toolprobe.cli.waiting import wait_for
-    from toolprobe.engine import jobs
     from toolprobe.reports.preview import add_preview, preview_json
+    from toolprobe.runner import jobs
 
     preview = wait_for(jobs.preview(options, access))
     if as_json:

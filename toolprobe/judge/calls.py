@@ -9,7 +9,7 @@ from toolprobe.dialects.base import Tool
 from toolprobe.dialects.reply import Call
 from toolprobe.jsondata import Json, as_dict, as_dicts, dumps, loads
 from toolprobe.judge.causes import Finding
-from toolprobe.judge.schemas import resolve, violation
+from toolprobe.schema.walk import resolve, violation
 from toolprobe.text import clip
 
 # What templates and parsers leave around a tool's name.

@@ -4,7 +4,7 @@ import csv
 import io
 import re
 
-from toolprobe.store.results import Run
+from toolprobe.results.models import Run
 from toolprobe.text import one_line
 
 _OF_RUN = ("run", "complete", "simulated", "dialect", "stream", "reasoning")

@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
-from toolprobe.advice.explain.findings import Explanation, Fix
+from toolprobe.explain.findings import Explanation, Fix
 from toolprobe.jsondata import pretty
 from toolprobe.judge.causes import CAUSES
 from toolprobe.reports import wording
 from toolprobe.reports.page import Page, Piece
-from toolprobe.store.results import public
+from toolprobe.results.models import public
 from toolprobe.text import clip, count, one_line, some
 
 _BUG_REPORT = "bug-report.md"

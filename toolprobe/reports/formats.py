@@ -8,12 +8,12 @@ from toolprobe.errors import ToolprobeError, nearest
 from toolprobe.jsondata import pretty
 from toolprobe.reports import EXTENSIONS, listings, terminal, wording
 from toolprobe.reports.page import Page
+from toolprobe.results.summary import summarise
 from toolprobe.services.connection import DEMO_URL
 from toolprobe.services.selection import matches
 from toolprobe.store import history
 from toolprobe.store.cache import open_cache
 from toolprobe.store.journal import read_journal
-from toolprobe.store.summary import summarise
 
 
 def choose_format(given: str | None, output: str | None) -> str:

@@ -4,7 +4,7 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from toolprobe.judge.causes import CAUSES
 from toolprobe.reports import wording
-from toolprobe.store.results import ProbeResult, RouteResult, Run
+from toolprobe.results.models import ProbeResult, RouteResult, Run
 from toolprobe.text import one_line, printable
 
 

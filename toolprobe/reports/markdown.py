@@ -4,7 +4,7 @@ import re
 
 from toolprobe.judge.causes import CAUSES
 from toolprobe.reports import wording
-from toolprobe.store.results import ProbeResult, RouteResult, Run
+from toolprobe.results.models import ProbeResult, RouteResult, Run
 from toolprobe.text import clip, count, one_line
 
 _ROUTES = 60

@@ -2,7 +2,7 @@
 
 from toolprobe.reports import wording
 from toolprobe.reports.page import Page, Piece
-from toolprobe.store.results import ProbeResult, RouteResult
+from toolprobe.results.models import ProbeResult, RouteResult
 
 _WORDS = {"pass": "PASS", "fail": "FAIL", "inconclusive": "????", "skipped": "SKIP"}
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping
 
-from toolprobe.engine.estimate import Estimate, total
 from toolprobe.jsondata import Json
+from toolprobe.planning.estimate import Estimate, total
 from toolprobe.reports import wording
 from toolprobe.reports.page import Page, Piece
 from toolprobe.store.records import Plan

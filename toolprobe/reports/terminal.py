@@ -8,7 +8,7 @@ from toolprobe.reports import wording
 from toolprobe.reports.matrix import add_matrix
 from toolprobe.reports.page import Page, Piece
 from toolprobe.reports.wording import Problem
-from toolprobe.store.results import RouteResult, Run
+from toolprobe.results.models import RouteResult, Run
 from toolprobe.text import clip, count
 
 _MATRIX_ROUTES = 40

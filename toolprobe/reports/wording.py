@@ -4,12 +4,12 @@ import shlex
 from collections import Counter
 from dataclasses import dataclass
 
-from toolprobe.advice.explain.setup import explainable
 from toolprobe.dialects import DIALECTS
+from toolprobe.explain.variant import explainable
 from toolprobe.judge.causes import CAUSES, OUTCOMES
+from toolprobe.results.models import ProbeResult, RouteResult, Run
 from toolprobe.services import SERVICES
 from toolprobe.services.connection import FALLBACK_KEY, Connection
-from toolprobe.store.results import ProbeResult, RouteResult, Run
 from toolprobe.text import count, dollars, one_line
 
 SIMULATED = "Simulated: these routes, replies and prices are invented."

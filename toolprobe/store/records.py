@@ -13,7 +13,7 @@ from toolprobe.services.connection import Connection
 from toolprobe.services.route import Route
 from toolprobe.services.selection import Selection, matches
 from toolprobe.store.mode import Mode
-from toolprobe.suite.schema import Probe, Suite
+from toolprobe.suite.models import Probe, Suite
 
 
 def _known_cause(code: str) -> str:

@@ -8,7 +8,7 @@ from typing import Any
 import yaml
 
 from toolprobe.errors import ToolprobeError
-from toolprobe.judge.schemas import Place
+from toolprobe.schema.walk import Place
 
 MAX_DEPTH = 64
 MAX_VALUES = 200_000

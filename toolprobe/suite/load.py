@@ -10,10 +10,11 @@ from pydantic import ValidationError
 from toolprobe.errors import ToolprobeError, nearest
 from toolprobe.files import read_text
 from toolprobe.jsondata import dumps
-from toolprobe.judge.schemas import Place, schema_problem, violation
-from toolprobe.suite import builtin, schema
+from toolprobe.schema.walk import Place, schema_problem, violation
+from toolprobe.suite import builtin
+from toolprobe.suite import models as schema
 from toolprobe.suite.document import Document, parse_yaml
-from toolprobe.suite.schema import CODE, WORKSPACE_TOOLS, Probe, Suite, ToolSpec
+from toolprobe.suite.models import CODE, WORKSPACE_TOOLS, Probe, Suite, ToolSpec
 
 Problems = Iterator[tuple[Place, str]]
 

@@ -9,7 +9,7 @@ from jinja2 import Environment, StrictUndefined
 
 from toolprobe.judge.causes import CAUSES
 from toolprobe.reports import wording
-from toolprobe.store.results import ProbeResult, RouteResult, Run
+from toolprobe.results.models import ProbeResult, RouteResult, Run
 from toolprobe.text import printable
 
 _MARKS = {"pass": "✓", "fail": "✗", "inconclusive": "?", "skipped": "–"}

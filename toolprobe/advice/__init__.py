@@ -1,1 +1,0 @@
-"""What to do about results: inspect a reply, explain a failure, pick a route."""

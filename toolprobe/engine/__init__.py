@@ -1,1 +1,0 @@
-"""Plans runs and carries them out."""

@@ -1,0 +1,76 @@
+"""Remedies that are tried together, and the pairs that are worth a trial."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from toolprobe.explain.changes import CHANGES, remedies
+from toolprobe.explain.variant import Part, Remedy, Setup, Symptom
+
+# These can bring a fault of their own that looks like the one being explained.
+_RIVALS = ("tool-choice", "replay-format", "call-id-format", "other-dialect")
+
+
+@dataclass(frozen=True)
+class Idea:
+    remedies: tuple[Remedy, ...]
+
+    @classmethod
+    def of(cls, *remedies: Remedy) -> "Idea":
+        return cls(tuple(sorted(remedies, key=lambda each: list(CHANGES).index(each.change))))
+
+    @property
+    def change(self) -> str:
+        return "+".join(remedy.change for remedy in self.remedies)
+
+    @property
+    def label(self) -> str:
+        return " + ".join(remedy.label for remedy in self.remedies)
+
+    @property
+    def advice(self) -> frozenset[str]:
+        """Tells one idea from another."""
+        return frozenset(remedy.describe(remedy.parts) for remedy in self.remedies)
+
+    @property
+    def detail(self) -> str:
+        return " ".join(remedy.describe(remedy.parts) for remedy in self.remedies)
+
+    def applied(self, setup: Setup) -> Setup:
+        """Renames last, since the other remedies know a tool by the user's name for it."""
+        for remedy in sorted(self.remedies, key=lambda each: each.change == "neutral-name"):
+            setup = remedy.apply(setup, remedy.parts)
+        return setup
+
+    def narrowed(self, number: int, parts: Sequence[Part]) -> "Idea":
+        each = [replace(r, parts=parts) if n == number else r for n, r in enumerate(self.remedies)]
+        return Idea(tuple(each))
+
+    def widened(self, others: Iterable[Remedy]) -> "Idea":
+        """With each of the other changes that can only help."""
+        each = {remedy.change: remedy for remedy in others if remedy.change not in _RIVALS}
+        return Idea.of(*(each | {remedy.change: remedy for remedy in self.remedies}).values())
+
+
+def pairs(
+    setup: Setup, singles: Sequence[tuple[Remedy, Symptom]], symptom: Symptom
+) -> Iterator[tuple[Idea, bool]]:
+    """Each pair, and whether one of the two moved the failure, and so may have cleared a fault.
+
+    `singles` holds what each remedy left when it was tried alone.
+    """
+    # A change that is itself refused is of no use beside another.
+    usable = [(r, left) for r, left in singles if symptom.turned_away or not left.turned_away]
+    useless = {remedy.label for remedy, _ in singles} - {remedy.label for remedy, _ in usable}
+    seen = set()
+    for first, left in sorted(usable, key=lambda single: single[1] == symptom):
+        for second in _fullest(remedies(setup, left)):
+            idea = Idea.of(first, second)
+            fresh = second.change != first.change and idea.advice not in seen
+            if fresh and (left != symptom or second.label not in useless):
+                seen.add(idea.advice)
+                yield idea, left != symptom
+
+
+def _fullest(found: list[Remedy]) -> Iterable[Remedy]:
+    """Of the degrees of one change, only the last, which does the most."""
+    return {each.label if each.change in _RIVALS else each.change: each for each in found}.values()

@@ -1,0 +1,50 @@
+"""Shows how a fixed request differs from the one that failed."""
+
+import json
+import re
+from difflib import unified_diff
+from typing import Any
+
+from toolprobe.dialects import history_in
+from toolprobe.explain.experiments import Result
+from toolprobe.store.redact import Redactor
+from toolprobe.text import clip, count, printable
+
+_MOST_LINES = 60
+_WIDE = 160
+_CODE = re.compile(r'(?<=code_word\\": \\")\w+')
+_ID = re.compile(r'("(?:\w+_)?(?:id|signature|encrypted_content)": )"[^"]{6,}"')
+
+
+def request_diff(
+    failure: Result, replay_failure: Result | None, fix: Result, change: str, redact: Redactor
+) -> str:
+    """Of the first request, and of the replayed turn where the change is to that."""
+    if not failure.bodies:
+        return ""
+    lines = _diff(*(_text(json.loads(each.bodies[0]), redact) for each in (failure, fix)))
+    if replay_failure and re.search("replay-format|call-id-format", change):
+        turns = [_CODE.sub("...", _text(_replayed(each), redact)) for each in (replay_failure, fix)]
+        # Ids differ in every trial, so they show only where they are the point.
+        lines += _diff(*(t if "call-id" in change else _ID.sub(r'\1"..."', t) for t in turns))
+    lines = lines[1:]
+    if len(lines) > _MOST_LINES:
+        lines[_MOST_LINES:] = [f"... and {count(len(lines) - _MOST_LINES, 'more line')}"]
+    return printable("\n".join(lines))
+
+
+def _replayed(result: Result) -> Any:
+    """What the first request with a tool's result adds to the conversation."""
+    opening, *later = (history_in(json.loads(body)) for body in result.bodies)
+    return next((each[len(opening) :] for each in later if len(each) > len(opening)), [])
+
+
+def _text(value: Any, redact: Redactor) -> str:
+    """A long line is broken up, so that clipping it cannot hide what changed."""
+    lines = redact(json.dumps(value, indent=1, ensure_ascii=False)).split("\n")
+    return "\n".join(re.sub(r"(, |\\n)", "\\1\n", x) if len(x) > _WIDE else x for x in lines)
+
+
+def _diff(old: str, new: str) -> list[str]:
+    lines = list(unified_diff(old.split("\n"), new.split("\n"), n=2, lineterm=""))[2:]
+    return ["..." if line.startswith("@@") else clip(line, _WIDE + 1) for line in lines]

@@ -1,0 +1,131 @@
+"""Runs trials of changed requests, within a bound, and apart from the stored run's verdicts."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from toolprobe.errors import ToolprobeError
+from toolprobe.explain.variant import Setup, Symptom, explainable
+from toolprobe.judge.causes import Finding
+from toolprobe.store.artifacts import Artifacts
+from toolprobe.store.layout import safe_name
+from toolprobe.store.records import Spending, Trial
+from toolprobe.store.redact import Redactor
+from toolprobe.store.writer import Writer
+from toolprobe.transport.budget import Budget
+from toolprobe.transport.client import Client
+from toolprobe.transport.sender import Decided, Line
+from toolprobe.transport.throttle import Halted, Traffic
+from toolprobe.trial.conversation import Visit
+from toolprobe.trial.execute import run_trial
+from toolprobe.trial.quirks import Habits
+
+MOST_REQUESTS = 250
+
+
+class Stopped(Exception):
+    """No more experiments can be run. The message says why."""
+
+
+class OverBudget(Stopped):
+    """The next request does not fit the cost cap or the bound."""
+
+
+@dataclass(frozen=True)
+class Result:
+    trial: Trial
+    bodies: list[bytes] = field(repr=False)
+    """Its requests. A prompt that overflows the context has none."""
+
+    @property
+    def passed(self) -> bool:
+        return self.trial.outcome == "pass"
+
+    @property
+    def symptom(self) -> Symptom | None:
+        """None for a pass, and for a trial that shows nothing about the request."""
+        if not self.trial.cause or not explainable(self.trial.outcome, self.trial.cause):
+            return None
+        return Symptom(self.trial.cause, any(who == "tool" for who, _ in self.trial.transcript))
+
+    @property
+    def disturbed(self) -> bool:
+        """An outage or the like came in the way, whatever was asked."""
+        unclear = self.trial.outcome == "inconclusive" and not self.symptom
+        return unclear and self.trial.cause != "truncated"
+
+
+class _Counted(Artifacts):
+    """Keeps each request for the diff, and refuses one past the bound."""
+
+    def __init__(
+        self, root: Path, folder: str, writer: Writer, redact: Redactor, room: int
+    ) -> None:
+        super().__init__(root, folder, writer, redact)
+        self.bodies: list[bytes] = []
+        self._room = room
+
+    def request(self, body: bytes) -> None:
+        if len(self.bodies) >= self._room:
+            raise Decided(Finding("budget", f"The bound of {MOST_REQUESTS} requests was reached."))
+        self.bodies.append(body)
+        super().request(body)
+
+
+class Experiments:
+    def __init__(
+        self,
+        unchanged: Setup,
+        client: Client,
+        folder: Path,
+        cap: float,
+        say: Callable[[str], None],
+        *,
+        called: bool,
+    ) -> None:
+        """`called` says whether the route made any call in the stored run."""
+        self.unchanged, self.spending, self.writer = unchanged, Spending(), Writer()
+        self.redact = client.redact
+        self._folder, self._trials = folder, 0
+        budget = Budget(cap, self.spending, lambda _: None)
+        self._traffic = Traffic(client, budget, self.writer, 1, say)
+        self._line = Line(self._traffic, unchanged.route)
+        self._habits = replace(Habits.of(unchanged.route, unchanged.mode), has_called=called)
+
+    @property
+    def room(self) -> int:
+        """The requests that are left."""
+        return MOST_REQUESTS - self.spending.requests
+
+    async def control(self) -> Result:
+        """A trial of the unchanged request, which either passes or shows a symptom."""
+        visit = Visit(self._line, self.unchanged.mode, self._habits)
+        result = await self._trial(visit, self.unchanged, "unchanged")
+        if not (result.passed or result.symptom):
+            raise Stopped(f"The unchanged request drew {result.trial.cause}. {result.trial.detail}")
+        # Only controls teach, so that what one change provokes is never part of the next.
+        self._habits = visit.habits
+        return result
+
+    async def trial(self, setup: Setup, label: str) -> Result:
+        habits = self._habits
+        if setup.mode != self.unchanged.mode:
+            habits = replace(Habits.of(setup.route, setup.mode), has_called=habits.has_called)
+        habits = replace(habits, effort="none") if setup.reasoning_off else habits
+        return await self._trial(Visit(self._line, setup.mode, habits), setup, label)
+
+    async def _trial(self, visit: Visit, setup: Setup, label: str) -> Result:
+        traffic = self._traffic
+        self._trials += 1
+        name = f"{self._trials:03}-{safe_name(label.replace('+', '-and-'))}"
+        artifacts = _Counted(self._folder, name, self.writer, self.redact, self.room)
+        try:
+            trial = await run_trial(visit, setup.case, artifacts)
+            traffic.check()
+        except Halted:
+            if isinstance(traffic.halt, ToolprobeError):
+                raise traffic.halt from None
+            raise Stopped(traffic.halt.detail if traffic.halt else "") from None
+        if trial.cause == "budget":
+            raise OverBudget(trial.detail)
+        return Result(trial, artifacts.bodies)

@@ -1,0 +1,69 @@
+"""What `explain` found. `explain --json` prints these fields."""
+
+from dataclasses import dataclass, field
+
+from toolprobe.explain.experiments import MOST_REQUESTS
+from toolprobe.store.records import Plan
+
+
+@dataclass(frozen=True)
+class Fix:
+    change: str
+    """Two changes that work only together are joined by `+`."""
+    detail: str
+    passed: int
+    trials: int
+    diff: str
+    artifacts: str
+    notes: list[str]
+
+
+@dataclass(frozen=True)
+class Tried:
+    change: str
+    _label: str
+    detail: str
+    passed: int
+    trials: int
+    cause: str | None
+
+    @property
+    def result(self) -> str:
+        return self.cause or ("needs a retry at times" if self.trials > 1 else "pass")
+
+
+@dataclass
+class Explanation:
+    run: str
+    route: str
+    probe: str
+    cause: str
+    detail: str
+    simulated: bool
+    artifacts: str
+    _plan: Plan
+    repeated: int = 0
+    """How often the unchanged request failed again."""
+    flaky: bool = False
+    evidence: str | None = None
+    """The file of a request that failed."""
+    fixes: list[Fix] = field(default_factory=list)
+    tried: list[Tried] = field(default_factory=list)
+    passing_routes: list[str] = field(default_factory=list)
+    stopped: str | None = None
+    """Why the search ended before it had an answer."""
+    unconfirmed: str | None = None
+    """A change that had passed, and was still being checked when the search ended."""
+    notes: list[str] = field(default_factory=list)
+    requests: int = 0
+    most_requests: int = MOST_REQUESTS
+    cost_usd: float | None = None
+    _interrupted: bool = False
+
+    @property
+    def exit_code(self) -> int:
+        if self._interrupted:
+            return 130
+        if self.fixes:
+            return 0
+        return 3 if self.stopped else 1

@@ -1,0 +1,112 @@
+"""Replaces a tool's nested parameters with plain ones, and leaves the rest of its schema."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from toolprobe.dialects.base import Tool
+from toolprobe.explain.keywords import DEFINITIONS, TYPES, UNIONS
+from toolprobe.explain.tools import leaves
+from toolprobe.explain.variant import Part, Remedy, Setup, Symptom
+from toolprobe.jsondata import Json, as_dict, as_list, dumps
+from toolprobe.schema.examples import NoValueError, dictate
+from toolprobe.schema.walk import Place, resolve
+from toolprobe.suite.models import CallSpec
+from toolprobe.text import clip, some
+
+# At the root, these speak of the nested shape.
+_OUTDATED = (*UNIONS, *DEFINITIONS, "$ref", "examples", "default")
+
+Leaves = dict[Place, Any]
+
+
+def flat_schema(setup: Setup, symptom: Symptom) -> Iterator[Remedy]:
+    """First objects alone, then lists of plain values too."""
+    if not setup.dictates or symptom.about_the_turn:
+        return
+    suspects = setup.tools if symptom.refused else setup.called
+    earlier: dict[str, Leaves] = {}
+    for lists in (False, True):
+        examples = {name: _example(setup, name, lists=lists) for name in suspects}
+        nested = {n: each for n, each in examples.items() if any(len(at) > 1 for at in each)}
+        if nested != earlier:
+            parts = [(name, tuple(_names(each).values())) for name, each in nested.items()]
+            apply = partial(_flatten, lists=lists)
+            variant = "lists" if lists else ""
+            listed = {name for name, each in nested.items() if any(0 in at for at in each)}
+            yield Remedy("flat-schema", apply, partial(_describe, lists, listed), parts, variant)
+        earlier = nested
+
+
+def _describe(lists: bool, listed: set[str], parts: Sequence[Part]) -> str:
+    each = [f"{name}({clip(', '.join(keys), 120)})" for name, keys in parts]
+    without = "objects or lists" if lists else "objects"
+    advice = f"Take flat parameters, with no {without} in them: {some(each)}."
+    if listed & {name for name, _ in parts}:
+        advice += " Each item of a former list then needs a call of its own."
+    return advice
+
+
+def _example(setup: Setup, name: str, *, lists: bool) -> Leaves:
+    examples = [call.arguments or {} for call in setup.probe.calls if call.tool == name]
+    with suppress(NoValueError):
+        examples = examples or [dictate(setup.tools[name].parameters)]
+    return {place: value for each in examples for place, value in leaves(each, lists=lists)}
+
+
+def _names(example: Leaves) -> dict[Place, str]:
+    """`edits[0].line` becomes `edits_line`, and `edits[1].line` becomes `edits_2_line`."""
+    names: dict[Place, str] = {}
+    for place in sorted(example, key=len):
+        name = "_".join(s if isinstance(s, str) else str(s + 1) for s in place if s != 0)
+        while name in names.values():
+            name += "_"
+        names[place] = name
+    return {place: names[place] for place in example}
+
+
+def _flatten(setup: Setup, parts: Sequence[Part], *, lists: bool) -> Setup:
+    tools, calls = dict(setup.tools), list(setup.probe.calls)
+    for name, _ in parts:
+        example = _example(setup, name, lists=lists)
+        names = _names(example)
+        tools[name] = _flat_tool(tools[name], example, names)
+        for number, call in enumerate(calls):
+            if call.tool == name:
+                flat = {names[place]: v for place, v in leaves(call.arguments, lists=lists)}
+                calls[number] = CallSpec(tool=name, arguments=flat)
+    return setup.with_tools(list(tools.values()), calls)
+
+
+def _flat_tool(tool: Tool, example: Leaves, names: dict[Place, str]) -> Tool:
+    root = tool.parameters
+    gone = {place[0] for place in example if len(place) > 1}
+    properties = {k: v for k, v in as_dict(root.get("properties")).items() if k not in gone}
+    required = [key for key in as_list(root.get("required")) if key not in gone]
+    for place, name in names.items():
+        if name not in properties:
+            properties[name] = _rule(root, place) or _typed(example[place])
+            if place[0] in as_list(root.get("required")) and name not in required:
+                required.append(name)
+    kept = DEFINITIONS if '"$ref"' in dumps(properties) else ()
+    schema = {key: value for key, value in root.items() if key not in _OUTDATED or key in kept}
+    schema |= {"type": "object", "properties": properties, "required": required}
+    return replace(tool, parameters=schema)
+
+
+def _rule(root: Json, place: Place) -> Json:
+    """The user's own schema for a value, if the way to it is plain."""
+    node = root
+    for step in place:
+        node = resolve(node.get("$ref"), root) or node
+        inner = as_dict(node.get("properties"))
+        node = as_dict(inner.get(step) if isinstance(step, str) else node.get("items"))
+    return resolve(node.get("$ref"), root) or node
+
+
+def _typed(value: Any) -> Json:
+    if isinstance(value, list):
+        return {"type": "array", "items": _typed(next(iter(value), ""))}
+    return {"type": TYPES.get(type(value), "null")}

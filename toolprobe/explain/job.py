@@ -1,0 +1,112 @@
+"""Explains one failure of a stored run, from choosing it to storing the experiments."""
+
+import asyncio
+from collections.abc import Callable
+
+from toolprobe.errors import ToolprobeError, nearest
+from toolprobe.explain.experiments import MOST_REQUESTS, Experiments
+from toolprobe.explain.findings import Explanation
+from toolprobe.explain.search import Search
+from toolprobe.explain.variant import Setup, explainable
+from toolprobe.results.models import ProbeResult
+from toolprobe.results.summary import summarise_route
+from toolprobe.services.connection import Access
+from toolprobe.services.route import Route
+from toolprobe.services.selection import matches
+from toolprobe.settings import Options
+from toolprobe.store import history
+from toolprobe.store.cache import open_cache
+from toolprobe.store.journal import Journal
+from toolprobe.store.layout import new_folder
+from toolprobe.store.records import Plan
+from toolprobe.suite import builtin
+from toolprobe.suite.tool_files import TOOL_PREFIX
+from toolprobe.text import dollars, some
+from toolprobe.transport.client import Client
+
+
+def choose(journal: Journal, pattern: str | None, probe: str | None) -> tuple[Route, ProbeResult]:
+    """The one route that the pattern leaves with a failure, and its first, gating ones first."""
+    plan, run = journal.plan, journal.folder.name
+    routes = [r for r in plan.routes if not pattern or matches(pattern, r.model, r.provider)]
+    if not routes:
+        hint = nearest(pattern or "", [route.id for route in plan.routes])
+        raise ToolprobeError(f"No route of run {run} matches {pattern!r}.{hint}")
+    ids = [each.id for each in plan.suite.probes]
+    wanted = [each for each in ids if probe in (None, each, each.removeprefix(TOOL_PREFIX))]
+    if not wanted:
+        raise ToolprobeError(f"Run {run} has no probe {probe!r}.{nearest(probe or '', ids)}")
+    failures, others = [], []
+    for route in routes:
+        results = [p for p in summarise_route(journal, route).probes if p.probe in wanted]
+        failed = [p for p in results if explainable(p.outcome, p.cause)]
+        failures += [(route, min(failed, key=lambda p: not p.gating))] if failed else []
+        others += [p.cause or "pass" for p in results]
+    if not failures:
+        raise ToolprobeError(
+            f"Nothing to explain there: run {run} gave only {some(list(dict.fromkeys(others)))}."
+            " explain takes a probe that failed or was request-rejected."
+        )
+    if len(failures) > 1:
+        names = ", ".join(route.id for route, _ in failures[:12])
+        if len(failures) > 12:
+            names += ", ..."
+        raise ToolprobeError(f"{len(failures)} routes failed. Name one with --model: {names}.")
+    return failures[0]
+
+
+async def explain(
+    journal: Journal,
+    route: Route,
+    failed: ProbeResult,
+    access: Access,
+    options: Options,
+    say: Callable[[str], None],
+) -> Explanation:
+    access.require_key()
+    plan = journal.plan
+    cap = Plan.max_cost if options.max_cost is None else options.max_cost
+    found = Explanation(
+        run=journal.folder.name,
+        route=route.id,
+        probe=failed.probe,
+        cause=failed.cause or "",
+        detail=failed.detail,
+        simulated=plan.connection.demo,
+        artifacts=(folder := new_folder(journal.folder / "_explain")).as_posix(),
+        _plan=plan,
+        passing_routes=_passing_siblings(journal, route, failed.probe),
+    )
+    limit = f"and {dollars(cap)}" if route.prices else "(with no prices, no cost cap is enforced)"
+    say(f"Explaining {failed.probe} on {route.id}, within {MOST_REQUESTS} requests {limit}.")
+    probes = summarise_route(journal, route).probes
+    setup = Setup(route, plan.suite.cases()[failed.probe], plan.mode)
+    async with Client(access, options.timeout or plan.timeout) as client:
+        called = any(each.outcome == "pass" for each in probes)
+        lab = Experiments(setup, client, folder, cap, say, called=called)
+        try:
+            await Search(lab, found, say).run()
+        except asyncio.CancelledError:
+            found.stopped, found._interrupted = "Interrupted. What finished is stored.", True
+        finally:
+            lab.writer.close()
+    if lab.writer.error:
+        raise lab.writer.error
+    found.requests, found.cost_usd = lab.spending.requests, lab.spending.cost
+    alone = [each.cause for each in found.tried if each.change == "drop-tool"]
+    if not found.fixes and alone == ["schema-rejected"]:
+        found.notes.append(f"The route refuses {some(setup.called)} with no other tool beside it.")
+    others = [p.probe for p in probes if explainable(p.outcome, p.cause) and p.probe != found.probe]
+    if others:
+        found.notes.append(f"Also failed here, and not tried: {some(others)}. Use --probe.")
+    return found
+
+
+def _passing_siblings(journal: Journal, route: Route, probe: str) -> list[str]:
+    """The model's other routes whose latest verdict on this probe is a pass."""
+    plan = journal.plan
+    digest = {probe: builtin.digests(plan.suite.written())[probe]}
+    with open_cache(journal.folder.parent.parent) as cache:
+        known = history.latest(cache, plan.connection.base_url, plan.mode, digest)
+    passed = [each[probe] for each in known.values() if each[probe].outcome == "pass"]
+    return sorted(v.route for v in passed if v.model == route.model and v.route != route.id)

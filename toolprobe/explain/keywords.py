@@ -1,0 +1,196 @@
+"""Takes keywords out of schemas, and leaves each a schema that a call can still fit."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from toolprobe.dialects.base import Tool
+from toolprobe.explain.variant import Part, Remedy, Setup, Symptom
+from toolprobe.jsondata import Json, as_dict, as_dicts, as_list, dumps, loads
+from toolprobe.schema.examples import NoValueError, dictate
+from toolprobe.schema.walk import Place, resolve, subschemas, violation
+from toolprobe.suite.models import CallSpec
+from toolprobe.suite.tool_files.lint import lacks_items
+from toolprobe.text import some
+
+_BASIC = ("type", "properties", "required", "items", "description")
+DEFINITIONS = ("$defs", "definitions")
+UNIONS = ("anyOf", "oneOf", "allOf")
+TYPES = {str: "string", bool: "boolean", int: "integer", float: "number"}
+_FIRST = ("type list", "tuple items", "no items", "$ref")
+_CLOSED = "additionalProperties and strict"
+_LONG = 1024
+_MOST_INLINED = 200
+
+# What to do about each oddity. Any other is a keyword to remove.
+_ADVICE = {
+    "$ref": "Inline the $ref, and remove definitions that are left unused,",
+    "type beside anyOf": "Move type into each branch of anyOf",
+    "type list": "Give one type in place of a list of types",
+    "tuple items": "Give one schema as items in place of a list",
+    "no items": "Add items to the array",
+    "no root type": 'Add "type": "object" and properties to the root',
+    "long description": f"Shorten the description to {_LONG} characters",
+} | {union: f"Replace {union} with one plain schema" for union in UNIONS}
+
+
+class _Marked(str):
+    """A reference to inline. The mark stays with it when collapsing a union moves it."""
+
+
+def drop_keyword(setup: Setup, symptom: Symptom) -> Iterator[Remedy]:
+    """A part is whether it takes other keywords with it, the keyword, the tool and the place."""
+    calls = setup.probe.calls
+    exact = setup.probe.workspace or (calls and all(call.arguments is not None for call in calls))
+    # Where only the schema says what a good call is, loosening it would excuse the bad one.
+    if symptom.about_the_turn or (symptom.cause == "schema-mismatch" and not exact):
+        return
+    suspects = setup.tools if symptom.refused or not setup.called else setup.called
+    found = [(*oddity, name) for name in suspects for oddity in _oddities(setup.tools[name])]
+    parts = [(drastic, kind, name, at) for drastic, kind, at, name in found]
+    parts.sort(key=lambda part: part[0])
+    # A refusal is not about the values, so these may follow the schema. Otherwise they must stay.
+    refit = symptom.refused and setup.dictates
+    parts = [part for part in parts if refit or _keeps_calls_valid(setup, part)]
+    yield Remedy("drop-keyword", partial(_apply, refit=refit), partial(_describe, parts), parts)
+
+
+def _oddities(tool: Tool) -> Iterator[tuple[bool, str, Place]]:
+    """What some provider refuses: whether the cure is drastic, what it is, and where."""
+    root = tool.parameters
+    nodes = list(subschemas(root))
+    referred = any("$ref" in node for _, node in nodes)
+    if tool.strict:
+        yield False, "strict", ()
+    if len(tool.description) > _LONG:
+        yield False, "long description", ()
+    if {"type", "properties"} - root.keys():
+        yield False, "no root type", ()
+    for place, node in nodes:
+        holders = {"$ref", *(inner[0] for inner, _ in subschemas(node) if inner)}
+        for key in node:
+            if key not in _BASIC and not (key in DEFINITIONS and referred):
+                closed = key == "additionalProperties" and tool.strict
+                yield key in holders, _CLOSED if closed else key, place
+        if {"type", "anyOf"} <= node.keys():
+            yield False, "type beside anyOf", place
+        if isinstance(node.get("type"), list):
+            yield False, "type list", place
+        if isinstance(node.get("items"), list):
+            yield True, "tuple items", place
+        if lacks_items(node) or node.get("items") is False:
+            yield False, "no items", place
+
+
+def _describe(every: Sequence[Part], parts: Sequence[Part]) -> str:
+    places: dict[str, list[str]] = {}
+    for _, kind, name, place in parts:
+        path = ".".join(map(str, place)) or "the root"
+        places.setdefault(kind, []).append(f"{name} at {path}")
+    sentences = []
+    for kind, at in places.items():
+        everywhere = len(at) > 3 and len(at) == sum(part[1] == kind for part in every)
+        where = f"everywhere: {some(at)}" if everywhere else f"in {', '.join(at)}"
+        sentences.append(f"{_ADVICE.get(kind, f'Remove {kind}')} {where}.")
+    return " ".join(sentences)
+
+
+def _keeps_calls_valid(setup: Setup, part: Part) -> bool:
+    _, kind, name, place = part
+    schema = _edited(setup.tools[name], [(kind, place)]).parameters
+    given = [call.arguments for call in setup.probe.calls if call.tool == name]
+    return not any(each is not None and violation(each, schema) for each in given)
+
+
+def _apply(setup: Setup, parts: Sequence[Part], *, refit: bool) -> Setup:
+    edits: dict[str, list[tuple[str, Place]]] = {}
+    for _, kind, name, place in parts:
+        edits.setdefault(name, []).append((kind, place))
+    tools = {
+        name: _edited(t, edits[name]) if name in edits else t for name, t in setup.tools.items()
+    }
+    calls = [_fitted(call, tools[call.tool]) if refit else call for call in setup.probe.calls]
+    return setup.with_tools(list(tools.values()), calls)
+
+
+def _fitted(call: CallSpec, tool: Tool) -> CallSpec:
+    with suppress(NoValueError):
+        if violation(call.arguments, tool.parameters):
+            return CallSpec(tool=call.tool, arguments=dictate(tool.parameters))
+    return call
+
+
+def _edited(tool: Tool, edits: list[tuple[str, Place]]) -> Tool:
+    # By way of JSON, since a YAML alias makes two places share one schema.
+    root: Json = loads(dumps(tool.parameters))
+    nodes = dict(subschemas(root))
+    kinds = {kind for kind, _ in edits}
+    # From the inside out, and a node's own faults before its keywords go.
+    for kind, place in sorted(edits, key=lambda edit: (-len(edit[1]), edit[0] not in _FIRST)):
+        _edit(kind, nodes[place])
+    if "$ref" in kinds:
+        root = _inlined(root)
+    return replace(
+        tool,
+        parameters=root,
+        strict=tool.strict and not kinds & {"strict", _CLOSED},
+        description=tool.description[: _LONG if "long description" in kinds else None],
+    )
+
+
+def _edit(kind: str, node: Json) -> None:
+    match kind:
+        case "$ref":
+            node[kind] = _Marked(node[kind])
+        case "type beside anyOf":
+            shared = {"type": node.pop("type")}
+            node["anyOf"] = [shared | branch for branch in as_dicts(node["anyOf"])]
+        case "type list":
+            node["type"] = next((t for t in as_list(node["type"]) if t != "null"), "string")
+        case "tuple items" | "no items":
+            given = as_dicts(node.get("items")) or as_dicts(node.get("prefixItems"))
+            node["items"] = next(iter(given), {"type": "string"})
+        case "no root type":
+            node |= {"type": "object", "properties": {}} | node
+        case "anyOf" | "oneOf" | "allOf":
+            _collapse(kind, node)
+        case "enum" | "const":  # providers that refuse these refuse a schema with no type too
+            values = as_list(node.pop(kind)) if kind == "enum" else [node.pop(kind)]
+            if values and type(values[0]) in TYPES:
+                node.setdefault("type", TYPES[type(values[0])])
+        case _:
+            node.pop("additionalProperties" if kind == _CLOSED else kind, None)
+
+
+def _collapse(union: str, node: Json) -> None:
+    branches = [each for each in as_dicts(node.pop(union, None)) if each.get("type") != "null"]
+    for branch in branches if union == "allOf" else branches[:1]:
+        properties = as_dict(branch.get("properties")) | as_dict(node.get("properties"))
+        node |= branch | node | ({"properties": properties} if properties else {})
+
+
+def _inlined(root: Json) -> Json:
+    """A reference inside its own target is cut off, as a plain object."""
+    budget = _MOST_INLINED
+
+    def expanded(value: Any, followed: tuple[str, ...]) -> Any:
+        nonlocal budget
+        if isinstance(value, list):
+            return [expanded(item, followed) for item in value]
+        if not isinstance(value, dict):
+            return value
+        if not isinstance(reference := value.get("$ref"), _Marked):
+            return {key: expanded(item, followed) for key, item in value.items()}
+        budget -= 1
+        target = resolve(reference, root) or {}
+        target = {"type": "object"} if reference in followed or budget < 0 else target
+        merged = {k: v for k, v in target.items() if k not in DEFINITIONS}
+        merged |= {k: v for k, v in value.items() if k != "$ref"}
+        return expanded(merged, (*followed, reference))
+
+    bare: Json = expanded({k: v for k, v in root.items() if k not in DEFINITIONS}, ())
+    if any("$ref" in node for _, node in subschemas(bare)):
+        return bare | {k: expanded(root[k], ()) for k in DEFINITIONS if k in root}
+    return bare

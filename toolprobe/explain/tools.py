@@ -1,0 +1,131 @@
+"""Changes to the tools on offer, and to the call that is asked for."""
+
+import re
+from collections.abc import Iterator, Sequence
+from copy import deepcopy
+from dataclasses import replace
+from itertools import chain, count
+from typing import Any
+
+from toolprobe.explain.variant import Part, Remedy, Setup, Symptom
+from toolprobe.jsondata import dumps
+from toolprobe.schema.walk import Place, violation
+from toolprobe.suite.models import CODE, CallSpec
+from toolprobe.suite.tool_files.lint import is_portable
+from toolprobe.text import clip, some
+
+_DECLINES = ("prose", "empty-reply", "request-rejected")
+_BLIND_TO_VALUES = ("schema-rejected", "tools-unsupported", "choice-rejected")
+
+
+def leaves(value: Any, place: Place = (), *, lists: bool = True) -> Iterator[tuple[Place, Any]]:
+    """Without `lists`, a list of plain values is one leaf."""
+    if isinstance(value, dict):
+        for key, item in value.items():
+            yield from leaves(item, (*place, key), lists=lists)
+    elif isinstance(value, list) and (lists or any(isinstance(x, dict | list) for x in value)):
+        for number, item in enumerate(value):
+            yield from leaves(item, (*place, number), lists=lists)
+    else:
+        yield place, value
+
+
+def neutral_arguments(setup: Setup, symptom: Symptom) -> Iterator[Remedy]:
+    def apply(setup: Setup, parts: Sequence[Part]) -> Setup:
+        calls = deepcopy(setup.probe.calls)
+        for number, place, old, new in parts:
+            if (place, old) in leaves(calls[number].arguments):
+                _put(calls[number].arguments, place, new)
+        return setup.with_probe(calls=calls)
+
+    def describe(parts: Sequence[Part]) -> str:
+        each = [
+            f"{'.'.join(map(str, place))} as {dumps(new)}, not {clip(dumps(old), 60)}"
+            for _, place, old, new in parts
+        ]
+        return f"Ask for a milder value, and map it back in your tool: {'; '.join(each)}."
+
+    if not setup.dictates or symptom.about_the_turn or symptom.cause in _BLIND_TO_VALUES:
+        return
+    declined = symptom.cause in _DECLINES
+    parts: list[Part] = []
+    for number, call in enumerate(setup.probe.calls):
+        for place, old in leaves(call.arguments):
+            if not isinstance(old, str) or CODE in old:
+                continue
+            new = _milder(old, len(parts), declined=declined)
+            changed = deepcopy(call.arguments)
+            _put(changed, place, new)
+            if new and new != old and not violation(changed, setup.tools[call.tool].parameters):
+                parts.append((number, place, old, new))
+    yield Remedy("neutral-arguments", apply, describe, parts)
+
+
+def _milder(text: str, number: int, *, declined: bool) -> str | None:
+    """Other text in place of text that arrives damaged would only hide the fault."""
+    stem = f"example{number or ''}"
+    if not declined and not re.fullmatch(r"[A-Za-z0-9_./:~-]+", text):
+        return None
+    if re.fullmatch(r"[a-z]+://\S+", text):
+        return None if "example." in text else f"https://{stem}.com"
+    if re.fullmatch(r"\S*[/\\]\S*|\.\w+", text):
+        return f"{stem}.txt" if text.startswith("/tmp/") else f"/tmp/{stem}.txt"
+    return stem if declined else None
+
+
+def _put(value: Any, place: Place, new: Any) -> None:
+    for step in place[:-1]:
+        value = value[step]
+    value[place[-1]] = new
+
+
+def neutral_name(setup: Setup, symptom: Symptom) -> Iterator[Remedy]:
+    def apply(setup: Setup, parts: Sequence[Part]) -> Setup:
+        names = {part[0]: part[1] for part in parts}
+        tools = [replace(t, name=names.get(t.name, t.name)) for t in setup.tools.values()]
+        calls = [
+            CallSpec(tool=names.get(call.tool, call.tool), arguments=call.arguments)
+            for call in setup.probe.calls
+        ]
+        return setup.with_tools(tools, calls)
+
+    def describe(parts: Sequence[Part]) -> str:
+        return f"Rename {some([f'{old} to {new}' for old, new in parts])}."
+
+    if not setup.dictates:
+        return
+    taken = set(setup.tools)
+
+    def unused(name: str) -> str:
+        numbered = (f"{name}_{number}" for number in count(2))
+        name = next(each for each in chain([name], numbered) if each not in taken)
+        taken.add(name)
+        return name
+
+    odd = [name for name in setup.tools if not (is_portable(name) and re.match("[a-zA-Z]", name))]
+    tidy = [re.sub(r"[^A-Za-z0-9]+", "_", name).strip("_0123456789")[:48] for name in odd]
+    portable = [(old, unused(new or "tool")) for old, new in zip(odd, tidy, strict=True)]
+    yield Remedy("neutral-name", apply, describe, portable, "portable")
+    suspects = setup.tools if symptom.refused else setup.called
+    if not symptom.about_the_turn:
+        bland = [(name, unused("process_item")) for name in suspects]
+        yield Remedy("neutral-name", apply, describe, bland)
+
+
+def drop_tool(setup: Setup, symptom: Symptom) -> Iterator[Remedy]:
+    def apply(setup: Setup, parts: Sequence[Part]) -> Setup:
+        return setup.with_tools(
+            [tool for tool in setup.tools.values() if (tool.name,) not in parts]
+        )
+
+    def describe(parts: Sequence[Part]) -> str:
+        names, total = [name for (name,) in parts], len(setup.tools)
+        fewer = (
+            f" It passes with {total - len(names)} of the {total} tools." if len(names) > 3 else ""
+        )
+        return f"Do not offer {some(names)} on this route.{fewer}"
+
+    others = [(name,) for name in setup.tools if name not in setup.called]
+    # Taking away the tool that a probe tempts the model with would leave nothing to test.
+    if setup.called and (setup.dictates or symptom.refused) and not symptom.about_the_turn:
+        yield Remedy("drop-tool", apply, describe, others)

@@ -1,0 +1,1 @@
+"""Recommends a model and its routes from the stored verdicts."""

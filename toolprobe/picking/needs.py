@@ -1,0 +1,91 @@
+"""Which probes, with which content, `pick --needs` asks for."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+from itertools import groupby
+
+from toolprobe.errors import nearest
+from toolprobe.store.cache import Cache, Planned
+from toolprobe.suite import builtin
+from toolprobe.suite.tool_files import TOOL_PREFIX
+
+
+@dataclass
+class Needs:
+    required: dict[str, str] = field(default_factory=dict)
+    """Each probe's fingerprint."""
+    earlier: dict[str, str] = field(default_factory=dict)
+    """Probes that come first. When one fails the others are skipped, and their passes go stale."""
+    suites: dict[tuple[str, ...], list[str]] = field(default_factory=dict)
+    """The probes, by the arguments of `run` that load them."""
+    unknown: str = ""
+    """A sentence on a probe that was never run."""
+
+
+def resolve_needs(patterns: Sequence[str], cache: Cache, base_url: str) -> Needs:
+    """A built-in id means its built-in content, and any other id the content last run."""
+    smoke = builtin.gating("smoke")
+    if not patterns:
+        return Needs(smoke, {}, {("smoke",): list(smoke)})
+    needs, planned = Needs(earlier=smoke), cache.planned(base_url)
+    for pattern in patterns:
+        found = _add_builtin(needs, pattern)
+        if pattern not in found:
+            found += _add_last_run(needs, pattern, planned, cache)
+        if not found and not pattern.startswith(TOOL_PREFIX):  # a tool's name, as --probe takes it
+            found = _add_last_run(needs, TOOL_PREFIX + pattern, planned, cache)
+        if not found:
+            own = pattern.startswith(TOOL_PREFIX)
+            known = [*builtin.every_digest(), *(each.probe for each in planned)]
+            known = [probe for probe in known if probe.startswith(TOOL_PREFIX) or not own]
+            needs.unknown = f"No stored run has a probe {pattern!r}.{nearest(pattern, known)}"
+            source = ("--tools", "FILE") if own else ("SUITE",)
+            needs.suites.setdefault(source, []).append(pattern)
+    return needs
+
+
+def _named(pattern: str, probe: str) -> bool:
+    return probe == pattern or fnmatchcase(probe, pattern)
+
+
+def _add_builtin(needs: Needs, pattern: str) -> list[str]:
+    found: list[str] = []
+    for name in builtin.NAMES if not pattern.startswith(TOOL_PREFIX) else ():
+        suite = builtin.read(name)
+        digests = builtin.digests(suite)
+        rows = [
+            Planned("", p["id"], digests[p["id"]], p.get("stage", 1), p.get("gating", True) is True)
+            for p in suite["probes"]
+        ]
+        found += _add(needs, pattern, rows, (name,))
+        if pattern in found:
+            break
+    return found
+
+
+def _add_last_run(needs: Needs, pattern: str, planned: list[Planned], cache: Cache) -> list[str]:
+    """A run narrowed by --probe held only part of its suite, so earlier runs supply the rest."""
+    source: tuple[str, ...] | None = None
+    suite: dict[str, Planned] = {}
+    for run, group in groupby(planned, lambda each: each.run):
+        rows, origin = list(group), tuple(cache.origin(run))
+        loads = origin[: origin.index("--probe")] if "--probe" in origin else origin
+        if source is None and any(_named(pattern, each.probe) for each in rows):
+            source = loads
+        if loads == source:
+            suite |= {each.probe: each for each in rows if each.probe not in suite}
+            if loads == origin:
+                break
+    return _add(needs, pattern, list(suite.values()), source or ())
+
+
+def _add(needs: Needs, pattern: str, suite: list[Planned], origin: tuple[str, ...]) -> list[str]:
+    found = [each for each in suite if _named(pattern, each.probe)]
+    for each in found:
+        if each.probe not in needs.required:
+            needs.required[each.probe] = each.digest
+            needs.suites.setdefault(origin, []).append(each.probe)
+    last_stage = max((each.stage for each in found), default=0)
+    needs.earlier |= {e.probe: e.digest for e in suite if e.gating and e.stage < last_stage}
+    return [each.probe for each in found]

@@ -1,0 +1,177 @@
+"""Derives a run's results from its journal."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import UTC, datetime
+
+from toolprobe.judge import gate, tally
+from toolprobe.judge.causes import Outcome
+from toolprobe.results.models import Comparison, ProbeResult, RouteResult, Run, Versus
+from toolprobe.services.route import Route
+from toolprobe.store.journal import Journal
+from toolprobe.store.records import Baseline, Ending, Plan, Trial
+from toolprobe.suite import builtin
+from toolprobe.suite.models import Probe
+from toolprobe.text import count
+
+
+def summarise(journal: Journal) -> Run:
+    plan, spending = journal.plan, journal.spending
+    ending = journal.ending or Ending(0, stopped="unfinished")
+    routes = [summarise_route(journal, route) for route in plan.routes]
+    passed = sum(route.outcome == "pass" for route in routes)
+    if plan.search and passed >= tally.needed(plan.require, len(routes)):
+        routes = [route for route in routes if any(probe.trials for probe in route.probes)]
+    comparison = _compare(plan.baseline, routes) if plan.baseline else None
+    if comparison:
+        code = 1 if comparison.regressions else 3 if comparison.unjudged else 0
+    else:
+        code = tally.exit_code(plan.require, [route.outcome for route in routes])
+    notes = [*plan.notes, *ending.notes]
+    if lost := journal.damaged_lines:
+        notes.append(f"{count(lost, 'damaged line')} of the journal could not be read.")
+    missing = any(probe.cause == "unfinished" for route in routes for probe in route.probes)
+    return Run(
+        run=journal.folder.name,
+        suite=_suite_name(plan),
+        complete=not (ending.stopped or missing),
+        accepted=code == 0,
+        exit_code=code,
+        simulated=plan.connection.demo,
+        base_url=plan.connection.base_url,
+        dialect=plan.mode.dialect,
+        stream=plan.mode.stream,
+        reasoning=plan.mode.reasoning,
+        started=datetime.fromtimestamp(journal.started, UTC).isoformat(timespec="seconds"),
+        seconds=round(journal.seconds, 2),
+        requests=spending.requests,
+        cost_usd=spending.cost,
+        unconfirmed_usd=max(0, round(spending.held - spending.billed, 8)),
+        notes=notes,
+        changes=ending.changes,
+        baseline=comparison,
+        routes=routes,
+        _plan=plan,
+        _folder=journal.folder.as_posix(),
+        _first_verdicts=ending.first_verdicts,
+    )
+
+
+def _suite_name(plan: Plan) -> str:
+    """An edited copy of a built-in suite goes by its file, so that it cannot pass for that one."""
+    return plan.origin[0] if plan.origin and plan.suite.name in builtin.NAMES else plan.suite.name
+
+
+def summarise_route(journal: Journal, route: Route) -> RouteResult:
+    plan = journal.plan
+    probes: list[ProbeResult] = []
+    every: list[Trial] = []
+    blocker: Probe | None = None
+    for probe in sorted(plan.suite.probes, key=lambda probe: probe.stage):
+        trials = journal.trials.get((route.id, probe.id), [])
+        outcomes = [trial.outcome for trial in trials]
+        gating = plan.gates(route, probe)
+        if trials:
+            result = _from_trials(probe.id, gating, trials, journal.folder.as_posix())
+        elif blocker and blocker.stage < probe.stage:
+            detail = f"{blocker.id} did not pass."
+            result = ProbeResult(probe.id, gating, "skipped", "earlier-stage", detail)
+        else:
+            ending = journal.ending or Ending(0)
+            cause = ending.stopped or "unfinished"
+            result = ProbeResult(probe.id, gating, "inconclusive", cause, ending.detail)
+        if plan.baseline:
+            result = replace(result, baseline=_versus(plan, route, probe, result, outcomes, probes))
+        if blocker is None and plan.blocks(route, probe, outcomes):
+            blocker = probe
+        probes.append(result)
+        every += trials
+    outcome = tally.route_outcome(
+        (p.outcome for p in probes if p.gating), (p.outcome for p in probes if not p.gating)
+    )
+    deciding = sorted((p for p in probes if p.outcome == outcome), key=lambda p: not p.gating)
+    return RouteResult(
+        route=route.id,
+        model=route.model,
+        provider=route.provider,
+        dialect=plan.mode.dialect,
+        outcome=outcome,
+        cause=deciding[0].cause if deciding else None,
+        cost_usd=_cost(every),
+        latency=_latency(every),
+        probes=probes,
+    )
+
+
+def _from_trials(probe: str, gating: bool, trials: list[Trial], folder: str) -> ProbeResult:
+    outcome = tally.probe_outcome([trial.outcome for trial in trials])
+    shown = next(trial for trial in trials if trial.outcome == outcome)
+    conclusive = [trial for trial in trials if trial.outcome in ("pass", "fail")]
+    passed = sum(trial.outcome == "pass" for trial in trials)
+    notes = list(dict.fromkeys(note for trial in trials for note in trial.notes))
+    if conclusive and len(conclusive) < len(trials):
+        notes.append(f"Not counted: {count(len(trials) - len(conclusive), 'inconclusive trial')}.")
+    return ProbeResult(
+        probe=probe,
+        gating=gating,
+        outcome=outcome,
+        cause=shown.cause,
+        detail=shown.detail,
+        notes=notes,
+        retried=any(trial.retried for trial in trials),
+        trials=0 if outcome == "skipped" else len(conclusive or trials),
+        passed=passed,
+        flaky=0 < passed < len(conclusive),
+        interval=tally.wilson(passed, len(conclusive)) if conclusive else None,
+        artifacts=shown.folder and f"{folder}/{shown.folder}",
+        cost_usd=_cost(trials),
+        latency=_latency(trials),
+        _trial=shown,
+    )
+
+
+def _cost(trials: Sequence[Trial]) -> float | None:
+    costs = [trial.cost for trial in trials if trial.requests]
+    known = [cost for cost in costs if cost is not None]
+    return round(sum(known), 10) if any(known) or len(known) == len(costs) else None
+
+
+def _latency(trials: Sequence[Trial]) -> float | None:
+    requests = sum(trial.requests for trial in trials)
+    return round(sum(trial.seconds for trial in trials) / requests, 3) if requests else None
+
+
+def _versus(
+    plan: Plan,
+    route: Route,
+    probe: Probe,
+    result: ProbeResult,
+    trials: list[Outcome],
+    before: list[ProbeResult],
+) -> Versus | None:
+    if plan.guards(route, probe):
+        if result.cause == "earlier-stage" and any(p.baseline == "regression" for p in before):
+            return None
+        standing = gate.standing(trials, plan.trials)
+        return None if standing == "held" else standing
+    if result.outcome not in ("pass", "fail"):
+        return None
+    earlier = plan.earlier(route, probe)
+    if earlier == "fail":
+        return "fixed" if result.outcome == "pass" else "known"
+    return "new" if earlier != "pass" else None
+
+
+def _compare(baseline: Baseline, routes: list[RouteResult]) -> Comparison:
+    def having(versus: Versus) -> list[str]:
+        return [r.route for r in routes if any(probe.baseline == versus for probe in r.probes)]
+
+    return Comparison(
+        run=baseline.run,
+        regressions=having("regression"),
+        flaky=having("flaky"),
+        unjudged=having("unjudged"),
+        fixed=having("fixed"),
+        new=[route.route for route in routes if route.route not in baseline.outcomes],
+        vanished=baseline.vanished,
+    )

@@ -1,0 +1,1 @@
+"""Carries out a plan: it schedules the routes, runs their trials and reports progress."""

@@ -1,0 +1,190 @@
+"""Carries out whatever is left of a journal's plan."""
+
+import asyncio
+import time
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+
+from toolprobe.errors import ToolprobeError
+from toolprobe.judge import tally
+from toolprobe.judge.causes import Finding, Outcome
+from toolprobe.planning.estimate import Estimate, Estimator, total
+from toolprobe.results.summary import summarise_route
+from toolprobe.runner.events import Notice, Progress, Started, Watcher
+from toolprobe.runner.scheduler import Scheduler
+from toolprobe.services.route import Route
+from toolprobe.store import history
+from toolprobe.store.artifacts import Artifacts, folders_in, trial_folder
+from toolprobe.store.cache import open_cache, verdicts_of
+from toolprobe.store.journal import Journal, close_torn_lines
+from toolprobe.store.layout import JOURNAL
+from toolprobe.store.records import Barred, Change, Ending, Resumed, Trial
+from toolprobe.store.writer import Writer
+from toolprobe.suite import builtin
+from toolprobe.suite.models import Case
+from toolprobe.text import dollars
+from toolprobe.transport.budget import Budget
+from toolprobe.transport.client import Client
+from toolprobe.transport.sender import Line
+from toolprobe.transport.throttle import Halted, Traffic
+from toolprobe.trial.conversation import Visit
+from toolprobe.trial.execute import run_trial
+from toolprobe.trial.quirks import Habits
+
+
+class Runner:
+    def __init__(self, journal: Journal, client: Client, concurrency: int, watch: Watcher) -> None:
+        self._journal, self._plan, self._watch = journal, journal.plan, watch
+        self._cases = list(self._plan.suite.cases().values())
+        self._writer = Writer()
+        self._folders = folders_in(journal.folder)
+        self._before, self._expected = replace(journal.spending), 0
+        log = partial(journal.record_spending, writer=self._writer)
+        budget = Budget(journal.cap, journal.spending, log)
+        self._traffic = Traffic(client, budget, self._writer, concurrency, self._record_bars)
+
+    async def run(self, resumed: Resumed | None = None) -> None:
+        """Leaves the journal and the cache whole, however it ends."""
+        journal, traffic = self._journal, self._traffic
+        started = time.monotonic()
+        stopped: Finding | None = Finding("unfinished", "The run was interrupted.")
+        try:
+            if resumed:
+                close_torn_lines(journal.folder, self._writer)
+                journal.record(resumed, self._writer)
+                traffic.budget.cap, self._plan = journal.cap, journal.plan
+                traffic.barred |= {h: Finding("budget", why) for h, why in journal.barred.items()}
+            await self._probe_routes()
+            stopped = self._why_stopped()
+        finally:
+            self._finish(time.monotonic() - started, stopped)
+        if isinstance(error := traffic.halt or self._writer.error, ToolprobeError):
+            kept = any(journal.trials.values()) or error is self._writer.error
+            hint = f" Then finish the run with `toolprobe run --resume {journal.folder.name}`."
+            raise ToolprobeError(
+                f"{error}{' Make room.' * (error is self._writer.error)}{hint * kept}"
+            )
+
+    async def _probe_routes(self) -> None:
+        journal, plan = self._journal, self._plan
+        estimates = remaining(journal)
+        routes = [route for route in plan.routes if route.id in estimates]
+        estimate = total(estimates.values())
+        left, self._expected = max(0, self._traffic.budget.left), estimate.requests
+        self._watch(Started(journal.folder.name, plan, len(routes), estimate, left))
+        scheduler = Scheduler(self._traffic, estimates)
+        if not plan.search:
+            await scheduler.run(routes, self._probe_route)
+        for route in routes if plan.search else []:
+            if self._enough_passed():
+                break
+            await scheduler.run([route], self._probe_route)
+
+    def _enough_passed(self) -> bool:
+        outcomes = [summarise_route(self._journal, route).outcome for route in self._plan.routes]
+        return tally.exit_code(self._plan.require, outcomes) == 0
+
+    async def _probe_route(self, line: Line) -> None:
+        journal, route, mode = self._journal, line.route, self._plan.mode
+        visit = Visit(line, mode, Habits.of(route, mode))
+        if any(t.outcome == "pass" for c in self._cases for t in _trials(journal, route, c)):
+            visit.habits = replace(visit.habits, has_called=True)
+        with suppress(Halted):
+            while case := next_case(journal, route, self._cases):
+                self._traffic.check()
+                folder = trial_folder(route.id, case.probe.id, self._folders)
+                redact = self._traffic.client.redact
+                artifacts = Artifacts(journal.folder, folder, self._writer, redact)
+                trial = await run_trial(visit, case, artifacts)
+                journal.record(trial, self._writer)
+                self._progress()
+                if not trial.requests:
+                    await asyncio.sleep(0)  # nothing above gave other routes a turn
+            self._progress(summarise_route(journal, route).outcome)
+
+    def _progress(self, outcome: Outcome | None = None) -> None:
+        now, before = self._journal.spending, self._before
+        sent = (now.requests - before.requests) / max(1, self._expected)
+        spent = (now.billed - before.billed) / max(1e-9, self._journal.cap - before.held)
+        self._watch(Progress(max(sent, spent), now.cost, outcome))
+
+    def _record_bars(self, news: str) -> None:
+        for host, finding in self._traffic.barred.items():
+            if finding.cause == "budget" and host not in self._journal.barred:
+                self._journal.record(Barred(host, finding.detail), self._writer)
+        self._watch(Notice(news))
+
+    def _why_stopped(self) -> Finding | None:
+        traffic = self._traffic
+        if isinstance(traffic.halt, ToolprobeError):
+            return Finding("unfinished", str(traffic.halt))
+        if self._plan.search and self._enough_passed():
+            return None
+        if traffic.budget.exhausted and not traffic.halt:
+            return Finding("budget", f"Not started under the cap of {dollars(traffic.budget.cap)}.")
+        return traffic.halt
+
+    def _finish(self, seconds: float, stopped: Finding | None) -> None:
+        journal, results = self._journal, self._journal.folder.parent.parent
+        ending = Ending(seconds, stopped.cause, stopped.detail) if stopped else Ending(seconds)
+        advice = "To ask it again, resume with a new --max-cost."
+        ending = replace(ending, notes=[f"{why} {advice}" for why in journal.barred.values()])
+        try:
+            with open_cache(results, running=journal.folder) as cache:
+                digests = builtin.digests(self._plan.suite.written())
+                base_url = self._plan.connection.base_url
+                known = history.latest(
+                    cache, base_url, self._plan.mode, digests, journal.folder.name
+                )
+                journal.record(_with_changes(ending, journal, known), self._writer)
+                self._writer.close()
+                if not self._writer.error:
+                    cache.store(journal, (journal.folder / JOURNAL).stat().st_size)
+        except ToolprobeError as error:  # the journal is the truth, and the cache can catch up
+            self._watch(Notice(str(error)))
+            if journal.ending is None:
+                journal.record(ending, self._writer)
+            self._writer.close()
+
+
+def _with_changes(ending: Ending, journal: Journal, known: history.Latest) -> Ending:
+    changes, first = [], 0
+    for verdict in verdicts_of(journal):
+        last = known.get(verdict.route, {}).get(verdict.probe)
+        first += last is None
+        if last and last.cause != verdict.cause:
+            was, now = last.cause or "pass", verdict.cause or "pass"
+            changes.append(Change(verdict.route, verdict.probe, was, now))
+    return replace(ending, changes=changes, first_verdicts=first)
+
+
+def _trials(journal: Journal, route: Route, case: Case) -> list[Trial]:
+    return journal.trials.get((route.id, case.probe.id), [])
+
+
+def next_case(journal: Journal, route: Route, cases: list[Case]) -> Case | None:
+    """The probe that the route is due a trial of, if any."""
+    last_stage = None
+    for case in cases:
+        if last_stage is not None and case.probe.stage > last_stage:
+            break
+        outcomes = [trial.outcome for trial in _trials(journal, route, case)]
+        if journal.plan.wants_trial(route, case.probe, outcomes):
+            return case
+        if journal.plan.blocks(route, case.probe, outcomes):
+            last_stage = case.probe.stage
+    return None
+
+
+def remaining(journal: Journal) -> dict[str, Estimate]:
+    """The routes with work left, and what that should cost."""
+    plan, estimator = journal.plan, Estimator(journal.plan)
+    cases = list(plan.suite.cases().values())
+    return {
+        route.id: estimator.route(
+            route, {c.probe.id: len(_trials(journal, route, c)) for c in cases}
+        )
+        for route in plan.routes
+        if next_case(journal, route, cases)
+    }

@@ -1,0 +1,52 @@
+"""Finds schema keywords whose values are of the wrong type, such as `"required": true`."""
+
+import re
+from typing import Any
+
+from toolprobe.jsondata import Json, dumps, loads
+from toolprobe.schema.walk import subschemas
+
+_COUNTS = [
+    f"{end}{what}"
+    for end in ("min", "max")
+    for what in ("Length", "Items", "Properties", "Contains")
+]
+_TYPES: dict[str, tuple[type, ...]] = {
+    **dict.fromkeys([*_COUNTS, "minimum", "maximum", "multipleOf"], (int, float)),
+    **dict.fromkeys(["exclusiveMinimum", "exclusiveMaximum"], (int, float, bool)),
+    **dict.fromkeys(["required", "enum", "anyOf", "oneOf", "allOf", "prefixItems"], (list,)),
+    **dict.fromkeys(["properties", "patternProperties"], (dict,)),
+    **dict.fromkeys(["additionalProperties", "not"], (dict, bool)),
+    **dict.fromkeys(["pattern", "$ref"], (str,)),
+    "items": (dict, list, bool),
+}
+
+
+def misused(node: Json) -> list[str]:
+    keys = [key for key, value in node.items() if key in _TYPES and type(value) not in _TYPES[key]]
+    if "properties" in node and "properties" not in keys and _shorthand(node):
+        keys.append("properties")
+    return keys
+
+
+def _shorthand(node: Json) -> list[str]:
+    """The properties that are not schemas, as in `"city": "string"`."""
+    return [name for name, rule in node["properties"].items() if type(rule) not in (dict, bool)]
+
+
+def tidied(schema: Json) -> Json:
+    """A copy that a validator can follow. It is never sent."""
+    copy: Json = loads(dumps(schema))
+    for _, node in list(subschemas(copy)):
+        node.pop("$id", None)  # generators write each `$ref` from the root, whatever this says
+        for key in misused(node):
+            if key == "properties" and isinstance(node[key], dict):
+                node[key] |= dict.fromkeys(_shorthand(node), True)
+            elif (number := _quoted_number(node.pop(key))) is not None and int in _TYPES[key]:
+                node[key] = number
+    return copy
+
+
+def _quoted_number(value: Any) -> int | None:
+    """Gemini's API writes counts as text."""
+    return int(value) if isinstance(value, str) and re.fullmatch(r"-?\d{1,18}", value) else None

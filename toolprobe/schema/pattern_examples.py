@@ -1,0 +1,109 @@
+"""Makes strings that are likely to match a schema's regular expressions."""
+
+import string
+from collections.abc import Iterator, Sequence
+from itertools import islice, permutations
+from random import Random
+from typing import Any
+
+from toolprobe.schema.patterns import CHARACTERS, REPEATS, admits, parsed
+
+_TRIES = 300
+_TIDY_TRIES = 4
+_MOST_NODES = 100_000
+_POOLS = (
+    string.ascii_lowercase + string.digits + string.ascii_uppercase + "_-./ !#$%*+:=?@^~",
+    string.punctuation + "é\t\n",
+)
+
+
+def matching(patterns: Sequence[str], shortest: int, longest: int, filler: str) -> Iterator[str]:
+    """The tidiest first, and always the same ones. Free characters come from `filler`."""
+    trees = [parsed(pattern) for pattern in patterns]
+    if any(tree.getwidth()[0] > longest for tree in trees):
+        return
+    writer = _Writer(filler)
+    for attempt in range(_TRIES):
+        writer.tidy = attempt < _TIDY_TRIES
+        extra = (4, 0, 1, 8)[attempt % 4]
+        try:
+            whole = [writer.text(tree, shortest, longest, extra) for tree in trees]
+            pieces = [writer.text(tree, 0, longest, extra) for tree in trees]
+        except OverflowError:
+            return
+        yield from whole
+        # Unanchored patterns can each take a piece of the string.
+        for order in islice(permutations(pieces), 24):
+            missing = shortest - len("".join(order))
+            for padding in dict.fromkeys([filler[: max(0, missing)], filler[: max(5, missing)]]):
+                for place in dict.fromkeys([len(order), 1, 0]):
+                    yield "".join([*order[:place], padding, *order[place:]])
+
+
+class _Writer:
+    """Takes the first of each choice, or if not `tidy` any, which may satisfy a look-ahead."""
+
+    def __init__(self, filler: str) -> None:
+        self.tidy = True
+        self._filler, self._random = filler, Random(filler[:20])
+        self._groups: dict[int, str] = {}
+        self._allowed: dict[int, str] = {}
+        self._spare = self._written = self._nodes = 0
+
+    def text(self, tree: Any, shortest: int, longest: int, extra: int) -> str:
+        least = tree.getwidth()[0]
+        self._spare, self._written = min(longest, max(shortest, least + extra)) - least, 0
+        return self._write(tree)
+
+    def _write(self, tree: Any) -> str:
+        self._nodes += 1 + len(tree.data)
+        if self._nodes > _MOST_NODES:
+            raise OverflowError
+        return "".join(map(self._node, tree.data))
+
+    def _node(self, node: Any) -> str:
+        kind, value = str(node[0]), node[1]
+        if kind in CHARACTERS:
+            return chr(value) if kind == "LITERAL" else self._character(node)
+        if kind in REPEATS:
+            least, most, inner = value
+            width = max(1, inner.getwidth()[0])
+            more = max(0, min(most - least, self._spare // width))
+            if not self.tidy and self._random.random() < 0.5:
+                more = self._random.randint(0, more)
+            self._spare -= more * width
+            return "".join(self._write(inner) for _ in range(least + more))
+        match kind:
+            case "BRANCH":
+                return self._write(value[1][0] if self.tidy else self._random.choice(value[1]))
+            case "SUBPATTERN":
+                self._groups[value[0]] = self._write(value[3])
+                return self._groups[value[0]]
+            case "ATOMIC_GROUP":
+                return self._write(value)
+            case "GROUPREF":
+                return self._groups.get(value, "")
+        return ""
+
+    def _character(self, node: Any) -> str:
+        """Avoids runs and cycles, which models miscount."""
+        if id(node) not in self._allowed:
+            self._allowed[id(node)] = _allowed(str(node[0]), node[1])
+        allowed = self._allowed[id(node)]
+        if not self.tidy:
+            return self._random.choice(allowed)
+        letter = self._filler[self._written % len(self._filler)]
+        self._written += 1
+        plain = [c for c in allowed if c.isalnum()] or allowed
+        return next(
+            (c for c in (letter, letter.upper()) if c in allowed), self._random.choice(plain)
+        )
+
+
+def _allowed(kind: str, value: Any) -> str:
+    items = [(str(k), v) for k, v in value] if kind == "IN" else []
+    named = [chr(v[0] if k == "RANGE" else v) for k, v in items if k in ("RANGE", "LITERAL")]
+    for pool in (*_POOLS, "".join(named)):
+        if found := [c for c in pool if admits(kind, value, c)]:
+            return "".join(found)
+    return "a"

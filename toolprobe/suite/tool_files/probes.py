@@ -1,0 +1,69 @@
+"""Makes a suite with one round trip for each of a user's tools."""
+
+from collections.abc import Sequence
+
+from toolprobe.errors import ToolprobeError
+from toolprobe.jsondata import as_list, encode
+from toolprobe.schema.examples import NoValueError, dictate
+from toolprobe.suite.load import select_probes
+from toolprobe.suite.models import CallSpec, Probe, Suite, ToolSpec
+from toolprobe.suite.tool_files import TOOL_PREFIX
+from toolprobe.suite.tool_files.forms import Found, find_tools
+from toolprobe.suite.tool_files.lint import warnings
+from toolprobe.suite.tool_files.reading import read_document
+from toolprobe.text import some
+
+_MANY_TOKENS = 100_000
+_EXAMPLE = (
+    'Check that its rules can be met, and add "examples": [...] with a valid value there or at the'
+    " schema's root."
+)
+_WRAP = "Arguments are always an object, so make this schema a property of one."
+
+
+def suite_from_tools(path: str, patterns: Sequence[str]) -> tuple[Suite, list[str]]:
+    """The suite, and what the user should know before it runs."""
+    found = find_tools(read_document(path))
+    tools = {TOOL_PREFIX + tool.name: tool for tool in found.tools}
+    suite = Suite(name="tools", tools=found.tools, probes=[Probe(id=name) for name in tools])
+    patterns = [each if each.startswith(TOOL_PREFIX) else TOOL_PREFIX + each for each in patterns]
+    probes = [_probe(tools[probe.id], found) for probe in select_probes(suite, patterns).probes]
+    skipped = [f"Skipped {probe.id}. {probe.skip}" for probe in probes if probe.skip]
+    if len(skipped) == len(probes):
+        raise ToolprobeError(f"{path}: no tool can be probed. {skipped[0]}")
+    notes = [*skipped, *warnings(found.tools), *_notes(found, len(probes) - len(skipped))]
+    return suite.model_copy(update={"probes": probes}), notes
+
+
+def _probe(tool: ToolSpec, found: Found) -> Probe:
+    probe = Probe(
+        id=TOOL_PREFIX + tool.name,
+        requirement=f"The route calls {tool.name} as asked, and uses its result.",
+        tools="all",
+        tool_choice="auto",
+    )
+    try:
+        arguments = dictate(tool.parameters, found.examples[tool.name])
+    except NoValueError as error:
+        kinds = tool.parameters.get("type", "object")
+        remedy = _EXAMPLE if "object" in (kinds, *as_list(kinds)) else _WRAP
+        return probe.model_copy(update={"skip": f"{error} {remedy}"})
+    calls = [CallSpec(tool=tool.name, arguments=arguments)]
+    cap = min(64 + len(encode([tool.name, arguments])) // 2, 100_000)
+    return probe.model_copy(update={"calls": calls, "max_tokens": cap})
+
+
+def _notes(found: Found, probes: int) -> list[str]:
+    notes = []
+    if found.converted:
+        names = some(found.converted)
+        notes.append(f"Converted Gemini's upper-case types and `nullable` to JSON Schema: {names}.")
+    if found.hosted:
+        notes.append(f"Left out what is not a function tool: {some(found.hosted)}.")
+    tokens = 2 * probes * sum(len(encode(tool.model_dump())) for tool in found.tools) // 4
+    if tokens > _MANY_TOKENS and probes > 1:
+        notes.append(
+            f"Each of {probes} probes sends all {len(found.tools)} tools twice: about {tokens:,}"
+            " prompt tokens for each route. To probe fewer, use --probe tool/NAME."
+        )
+    return notes

@@ -1,0 +1,1 @@
+"""Judges requests and replies that the user's own agent exchanged with a server."""

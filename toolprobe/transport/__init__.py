@@ -1,0 +1,1 @@
+"""Sends requests within the rate limits and the cost cap, and retries transient errors."""

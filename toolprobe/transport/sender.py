@@ -1,0 +1,191 @@
+"""Sends one route's requests: within the limits and the budget, retried, and recorded."""
+
+import time
+from dataclasses import dataclass, field
+
+from toolprobe.dialects.base import Dialect
+from toolprobe.dialects.reply import Reply
+from toolprobe.judge.causes import Finding
+from toolprobe.judge.refusals import Refusal, classify
+from toolprobe.planning.catalogue import KeyRefusedError
+from toolprobe.services.route import Route
+from toolprobe.store.artifacts import Artifacts
+from toolprobe.store.records import Spending
+from toolprobe.text import dollars
+from toolprobe.transport import retries
+from toolprobe.transport.budget import bill, worst_case
+from toolprobe.transport.client import Response
+from toolprobe.transport.throttle import Halted, Traffic
+
+_KEPT_HEADERS = (
+    "location",
+    "retry-after",
+    "x-generation-id",
+    "x-request-id",
+    "x-litellm-model-id",
+    "x-litellm-attempted-fallbacks",
+)
+_OUTAGES = ("rate-limited", "unavailable", "timeout")
+
+
+class Decided(Exception):
+    """Ends a trial with this finding."""
+
+    def __init__(self, finding: Finding) -> None:
+        self.finding = finding
+
+
+@dataclass
+class Tab:
+    """One trial's artifacts and totals."""
+
+    artifacts: Artifacts
+    spending: Spending = field(default_factory=Spending)
+    seconds: float = 0
+
+
+@dataclass(frozen=True)
+class Letter:
+    """A request that is ready to send."""
+
+    dialect: Dialect
+    body: bytes
+    cap: int | None
+    strict: bool
+    purpose: str
+
+
+class Line:
+    def __init__(self, traffic: Traffic, route: Route) -> None:
+        self.traffic, self.route = traffic, route
+        self.held = 0.0
+        self._waited = 0.0
+        self._not_before = 0.0
+        self._outage: Finding | None = None
+        self._silent_trials = 0
+
+    def begin_trial(self) -> None:
+        """Raises `Decided` for a route that has been silent too long to be asked again."""
+        self._silent_trials = self._silent_trials + 1 if self._outage else 0
+        if self._outage and self._silent_trials >= retries.SILENT_TRIALS:
+            raise Decided(Finding(self._outage.cause, f"Not sent. Earlier: {self._outage.detail}"))
+
+    async def send(self, letter: Letter, tab: Tab, attempts: int = retries.ATTEMPTS) -> Reply:
+        """The first reply that is not a passing failure, or else the last."""
+        timeouts, given_up, host = 0, self.traffic.given_up, self.route.host
+        for attempt in range(attempts):
+            await self._wait_turn()
+            response, reply, refusal = await self._once(letter, tab)
+            if refusal is None or refusal.cause not in _OUTAGES:
+                self._outage, given_up[host] = None, 0
+                self._waited = self._waited if refusal else 0
+                break
+            self._outage = refusal
+            timeouts += response.failure is not None and response.failure.kind == "timeout"
+            delay = retries.delay(attempt, response.retry_after)
+            last = attempt + 1 == attempts or timeouts == retries.TIMEOUTS or not refusal.retry
+            last = last or self._waited + delay > retries.PATIENCE
+            last = last or self.traffic.is_dead(host)
+            self._not_before = time.monotonic() + ((response.retry_after or 0) if last else delay)
+            if last:
+                given_up[host] += 1
+                break
+        return reply
+
+    async def _wait_turn(self) -> None:
+        wait = self._not_before - time.monotonic()
+        if wait > 0 and self._outage and self._waited + wait > retries.PATIENCE:
+            detail = f"Not sent: told to wait {wait:.0f} s more. Earlier: {self._outage.detail}"
+            raise Decided(Finding(self._outage.cause, detail))
+        if wait > 0:
+            self._waited += wait
+            await self.traffic.rest(self.route.host, wait)
+        self._check()
+        if self.route.free and (wait := self.traffic.free.book()):
+            await self.traffic.rest(self.route.host, wait)
+
+    def _check(self) -> None:
+        self.traffic.check()
+        barred = self.traffic.barred
+        if finding := barred.get(self.route.host) or (self.route.free and barred.get(":free")):
+            raise Decided(finding)
+
+    async def _once(self, letter: Letter, tab: Tab) -> tuple[Response, Reply, Refusal | None]:
+        traffic, route = self.traffic, self.route
+        worst = worst_case(route, len(letter.body), letter.cap)
+        async with traffic.hosts[route.host], traffic.overall:
+            self._check()
+            if not await traffic.budget.reserve(worst):
+                left = dollars(max(0, traffic.budget.left))
+                detail = f"The next request could cost {dollars(worst)}, and {left} was left."
+                raise Decided(Finding("budget", detail))
+            cost = Spending()
+            try:
+                self._check()
+                tab.artifacts.request(letter.body)
+                cost = Spending(1, worst or 0, worst or 0, worst is None)  # if we abandon it
+                response, reply = await traffic.client.post(
+                    letter.dialect, letter.body, strict=letter.strict
+                )
+                cost = bill(route, response, reply, worst)
+            finally:
+                traffic.budget.settle(worst, cost)
+            refusal = classify(reply.error, route.provider) if reply.error else None
+            self._adjust_limits(refusal)
+        self.held += cost.held
+        tab.spending.add(cost)
+        tab.seconds += response.seconds
+        tab.artifacts.response(response.body, reply, _account(letter, response, reply))
+        if worst is not None and cost.billed > worst * 1.000001 + 1e-12:
+            self._bar_overbilling(cost.billed, worst)
+        if response.headers.get("x-openrouter-cache-status", "").upper() == "HIT":
+            raise Decided(Finding("wrong-provider", "OpenRouter's response cache answered."))
+        if refusal and refusal.scope:
+            self._heed(refusal)
+        return response, reply, refusal
+
+    def _adjust_limits(self, refusal: Refusal | None) -> None:
+        traffic = self.traffic
+        if refusal and refusal.scope == "in-flight":
+            traffic.overall.shrink()
+        elif refusal and refusal.cause == "rate-limited":
+            traffic.hosts[self.route.host].shrink()
+        else:
+            traffic.overall.grow()
+            traffic.hosts[self.route.host].grow()
+            traffic.changed.set()
+
+    def _bar_overbilling(self, billed: float, worst: float) -> None:
+        host = self.route.host
+        if host not in self.traffic.barred:
+            detail = (
+                f"{self.route.id} billed {dollars(billed)} for a request whose worst case was"
+                f" {dollars(worst)}, so {host} was sent nothing further."
+            )
+            self.traffic.barred[host] = Finding("budget", detail)
+            self.traffic.notify(detail)
+
+    def _heed(self, refusal: Refusal) -> None:
+        traffic = self.traffic
+        detail = traffic.client.redact.excerpt(refusal.detail, 300)
+        if refusal.scope == "key":
+            traffic.stop(KeyRefusedError(traffic.client, detail))
+            raise Halted
+        if refusal.scope == "credits":
+            traffic.stop(Finding("account", f"The run stopped when the credits ran out. {detail}"))
+        elif refusal.scope == "free-quota":
+            traffic.barred[":free"] = Finding("rate-limited", f"Not sent. Earlier: {detail}")
+
+
+def _account(letter: Letter, response: Response, reply: Reply) -> str:
+    """One line on a leg, for the summary."""
+    status = f"HTTP {response.status}" if response.status else "no reply"
+    facts = [letter.purpose, status, f"{response.seconds:.2f} s"]
+    if reply.usage.prompt is not None:
+        facts.append(f"{reply.usage.prompt} + {reply.usage.output} tokens")
+    if response.failure:
+        facts.append(response.failure.message)
+    facts += [
+        f"{name}: {response.headers[name]}" for name in _KEPT_HEADERS if name in response.headers
+    ]
+    return ", ".join(facts)
