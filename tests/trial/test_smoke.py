@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import pytest
 
+from tests.support import faults as f
+from tests.support.faults import DIALECTS, FIRST, causes, notes
 from tests.support.server import Endless, Reset
-from tests.verdicts import faults as f
-from tests.verdicts.faults import DIALECTS, FIRST, causes, notes
 from toolprobe.demo import routes
 from toolprobe.demo.model import obey
 from toolprobe.demo.turn import Raw, Say, refuse

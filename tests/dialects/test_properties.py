@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.wire.samples import NAMES, WANT, rendered, verdict
+from tests.support.samples import NAMES, WANT, rendered, verdict
 from toolprobe.dialects import DIALECTS
 from toolprobe.dialects.decoder import Decoder, decode
 from toolprobe.jsondata import encode

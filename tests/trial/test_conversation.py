@@ -6,10 +6,10 @@ from dataclasses import replace
 
 import pytest
 
+from tests.support import faults as f
 from tests.support.command import toolprobe
+from tests.support.faults import DIALECTS, FIRST, causes, notes
 from tests.support.lab import MODEL
-from tests.verdicts import faults as f
-from tests.verdicts.faults import DIALECTS, FIRST, causes, notes
 from toolprobe.demo import routes
 from toolprobe.demo.render import fit, render
 from toolprobe.demo.routes import Endpoint

@@ -14,7 +14,16 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pydantic import BaseModel, Field
 
-from tests.tools.schemas import array, defining, patterns, record, ref, satisfiable, text, validate
+from tests.support.schemas import (
+    array,
+    defining,
+    patterns,
+    record,
+    ref,
+    satisfiable,
+    text,
+    validate,
+)
 from toolprobe.jsondata import dumps
 from toolprobe.schema.examples import NoValueError, dictate
 from toolprobe.schema.patterns import search

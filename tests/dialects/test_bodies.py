@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.wire.samples import NAMES, WANT, rendered, verdict
+from tests.support.samples import NAMES, WANT, rendered, verdict
 from toolprobe.dialects import DIALECTS
 from toolprobe.dialects.decoder import decode
 from toolprobe.dialects.reply import Usage

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.wire.samples import (
+from tests.support.samples import (
     DONE,
     LIMA,
     OSLO,

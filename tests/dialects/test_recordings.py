@@ -11,7 +11,7 @@ from jsonschema import Draft202012Validator
 from jsonschema.exceptions import best_match
 
 from tests.support.command import SHARED, needs_shared
-from tests.wire.samples import NAMES
+from tests.support.samples import NAMES
 from toolprobe.demo.model import obey
 from toolprobe.services import SERVICES
 from toolprobe.services.openrouter import parse_endpoints

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.verdicts import faults as f
-from tests.verdicts.faults import DIALECTS, causes, notes
+from tests.support import faults as f
+from tests.support.faults import DIALECTS, causes, notes
 from toolprobe.demo import routes
 from toolprobe.suite.models import Workspace
 from toolprobe.trial.sandbox import MAX_ENTRIES, MAX_FILE, Sandbox, ToolError, sandbox

@@ -2,8 +2,8 @@
 
 import pytest
 
-from tests.verdicts import faults as f
-from tests.verdicts.faults import FIRST
+from tests.support import faults as f
+from tests.support.faults import FIRST
 from toolprobe.errors import ToolprobeError
 from toolprobe.judge.tally import exit_code, needed, route_outcome, wilson
 

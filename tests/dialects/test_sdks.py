@@ -4,8 +4,8 @@ import json
 
 import pytest
 
+from tests.support.samples import HEALTHY, NAMES, TOOL
 from tests.support.sdks import ASK
-from tests.wire.samples import HEALTHY, NAMES, TOOL
 from toolprobe.dialects import DIALECTS
 from toolprobe.dialects.base import Request
 from toolprobe.dialects.decoder import decode

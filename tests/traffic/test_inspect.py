@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.command import KEY, toolprobe
-from tests.wire.samples import HEALTHY, NAMES, SCHEMA, TOOL, rendered
+from tests.support.samples import HEALTHY, NAMES, SCHEMA, TOOL, rendered
 from toolprobe.demo.turn import Say
 from toolprobe.dialects import DIALECTS
 from toolprobe.dialects.base import Request

@@ -5,7 +5,7 @@ import pytest
 import yaml
 
 from tests.support.command import toolprobe
-from tests.tools.schemas import array, record, text
+from tests.support.schemas import array, record, text
 from toolprobe.suite.tool_files.probes import suite_from_tools
 
 SCHEMAS = {

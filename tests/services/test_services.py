@@ -6,7 +6,7 @@ from urllib.parse import parse_qs, urlsplit
 import pytest
 
 from tests.support.command import KEY, toolprobe
-from tests.wire.samples import NAMES
+from tests.support.samples import NAMES
 from toolprobe.demo.routes import Endpoint
 from toolprobe.demo.turn import Raw, refuse
 from toolprobe.services.openrouter import admit, parse_endpoints

@@ -2,10 +2,10 @@ import json
 
 import pytest
 
+from tests.suite.test_tool_files import save
 from tests.support.command import ROOT, toolprobe
 from tests.support.lab import MODEL
-from tests.tools.schemas import array, defining, record, ref, text
-from tests.tools.test_files import save
+from tests.support.schemas import array, defining, record, ref, text
 from toolprobe.demo.routes import Endpoint, refuses_a_keyword
 from toolprobe.demo.turn import Turn
 

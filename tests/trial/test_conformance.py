@@ -7,10 +7,10 @@ from dataclasses import replace
 import pytest
 import yaml
 
+from tests.support import faults as f
 from tests.support.command import ROOT
+from tests.support.faults import DIALECTS, causes, notes
 from tests.support.lab import MODEL
-from tests.verdicts import faults as f
-from tests.verdicts.faults import DIALECTS, causes, notes
 from toolprobe.demo import routes
 from toolprobe.demo.model import obey
 from toolprobe.demo.render import fit, render

@@ -4,8 +4,7 @@ import tracemalloc
 
 import pytest
 
-from tests.support.server import Endless
-from tests.wire.samples import (
+from tests.support.samples import (
     NAMES,
     block,
     chat,
@@ -17,6 +16,7 @@ from tests.wire.samples import (
     sse,
     verdict,
 )
+from tests.support.server import Endless
 from toolprobe.demo.turn import Raw
 from toolprobe.dialects import DIALECTS
 from toolprobe.dialects.decoder import MAX_REPLY, Decoder, decode

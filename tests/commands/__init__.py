@@ -1,1 +1,0 @@
-"""`discover`, `run` and `report`, as their users meet them."""

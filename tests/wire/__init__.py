@@ -1,1 +1,0 @@
-"""The bytes that we send and read: dialects, services and `inspect`."""
