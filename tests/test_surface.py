@@ -17,7 +17,7 @@ from toolprobe.cli.app import app
 from toolprobe.demo.routes import claims_work
 from toolprobe.dialects import DIALECTS
 from toolprobe.explain.changes import CHANGES
-from toolprobe.judge.causes import CAUSES, OUTCOMES
+from toolprobe.judge.causes import OUTCOMES, Cause
 from toolprobe.reports import EXTENSIONS
 from toolprobe.results.models import Versus
 from toolprobe.services import SERVICES
@@ -75,7 +75,7 @@ def surface(lab):
     for name, ran in [*documents(), *rare_documents(lab)]:
         found.setdefault(f"{name} --json", set()).update(keys(ran.json))
     found["csv columns"] = toolprobe("report", "--format", "csv").out.split()[0][1:-1].split('","')
-    found["causes"] = [f"{cause.outcome}: {code}" for code, cause in CAUSES.items()]
+    found["causes"] = [f"{cause.outcome}: {cause}" for cause in Cause]
     for part in (schema.Suite, schema.ToolSpec, schema.Probe, schema.CallSpec, schema.Workspace):
         found[f"suite file: {part.__name__}"] = part.model_fields
     for key, field in schema.Probe.model_fields.items():

@@ -13,7 +13,7 @@ from tests.support.command import interrupt, toolprobe
 from tests.support.server import Endless, Reset
 from toolprobe.demo.turn import Raw, refuse
 from toolprobe.transport.client import Response
-from toolprobe.transport.throttle import Traffic
+from toolprobe.transport.throttle import Throttle
 
 PAGE = "<!DOCTYPE html><html><head><title>Sign in</title></head><body>Hello</body></html>"
 IN_FLIGHT = refuse(402, "Too much in flight.", wait=7, limit_source="openrouter_in_flight_budget")
@@ -33,7 +33,7 @@ def rests(monkeypatch):
     async def rest(self, host, seconds):
         noted.append(seconds)
 
-    monkeypatch.setattr(Traffic, "rest", rest)
+    monkeypatch.setattr(Throttle, "rest", rest)
     return noted
 
 

@@ -12,7 +12,7 @@ from tests.support.samples import NAMES, WANT, rendered, verdict
 from toolprobe.dialects import DIALECTS
 from toolprobe.dialects.decoder import Decoder, decode
 from toolprobe.jsondata import encode
-from toolprobe.judge.causes import CAUSES
+from toolprobe.judge.causes import Cause
 from toolprobe.judge.exchange import Expectation, judge
 
 every_form = pytest.mark.parametrize(
@@ -69,7 +69,7 @@ def assert_is_judged(dialect, data, status=200):
     reply = decode(DIALECTS[dialect], data, status)
     for want in (WANT, Expectation()):
         finding = judge(reply, want)
-        assert (finding.cause in CAUSES) if finding else (reply.error is None)
+        assert isinstance(finding.cause, Cause) if finding else (reply.error is None)
     assert isinstance(json.loads(encode(reply.turn)), list)
 
 

@@ -10,7 +10,7 @@ from markdown_it import MarkdownIt
 from tests.reports.conftest import ODD_MODEL
 from tests.support.command import KEY, toolprobe
 from toolprobe.demo.turn import Say
-from toolprobe.judge.causes import CAUSES
+from toolprobe.judge.causes import Cause
 
 FORMATS = ["table", "json", "markdown", "html", "junit", "csv"]
 
@@ -31,7 +31,7 @@ def test_no_format_holds_the_key_or_a_control_character(stored):
 
 def test_a_cause_has_the_same_wording_everywhere(stored):
     for form in ("table", "markdown", "html", "junit"):
-        assert CAUSES["prose"].meaning in " ".join(report(form).split())
+        assert Cause("prose").meaning in " ".join(report(form).split())
 
 
 def test_junit_fails_only_what_gates(stored):

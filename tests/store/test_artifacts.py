@@ -11,7 +11,7 @@ import pytest
 from tests.support.command import KEY, toolprobe
 from toolprobe.demo.routes import Endpoint, declines_edits, is_busy, leaks
 from toolprobe.demo.turn import refuse
-from toolprobe.judge.causes import CAUSES
+from toolprobe.judge.causes import Cause
 from toolprobe.store.layout import safe_name
 
 BLOCK = """\
@@ -64,7 +64,7 @@ def test_each_leg_is_stored_as_it_was_sent_with_a_summary(lab):
         assert json.loads(response.read_text())["choices"]
     summary = (folders[2] / "summary.md").read_text()
     assert summary.startswith("# FAIL: edit-tool")
-    assert CAUSES["prose"].next_step in summary
+    assert Cause("prose").next_step in summary
     assert "assistant: I can't modify files" in summary
 
 

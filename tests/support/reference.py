@@ -4,7 +4,7 @@ from typer.main import get_command
 
 from tests.support.command import ROOT
 from toolprobe.cli.app import app
-from toolprobe.judge.causes import CAUSES, OUTCOMES
+from toolprobe.judge.causes import OUTCOMES, Cause
 from toolprobe.suite import builtin
 from toolprobe.suite.load import load_suite
 
@@ -32,8 +32,8 @@ def flag(parameter):
 def causes():
     for outcome in OUTCOMES[1:]:
         rows = [
-            [f"`{code}`", cause.meaning, cause.culprit, cause.next_step]
-            for code, cause in CAUSES.items()
+            [f"`{cause}`", cause.meaning, cause.usual_culprit, cause.next_step]
+            for cause in Cause
             if cause.outcome == outcome
         ]
         yield f"## {outcome}\n\n{table(['Cause', 'Meaning', 'Likely culprit', 'Next step'], rows)}"

@@ -10,8 +10,7 @@ from tests.support.command import spawn
 from tests.support.server import Endless, Reset
 from toolprobe.demo.routes import Endpoint
 from toolprobe.demo.turn import Raw, refuse
-from toolprobe.transport import retries
-from toolprobe.transport import throttle as traffic
+from toolprobe.transport import retries, throttle
 from toolprobe.transport.limits import Pace
 
 
@@ -102,12 +101,12 @@ def test_a_provider_that_takes_two_at_a_time_is_given_no_more_than_it_takes(lab)
 
 def test_free_routes_are_paced(lab, monkeypatch):
     waits = []
-    monkeypatch.setattr(traffic, "FREE_PER_MINUTE", 4)
+    monkeypatch.setattr(throttle, "FREE_PER_MINUTE", 4)
 
     async def rest(self, host, seconds):
         waits.append(round(seconds / 60))
 
-    monkeypatch.setattr(traffic.Traffic, "rest", rest)
+    monkeypatch.setattr(throttle.Throttle, "rest", rest)
     server = lab(Endpoint("lab/model:free", "a", price=0), paid=None)
     assert server.run("--model", "lab/model:free", "--model", "lab/model").code == 0
     assert waits == [1, 1]

@@ -11,7 +11,7 @@ from tests.support.server import Endless, Reset
 from toolprobe.demo import routes
 from toolprobe.demo.model import obey
 from toolprobe.demo.turn import Raw, Say, refuse
-from toolprobe.judge.causes import CAUSES
+from toolprobe.judge.causes import Cause
 
 
 def imitates(turn):
@@ -145,7 +145,7 @@ def test_the_cost_cap_gives_no_verdict(lab):
 def test_no_cause_is_left_untested():
     here = {*BROKEN, *CHAT_ONLY, "bad-stream", "timeout", "budget", "earlier-stage"}
     other_suites = {"choice-rejected", "choice-ignored", "effect-missing", "not-applicable"}
-    assert set(CAUSES) - here - other_suites == {"unfinished"}
+    assert set(Cause) - here - other_suites == {"unfinished"}
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ from typing import Any
 from toolprobe.dialects.base import Dialect
 from toolprobe.dialects.reply import Reply
 from toolprobe.jsondata import Json, as_dicts
-from toolprobe.judge.causes import Finding
+from toolprobe.judge.causes import Cause, Finding
 from toolprobe.suite.models import Probe
 
 _THOUGHTS = ("thinking", "redacted_thinking", "reasoning")
@@ -36,10 +36,10 @@ def replay(reply: Reply, dialect: Dialect, probe: Probe) -> tuple[list[Json], li
 
 def blame_ids(finding: Finding, oddity: str | None, probe: Probe) -> Finding:
     """A refused replay is `bad-call-id` where the error or the ids themselves point to them."""
-    if finding.cause != "replay-rejected" or _OTHER_COMPLAINT.search(finding.detail):
+    if finding.cause != Cause.REPLAY_REJECTED or _OTHER_COMPLAINT.search(finding.detail):
         return finding
     if oddity or probe.call_ids == "client" or _ID_COMPLAINT.search(finding.detail):
-        return Finding("bad-call-id", f"{oddity or ''} {finding.detail}".strip())
+        return Finding(Cause.BAD_CALL_ID, f"{oddity or ''} {finding.detail}".strip())
     return finding
 
 

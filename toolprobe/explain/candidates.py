@@ -4,18 +4,18 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from toolprobe.explain.changes import CHANGES, remedies
-from toolprobe.explain.variant import Part, Remedy, Setup, Symptom
+from toolprobe.explain.variant import Part, Remedy, Symptom, Variant
 
 # These can bring a fault of their own that looks like the one being explained.
 _RIVALS = ("tool-choice", "replay-format", "call-id-format", "other-dialect")
 
 
 @dataclass(frozen=True)
-class Idea:
+class Candidate:
     remedies: tuple[Remedy, ...]
 
     @classmethod
-    def of(cls, *remedies: Remedy) -> "Idea":
+    def of(cls, *remedies: Remedy) -> "Candidate":
         return cls(tuple(sorted(remedies, key=lambda each: list(CHANGES).index(each.change))))
 
     @property
@@ -35,25 +35,25 @@ class Idea:
     def detail(self) -> str:
         return " ".join(remedy.describe(remedy.parts) for remedy in self.remedies)
 
-    def applied(self, setup: Setup) -> Setup:
+    def applied(self, setup: Variant) -> Variant:
         """Renames last, since the other remedies know a tool by the user's name for it."""
         for remedy in sorted(self.remedies, key=lambda each: each.change == "neutral-name"):
             setup = remedy.apply(setup, remedy.parts)
         return setup
 
-    def narrowed(self, number: int, parts: Sequence[Part]) -> "Idea":
+    def narrowed(self, number: int, parts: Sequence[Part]) -> "Candidate":
         each = [replace(r, parts=parts) if n == number else r for n, r in enumerate(self.remedies)]
-        return Idea(tuple(each))
+        return Candidate(tuple(each))
 
-    def widened(self, others: Iterable[Remedy]) -> "Idea":
+    def widened(self, others: Iterable[Remedy]) -> "Candidate":
         """With each of the other changes that can only help."""
         each = {remedy.change: remedy for remedy in others if remedy.change not in _RIVALS}
-        return Idea.of(*(each | {remedy.change: remedy for remedy in self.remedies}).values())
+        return Candidate.of(*(each | {remedy.change: remedy for remedy in self.remedies}).values())
 
 
 def pairs(
-    setup: Setup, singles: Sequence[tuple[Remedy, Symptom]], symptom: Symptom
-) -> Iterator[tuple[Idea, bool]]:
+    setup: Variant, singles: Sequence[tuple[Remedy, Symptom]], symptom: Symptom
+) -> Iterator[tuple[Candidate, bool]]:
     """Each pair, and whether one of the two moved the failure, and so may have cleared a fault.
 
     `singles` holds what each remedy left when it was tried alone.
@@ -64,7 +64,7 @@ def pairs(
     seen = set()
     for first, left in sorted(usable, key=lambda single: single[1] == symptom):
         for second in _fullest(remedies(setup, left)):
-            idea = Idea.of(first, second)
+            idea = Candidate.of(first, second)
             fresh = second.change != first.change and idea.advice not in seen
             if fresh and (left != symptom or second.label not in useless):
                 seen.add(idea.advice)

@@ -7,8 +7,9 @@ from functools import partial
 from toolprobe.dialects import DIALECTS
 from toolprobe.dialects.chat import Chat
 from toolprobe.explain import flattening, keywords, tools
-from toolprobe.explain.variant import Remedy, Setup, Symptom, plain, probe_remedy
-from toolprobe.trial.quirks import Habits
+from toolprobe.explain.variant import Remedy, Symptom, Variant, plain, probe_remedy
+from toolprobe.judge.causes import Cause
+from toolprobe.trial.quirks import Quirks
 
 _ROOMY = 4096
 _CHOICES = {
@@ -32,14 +33,14 @@ _IDS = {
 }
 
 
-def _larger_cap(setup: Setup, symptom: Symptom) -> Iterator[Remedy]:
-    now, habits = setup.probe.max_tokens, Habits.of(setup.route, setup.mode)
+def _larger_cap(setup: Variant, symptom: Symptom) -> Iterator[Remedy]:
+    now, quirks = setup.probe.max_tokens, Quirks.of(setup.route, setup.mode)
     cap = min(filter(None, (max(_ROOMY, 4 * now), setup.route.max_output)))
-    if habits.capped and cap > now and not (symptom.turned_away or symptom.about_the_turn):
+    if quirks.capped and cap > now and not (symptom.turned_away or symptom.about_the_turn):
         yield probe_remedy("larger-cap", f"Allow {cap:,} output tokens.", "max_tokens", cap)
 
 
-def _tool_choice(setup: Setup, symptom: Symptom) -> Iterator[Remedy]:
+def _tool_choice(setup: Variant, symptom: Symptom) -> Iterator[Remedy]:
     now, route = setup.probe.tool_choice, setup.route
     # With no particular call to ask for, another choice would pass only by testing nothing.
     if symptom.after_result or not setup.probe.calls or not route.takes("tool_choice"):
@@ -51,7 +52,7 @@ def _tool_choice(setup: Setup, symptom: Symptom) -> Iterator[Remedy]:
             yield probe_remedy("tool-choice", advice, "tool_choice", choice)
 
 
-def _replay_format(setup: Setup, symptom: Symptom) -> Iterator[Remedy]:
+def _replay_format(setup: Variant, symptom: Symptom) -> Iterator[Remedy]:
     if not symptom.after_result:
         return
     if setup.probe.result == "parts":
@@ -63,36 +64,36 @@ def _replay_format(setup: Setup, symptom: Symptom) -> Iterator[Remedy]:
             yield probe_remedy("replay-format", advice, "replay", form)
 
 
-def _call_id_format(setup: Setup, symptom: Symptom) -> Iterator[Remedy]:
+def _call_id_format(setup: Variant, symptom: Symptom) -> Iterator[Remedy]:
     for form, advice in _IDS.items():
         if form != setup.probe.call_ids and (
-            symptom.after_result or symptom.cause == "bad-call-id"
+            symptom.after_result or symptom.cause == Cause.BAD_CALL_ID
         ):
             yield probe_remedy("call-id-format", advice, "call_ids", form)
 
 
-def _no_stream(setup: Setup, symptom: Symptom) -> Iterator[Remedy]:
-    def apply(setup: Setup) -> Setup:
+def _no_stream(setup: Variant, symptom: Symptom) -> Iterator[Remedy]:
+    def apply(setup: Variant) -> Variant:
         return replace(setup.with_probe(stream=False), mode=replace(setup.mode, stream=False))
 
     if setup.mode.stream or setup.probe.stream:
         yield plain("no-stream", apply, "Do not stream a turn that offers tools.")
 
 
-def _no_reasoning(setup: Setup, symptom: Symptom) -> Iterator[Remedy]:
-    def apply(setup: Setup) -> Setup:
+def _no_reasoning(setup: Variant, symptom: Symptom) -> Iterator[Remedy]:
+    def apply(setup: Variant) -> Variant:
         return replace(setup, mode=replace(setup.mode, reasoning="least"), reasoning_off=can_stop)
 
     route = setup.route
     can_stop = route.takes("reasoning") and not route.must_reason
-    least = "none" if can_stop else Habits.of(route, apply(setup).mode).effort
-    if Habits.of(route, setup.mode).effort != least:
+    least = "none" if can_stop else Quirks.of(route, apply(setup).mode).effort
+    if Quirks.of(route, setup.mode).effort != least:
         how = "Turn reasoning off" if can_stop else f"Set the reasoning effort to {least}"
         yield plain("no-reasoning", apply, f"{how} on turns that offer tools.")
 
 
-def _other_dialect(setup: Setup, symptom: Symptom) -> Iterator[Remedy]:
-    def apply(name: str, setup: Setup) -> Setup:
+def _other_dialect(setup: Variant, symptom: Symptom) -> Iterator[Remedy]:
+    def apply(name: str, setup: Variant) -> Variant:
         return replace(setup, mode=replace(setup.mode, dialect=name))
 
     # A dialect that dropped the tools would pass a probe that wants no call.
@@ -103,7 +104,7 @@ def _other_dialect(setup: Setup, symptom: Symptom) -> Iterator[Remedy]:
             yield plain("other-dialect", partial(apply, name), advice, name)
 
 
-CHANGES: dict[str, Callable[[Setup, Symptom], Iterator[Remedy]]] = {
+CHANGES: dict[str, Callable[[Variant, Symptom], Iterator[Remedy]]] = {
     "larger-cap": _larger_cap,
     "tool-choice": _tool_choice,
     "replay-format": _replay_format,
@@ -119,6 +120,6 @@ CHANGES: dict[str, Callable[[Setup, Symptom], Iterator[Remedy]]] = {
 }
 
 
-def remedies(setup: Setup, symptom: Symptom) -> list[Remedy]:
+def remedies(setup: Variant, symptom: Symptom) -> list[Remedy]:
     """Those that could bear on the symptom, and that would alter the request."""
     return [each for propose in CHANGES.values() for each in propose(setup, symptom) if each.parts]

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from toolprobe.errors import ToolprobeError
-from toolprobe.explain.variant import Setup, Symptom, explainable
-from toolprobe.judge.causes import Finding
+from toolprobe.explain.variant import Symptom, Variant, explainable
+from toolprobe.judge.causes import Cause, Finding
 from toolprobe.store.artifacts import Artifacts
 from toolprobe.store.layout import safe_name
 from toolprobe.store.records import Spending, Trial
@@ -14,11 +14,11 @@ from toolprobe.store.redact import Redactor
 from toolprobe.store.writer import Writer
 from toolprobe.transport.budget import Budget
 from toolprobe.transport.client import Client
-from toolprobe.transport.sender import Decided, Line
-from toolprobe.transport.throttle import Halted, Traffic
-from toolprobe.trial.conversation import Visit
+from toolprobe.transport.sender import RouteSender, TrialAborted
+from toolprobe.transport.throttle import RunStopped, Throttle
+from toolprobe.trial.conversation import RouteSession
 from toolprobe.trial.execute import run_trial
-from toolprobe.trial.quirks import Habits
+from toolprobe.trial.quirks import Quirks
 
 MOST_REQUESTS = 250
 
@@ -52,7 +52,7 @@ class Result:
     def disturbed(self) -> bool:
         """An outage or the like came in the way, whatever was asked."""
         unclear = self.trial.outcome == "inconclusive" and not self.symptom
-        return unclear and self.trial.cause != "truncated"
+        return unclear and self.trial.cause != Cause.TRUNCATED
 
 
 class _Counted(Artifacts):
@@ -67,7 +67,9 @@ class _Counted(Artifacts):
 
     def request(self, body: bytes) -> None:
         if len(self.bodies) >= self._room:
-            raise Decided(Finding("budget", f"The bound of {MOST_REQUESTS} requests was reached."))
+            raise TrialAborted(
+                Finding(Cause.BUDGET, f"The bound of {MOST_REQUESTS} requests was reached.")
+            )
         self.bodies.append(body)
         super().request(body)
 
@@ -75,7 +77,7 @@ class _Counted(Artifacts):
 class Experiments:
     def __init__(
         self,
-        unchanged: Setup,
+        unchanged: Variant,
         client: Client,
         folder: Path,
         cap: float,
@@ -88,9 +90,9 @@ class Experiments:
         self.redact = client.redact
         self._folder, self._trials = folder, 0
         budget = Budget(cap, self.spending, lambda _: None)
-        self._traffic = Traffic(client, budget, self.writer, 1, say)
-        self._line = Line(self._traffic, unchanged.route)
-        self._habits = replace(Habits.of(unchanged.route, unchanged.mode), has_called=called)
+        self._throttle = Throttle(client, budget, self.writer, 1, say)
+        self._sender = RouteSender(self._throttle, unchanged.route)
+        self._quirks = replace(Quirks.of(unchanged.route, unchanged.mode), has_called=called)
 
     @property
     def room(self) -> int:
@@ -99,33 +101,33 @@ class Experiments:
 
     async def control(self) -> Result:
         """A trial of the unchanged request, which either passes or shows a symptom."""
-        visit = Visit(self._line, self.unchanged.mode, self._habits)
-        result = await self._trial(visit, self.unchanged, "unchanged")
+        session = RouteSession(self._sender, self.unchanged.mode, self._quirks)
+        result = await self._trial(session, self.unchanged, "unchanged")
         if not (result.passed or result.symptom):
             raise Stopped(f"The unchanged request drew {result.trial.cause}. {result.trial.detail}")
         # Only controls teach, so that what one change provokes is never part of the next.
-        self._habits = visit.habits
+        self._quirks = session.quirks
         return result
 
-    async def trial(self, setup: Setup, label: str) -> Result:
-        habits = self._habits
+    async def trial(self, setup: Variant, label: str) -> Result:
+        quirks = self._quirks
         if setup.mode != self.unchanged.mode:
-            habits = replace(Habits.of(setup.route, setup.mode), has_called=habits.has_called)
-        habits = replace(habits, effort="none") if setup.reasoning_off else habits
-        return await self._trial(Visit(self._line, setup.mode, habits), setup, label)
+            quirks = replace(Quirks.of(setup.route, setup.mode), has_called=quirks.has_called)
+        quirks = replace(quirks, effort="none") if setup.reasoning_off else quirks
+        return await self._trial(RouteSession(self._sender, setup.mode, quirks), setup, label)
 
-    async def _trial(self, visit: Visit, setup: Setup, label: str) -> Result:
-        traffic = self._traffic
+    async def _trial(self, session: RouteSession, setup: Variant, label: str) -> Result:
+        throttle = self._throttle
         self._trials += 1
         name = f"{self._trials:03}-{safe_name(label.replace('+', '-and-'))}"
         artifacts = _Counted(self._folder, name, self.writer, self.redact, self.room)
         try:
-            trial = await run_trial(visit, setup.case, artifacts)
-            traffic.check()
-        except Halted:
-            if isinstance(traffic.halt, ToolprobeError):
-                raise traffic.halt from None
-            raise Stopped(traffic.halt.detail if traffic.halt else "") from None
-        if trial.cause == "budget":
+            trial = await run_trial(session, setup.case, artifacts)
+            throttle.check()
+        except RunStopped:
+            if isinstance(throttle.halt, ToolprobeError):
+                raise throttle.halt from None
+            raise Stopped(throttle.halt.detail if throttle.halt else "") from None
+        if trial.cause == Cause.BUDGET:
             raise OverBudget(trial.detail)
         return Result(trial, artifacts.bodies)

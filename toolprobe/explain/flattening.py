@@ -9,7 +9,7 @@ from typing import Any
 from toolprobe.dialects.base import Tool
 from toolprobe.explain.keywords import DEFINITIONS, TYPES, UNIONS
 from toolprobe.explain.tools import leaves
-from toolprobe.explain.variant import Part, Remedy, Setup, Symptom
+from toolprobe.explain.variant import Part, Remedy, Symptom, Variant
 from toolprobe.jsondata import Json, as_dict, as_list, dumps
 from toolprobe.schema.examples import NoValueError, dictate
 from toolprobe.schema.walk import Place, resolve
@@ -22,7 +22,7 @@ _OUTDATED = (*UNIONS, *DEFINITIONS, "$ref", "examples", "default")
 Leaves = dict[Place, Any]
 
 
-def flat_schema(setup: Setup, symptom: Symptom) -> Iterator[Remedy]:
+def flat_schema(setup: Variant, symptom: Symptom) -> Iterator[Remedy]:
     """First objects alone, then lists of plain values too."""
     if not setup.dictates or symptom.about_the_turn:
         return
@@ -49,7 +49,7 @@ def _describe(lists: bool, listed: set[str], parts: Sequence[Part]) -> str:
     return advice
 
 
-def _example(setup: Setup, name: str, *, lists: bool) -> Leaves:
+def _example(setup: Variant, name: str, *, lists: bool) -> Leaves:
     examples = [call.arguments or {} for call in setup.probe.calls if call.tool == name]
     with suppress(NoValueError):
         examples = examples or [dictate(setup.tools[name].parameters)]
@@ -67,7 +67,7 @@ def _names(example: Leaves) -> dict[Place, str]:
     return {place: names[place] for place in example}
 
 
-def _flatten(setup: Setup, parts: Sequence[Part], *, lists: bool) -> Setup:
+def _flatten(setup: Variant, parts: Sequence[Part], *, lists: bool) -> Variant:
     tools, calls = dict(setup.tools), list(setup.probe.calls)
     for name, _ in parts:
         example = _example(setup, name, lists=lists)

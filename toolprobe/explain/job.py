@@ -7,7 +7,8 @@ from toolprobe.errors import ToolprobeError, nearest
 from toolprobe.explain.experiments import MOST_REQUESTS, Experiments
 from toolprobe.explain.findings import Explanation
 from toolprobe.explain.search import Search
-from toolprobe.explain.variant import Setup, explainable
+from toolprobe.explain.variant import Variant, explainable
+from toolprobe.judge.causes import Cause
 from toolprobe.results.models import ProbeResult
 from toolprobe.results.summary import summarise_route
 from toolprobe.services.connection import Access
@@ -80,7 +81,7 @@ async def explain(
     limit = f"and {dollars(cap)}" if route.prices else "(with no prices, no cost cap is enforced)"
     say(f"Explaining {failed.probe} on {route.id}, within {MOST_REQUESTS} requests {limit}.")
     probes = summarise_route(journal, route).probes
-    setup = Setup(route, plan.suite.cases()[failed.probe], plan.mode)
+    setup = Variant(route, plan.suite.cases()[failed.probe], plan.mode)
     async with Client(access, options.timeout or plan.timeout) as client:
         called = any(each.outcome == "pass" for each in probes)
         lab = Experiments(setup, client, folder, cap, say, called=called)
@@ -94,7 +95,7 @@ async def explain(
         raise lab.writer.error
     found.requests, found.cost_usd = lab.spending.requests, lab.spending.cost
     alone = [each.cause for each in found.tried if each.change == "drop-tool"]
-    if not found.fixes and alone == ["schema-rejected"]:
+    if not found.fixes and alone == [Cause.SCHEMA_REJECTED]:
         found.notes.append(f"The route refuses {some(setup.called)} with no other tool beside it.")
     others = [p.probe for p in probes if explainable(p.outcome, p.cause) and p.probe != found.probe]
     if others:

@@ -7,8 +7,9 @@ from functools import partial
 from typing import Any
 
 from toolprobe.dialects.base import Tool
-from toolprobe.explain.variant import Part, Remedy, Setup, Symptom
+from toolprobe.explain.variant import Part, Remedy, Symptom, Variant
 from toolprobe.jsondata import Json, as_dict, as_dicts, as_list, dumps, loads
+from toolprobe.judge.causes import Cause
 from toolprobe.schema.examples import NoValueError, dictate
 from toolprobe.schema.walk import Place, resolve, subschemas, violation
 from toolprobe.suite.models import CallSpec
@@ -40,12 +41,12 @@ class _Marked(str):
     """A reference to inline. The mark stays with it when collapsing a union moves it."""
 
 
-def drop_keyword(setup: Setup, symptom: Symptom) -> Iterator[Remedy]:
+def drop_keyword(setup: Variant, symptom: Symptom) -> Iterator[Remedy]:
     """A part is whether it takes other keywords with it, the keyword, the tool and the place."""
     calls = setup.probe.calls
     exact = setup.probe.workspace or (calls and all(call.arguments is not None for call in calls))
     # Where only the schema says what a good call is, loosening it would excuse the bad one.
-    if symptom.about_the_turn or (symptom.cause == "schema-mismatch" and not exact):
+    if symptom.about_the_turn or (symptom.cause == Cause.SCHEMA_MISMATCH and not exact):
         return
     suspects = setup.tools if symptom.refused or not setup.called else setup.called
     found = [(*oddity, name) for name in suspects for oddity in _oddities(setup.tools[name])]
@@ -97,14 +98,14 @@ def _describe(every: Sequence[Part], parts: Sequence[Part]) -> str:
     return " ".join(sentences)
 
 
-def _keeps_calls_valid(setup: Setup, part: Part) -> bool:
+def _keeps_calls_valid(setup: Variant, part: Part) -> bool:
     _, kind, name, place = part
     schema = _edited(setup.tools[name], [(kind, place)]).parameters
     given = [call.arguments for call in setup.probe.calls if call.tool == name]
     return not any(each is not None and violation(each, schema) for each in given)
 
 
-def _apply(setup: Setup, parts: Sequence[Part], *, refit: bool) -> Setup:
+def _apply(setup: Variant, parts: Sequence[Part], *, refit: bool) -> Variant:
     edits: dict[str, list[tuple[str, Place]]] = {}
     for _, kind, name, place in parts:
         edits.setdefault(name, []).append((kind, place))

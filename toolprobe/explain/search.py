@@ -4,12 +4,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from toolprobe.explain.bisection import bisect
-from toolprobe.explain.candidates import Idea, pairs
+from toolprobe.explain.candidates import Candidate, pairs
 from toolprobe.explain.changes import remedies
 from toolprobe.explain.diff import request_diff
 from toolprobe.explain.experiments import Experiments, OverBudget, Result, Stopped
 from toolprobe.explain.findings import Explanation, Fix, Tried
 from toolprobe.explain.variant import Part, Remedy, Symptom
+from toolprobe.judge.causes import Cause
 
 REPEATS = 3
 CONFIRMATIONS = 5
@@ -55,7 +56,7 @@ class Search:
         singles = []
         for remedy in remedies(self._setup, symptom):
             try:
-                left = _left(await self._try(Idea.of(remedy)), symptom)
+                left = _left(await self._try(Candidate.of(remedy)), symptom)
             except OverBudget as stop:
                 if remedy.change != "larger-cap":  # the others reserve far less
                     raise
@@ -87,14 +88,14 @@ class Search:
         if enough:
             self._found.notes.append(f"No two changes were enough. These passed once: {enough}.")
 
-    async def _try(self, idea: Idea) -> Result:
+    async def _try(self, idea: Candidate) -> Result:
         """Returns only if the idea is no fix, with the trial that shows it."""
         results = [await self._trial(idea)]
         if results[0].passed:
             self._say(f"{idea.label}: passed once, checking")
             # One of a pair may be enough, and have failed its one trial alone by chance.
             for remedy in idea.remedies if len(idea.remedies) > 1 else ():
-                await self._try(Idea.of(remedy))
+                await self._try(Candidate.of(remedy))
             self._found.unconfirmed = idea.detail
             narrow, least = await self._narrow(idea, len(results[0].bodies))
             # A pass by luck can make bisection drop a part that was needed.
@@ -105,7 +106,7 @@ class Search:
         self._record(idea, results)
         return results[-1]
 
-    async def _narrow(self, idea: Idea, requests: int) -> tuple[Idea, bool]:
+    async def _narrow(self, idea: Candidate, requests: int) -> tuple[Candidate, bool]:
         """With only the parts that matter, and whether all the others were ruled out."""
 
         async def works(parts: Sequence[Part]) -> bool | None:
@@ -121,7 +122,7 @@ class Search:
             idea, least = idea.narrowed(number, parts), least and finished
         return idea, least
 
-    async def _confirm(self, idea: Idea, *, least: bool) -> list[Result]:
+    async def _confirm(self, idea: Candidate, *, least: bool) -> list[Result]:
         """Alternates with the unchanged request, so that neither luck nor a good spell can pass.
 
         A change after which the first try works only sometimes is no fix, whatever the retry does.
@@ -160,7 +161,7 @@ class Search:
         self._found.repeated += 1
         self._failure = self._noted(result)
 
-    async def _trial(self, idea: Idea, label: str = "") -> Result:
+    async def _trial(self, idea: Candidate, label: str = "") -> Result:
         """An outage that spares the unchanged request, and comes again, is the change's doing."""
         setup, label = idea.applied(self._setup), label or idea.change
         result = await self._lab.trial(setup, label)
@@ -169,7 +170,7 @@ class Search:
             result = await self._lab.trial(setup, label)
         if result.disturbed:
             await self._control()
-        if result.trial.cause == "rate-limited":
+        if result.trial.cause == Cause.RATE_LIMITED:
             raise Stopped(f"{idea.label} could not be judged. {result.trial.detail}")
         return self._noted(result)
 
@@ -178,7 +179,7 @@ class Search:
             self._replay_failure = result
         return result
 
-    def _record(self, idea: Idea, results: list[Result]) -> None:
+    def _record(self, idea: Candidate, results: list[Result]) -> None:
         passed, cause = sum(each.passed for each in results), results[-1].trial.cause
         tried = Tried(idea.change, idea.label, idea.detail, passed, len(results), cause)
         self._found.tried.append(tried)
@@ -189,6 +190,6 @@ class Search:
 def _left(result: Result, symptom: Symptom) -> Symptom | None:
     """Prose under a forced choice has another name, and is the same failure."""
     left = result.symptom
-    if left and left.cause == "choice-ignored" and symptom.cause == "prose":
-        return replace(left, cause="prose")
+    if left and left.cause == Cause.CHOICE_IGNORED and symptom.cause == Cause.PROSE:
+        return replace(left, cause=Cause.PROSE)
     return left

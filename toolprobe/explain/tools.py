@@ -7,15 +7,16 @@ from dataclasses import replace
 from itertools import chain, count
 from typing import Any
 
-from toolprobe.explain.variant import Part, Remedy, Setup, Symptom
+from toolprobe.explain.variant import Part, Remedy, Symptom, Variant
 from toolprobe.jsondata import dumps
+from toolprobe.judge.causes import Cause
 from toolprobe.schema.walk import Place, violation
 from toolprobe.suite.models import CODE, CallSpec
 from toolprobe.suite.tool_files.lint import is_portable
 from toolprobe.text import clip, some
 
-_DECLINES = ("prose", "empty-reply", "request-rejected")
-_BLIND_TO_VALUES = ("schema-rejected", "tools-unsupported", "choice-rejected")
+_DECLINES = (Cause.PROSE, Cause.EMPTY_REPLY, Cause.REQUEST_REJECTED)
+_BLIND_TO_VALUES = (Cause.SCHEMA_REJECTED, Cause.TOOLS_UNSUPPORTED, Cause.CHOICE_REJECTED)
 
 
 def leaves(value: Any, place: Place = (), *, lists: bool = True) -> Iterator[tuple[Place, Any]]:
@@ -30,8 +31,8 @@ def leaves(value: Any, place: Place = (), *, lists: bool = True) -> Iterator[tup
         yield place, value
 
 
-def neutral_arguments(setup: Setup, symptom: Symptom) -> Iterator[Remedy]:
-    def apply(setup: Setup, parts: Sequence[Part]) -> Setup:
+def neutral_arguments(setup: Variant, symptom: Symptom) -> Iterator[Remedy]:
+    def apply(setup: Variant, parts: Sequence[Part]) -> Variant:
         calls = deepcopy(setup.probe.calls)
         for number, place, old, new in parts:
             if (place, old) in leaves(calls[number].arguments):
@@ -79,8 +80,8 @@ def _put(value: Any, place: Place, new: Any) -> None:
     value[place[-1]] = new
 
 
-def neutral_name(setup: Setup, symptom: Symptom) -> Iterator[Remedy]:
-    def apply(setup: Setup, parts: Sequence[Part]) -> Setup:
+def neutral_name(setup: Variant, symptom: Symptom) -> Iterator[Remedy]:
+    def apply(setup: Variant, parts: Sequence[Part]) -> Variant:
         names = {part[0]: part[1] for part in parts}
         tools = [replace(t, name=names.get(t.name, t.name)) for t in setup.tools.values()]
         calls = [
@@ -112,8 +113,8 @@ def neutral_name(setup: Setup, symptom: Symptom) -> Iterator[Remedy]:
         yield Remedy("neutral-name", apply, describe, bland)
 
 
-def drop_tool(setup: Setup, symptom: Symptom) -> Iterator[Remedy]:
-    def apply(setup: Setup, parts: Sequence[Part]) -> Setup:
+def drop_tool(setup: Variant, symptom: Symptom) -> Iterator[Remedy]:
+    def apply(setup: Variant, parts: Sequence[Part]) -> Variant:
         return setup.with_tools(
             [tool for tool in setup.tools.values() if (tool.name,) not in parts]
         )

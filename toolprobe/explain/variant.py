@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from toolprobe.dialects.base import Tool
+from toolprobe.judge.causes import Cause
 from toolprobe.services.route import Route
 from toolprobe.store.mode import Mode
 from toolprobe.suite.models import CallSpec, Case, Probe
@@ -14,7 +15,7 @@ Part = tuple[Any, ...]
 
 
 @dataclass(frozen=True)
-class Setup:
+class Variant:
     route: Route
     case: Case
     mode: Mode
@@ -37,10 +38,10 @@ class Setup:
         """Whether the prompt is made from the calls, and so follows a change to them."""
         return self.probe.prompt is None
 
-    def with_probe(self, **fields: Any) -> "Setup":
+    def with_probe(self, **fields: Any) -> "Variant":
         return replace(self, case=Case(self.probe.model_copy(update=fields), self.tools))
 
-    def with_tools(self, tools: Sequence[Tool], calls: Sequence[CallSpec] = ()) -> "Setup":
+    def with_tools(self, tools: Sequence[Tool], calls: Sequence[CallSpec] = ()) -> "Variant":
         probe = self.probe.model_copy(update={"calls": list(calls or self.probe.calls)})
         return replace(self, case=Case(probe, {tool.name: tool for tool in tools}))
 
@@ -54,17 +55,17 @@ class Symptom:
     @property
     def refused(self) -> bool:
         """The first request was turned away, so any tool in it may be the reason."""
-        refusals = ("schema-rejected", "request-rejected", "tools-unsupported")
+        refusals = (Cause.SCHEMA_REJECTED, Cause.REQUEST_REJECTED, Cause.TOOLS_UNSUPPORTED)
         return self.cause in refusals and not self.after_result
 
     @property
     def turned_away(self) -> bool:
-        return self.refused or self.cause == "choice-rejected"
+        return self.refused or self.cause == Cause.CHOICE_REJECTED
 
     @property
     def about_the_turn(self) -> bool:
         """The tools and the call were taken, and sending the call back is what fails."""
-        return self.cause in ("replay-rejected", "bad-call-id")
+        return self.cause in (Cause.REPLAY_REJECTED, Cause.BAD_CALL_ID)
 
 
 @dataclass(frozen=True)
@@ -72,7 +73,7 @@ class Remedy:
     """One way to make a change. If it works, its parts are bisected to those that matter."""
 
     change: str
-    apply: Callable[[Setup, Sequence[Part]], Setup]
+    apply: Callable[[Variant, Sequence[Part]], Variant]
     describe: Callable[[Sequence[Part]], str]
     """What users should do in their own code."""
     parts: Sequence[Part] = ((),)
@@ -84,7 +85,9 @@ class Remedy:
         return f"{self.change} ({self.variant})" if self.variant else self.change
 
 
-def plain(change: str, apply: Callable[[Setup], Setup], advice: str, variant: str = "") -> Remedy:
+def plain(
+    change: str, apply: Callable[[Variant], Variant], advice: str, variant: str = ""
+) -> Remedy:
     """A remedy with nothing to bisect."""
     return Remedy(change, lambda setup, _: apply(setup), lambda _: advice, variant=variant)
 
@@ -94,4 +97,4 @@ def probe_remedy(change: str, advice: str, field: str, value: str | int) -> Reme
 
 
 def explainable(outcome: str, cause: str | None) -> bool:
-    return outcome == "fail" or cause == "request-rejected"
+    return outcome == "fail" or cause == Cause.REQUEST_REJECTED

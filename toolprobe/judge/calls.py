@@ -8,7 +8,7 @@ from typing import Any
 from toolprobe.dialects.base import Tool
 from toolprobe.dialects.reply import Call
 from toolprobe.jsondata import Json, as_dict, as_dicts, dumps, loads
-from toolprobe.judge.causes import Finding
+from toolprobe.judge.causes import Cause, Finding
 from toolprobe.schema.walk import resolve, violation
 from toolprobe.text import clip
 
@@ -29,15 +29,15 @@ def judge_name(name: str, offered: Collection[str] | None) -> Finding | None:
     if offered is None:
         if re.fullmatch(r"[\w./:-]+", name) and not name.startswith("functions."):
             return None
-        return Finding("bad-name", f"The name came as {dumps(name)}.")
+        return Finding(Cause.BAD_NAME, f"The name came as {dumps(name)}.")
     if name in offered:
         return None
     for tool in sorted(offered, key=len, reverse=True):
         respelled = "[_-]?".join(map(re.escape, re.split("(?<=[^_-])[_-](?=[^_-])", tool)))
         wrapped = rf"(?:{_BEFORE})?(?:{respelled})+(?:{_AFTER})?"
         if not name.strip() or re.fullmatch(wrapped, name[:500], re.I | re.S):
-            return Finding("bad-name", f"The name came as {dumps(name)}, not {dumps(tool)}.")
-    return Finding("wrong-tool", f"Called {dumps(name)}, which was not offered.")
+            return Finding(Cause.BAD_NAME, f"The name came as {dumps(name)}, not {dumps(tool)}.")
+    return Finding(Cause.WRONG_TOOL, f"Called {dumps(name)}, which was not offered.")
 
 
 def arguments_of(call: Call) -> Json | Finding:
@@ -46,17 +46,21 @@ def arguments_of(call: Call) -> Json | Finding:
     if call.encoded:
         if value is None or value == "":
             state = "missing" if value is None else "an empty string"
-            return Finding("invalid-json", f"The arguments are {state}, where {{}} is the least.")
+            return Finding(
+                Cause.INVALID_JSON, f"The arguments are {state}, where {{}} is the least."
+            )
         if not isinstance(value, str):
-            return Finding("invalid-json", f"The arguments came unquoted, not as text: {call.text}")
+            return Finding(
+                Cause.INVALID_JSON, f"The arguments came unquoted, not as text: {call.text}"
+            )
         try:
             value = loads(value)
         except ValueError as error:
-            return Finding("invalid-json", f"{error}, in {call.text}")
+            return Finding(Cause.INVALID_JSON, f"{error}, in {call.text}")
     if isinstance(value, dict):
         return value
     twice = " (encoded twice)" if isinstance(value, str) and value.startswith("{") else ""
-    return Finding("schema-mismatch", f"The arguments are not an object{twice}: {call.text}")
+    return Finding(Cause.SCHEMA_MISMATCH, f"The arguments are not an object{twice}: {call.text}")
 
 
 def judge_arguments(call: Call, tool: Tool | None, wanted: Sequence[Wanted]) -> Finding | None:
@@ -67,12 +71,12 @@ def judge_arguments(call: Call, tool: Tool | None, wanted: Sequence[Wanted]) -> 
     if tool is None or any(w.arguments is not None and _same(w.arguments, given) for w in wanted):
         return None
     if problem := violation(given, tool.parameters):
-        return Finding("schema-mismatch", f"{clip(problem, 200)}, in {call.text}")
+        return Finding(Cause.SCHEMA_MISMATCH, f"{clip(problem, 200)}, in {call.text}")
     differences = [
         _difference(w.arguments, given, tool.parameters, tool.parameters) for w in wanted
     ]
     if all(differences) and differences:
-        return Finding("wrong-arguments", str(differences[0]))
+        return Finding(Cause.WRONG_ARGUMENTS, str(differences[0]))
     return None
 
 
@@ -153,5 +157,5 @@ def shared_id(calls: Sequence[Call]) -> Finding | None:
     seen: dict[str, Call] = {}
     for call in calls:
         if seen.setdefault(dumps(call.id), call) != call:
-            return Finding("bad-call-id", f"Different calls share the id {dumps(call.id)}.")
+            return Finding(Cause.BAD_CALL_ID, f"Different calls share the id {dumps(call.id)}.")
     return None

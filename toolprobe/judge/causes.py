@@ -1,223 +1,308 @@
-"""Why an outcome is not `pass`. Every report and the manual take their wording from here."""
+"""The table of causes: why an outcome is not `pass`. Reports and the manual quote it."""
 
 from dataclasses import dataclass
-from typing import Literal
+from enum import Enum, StrEnum
+from typing import Any, Literal, Self
 
 Outcome = Literal["pass", "fail", "inconclusive", "skipped"]
 OUTCOMES: tuple[Outcome, ...] = ("pass", "fail", "inconclusive", "skipped")
 
 
-@dataclass(frozen=True)
-class Cause:
+class Group(Enum):
+    """Causes that the code treats alike. Test for one with `cause in Group.REFUSAL`."""
+
+    REFUSAL = "The server refused the request because of something in it."
+    REFUSED_HISTORY = "The server refused the request that returns a tool's result."
+    TRANSIENT = "The same request may work a moment later."
+    NO_CALL = "The reply holds no call that a client could run, which earns the stricter retry."
+    BROKEN_CALL = "The server meant to deliver a call, and the client would find none."
+    WORTH_A_REMINDER = "After a tool's result, such a reply earns one further turn."
+    RECOVERABLE = "An agent reports this mistake to the model, which may then do better."
+    MAY_BE_TRUNCATION = "A call that the token cap cut short can look like this."
+    NOT_ATTEMPTED = "Nothing shows that the model tried to call the tool."
+
+    def __contains__(self, cause: str | None) -> bool:
+        return cause is not None and self in Cause(cause).groups
+
+
+class Cause(StrEnum):
+    """Each row has the code, its outcome, its meaning, who is usually to blame, and what to do."""
+
     outcome: Outcome
     meaning: str
-    culprit: str
+    usual_culprit: str
     next_step: str
+    groups: tuple[Group, ...]
 
+    def __new__(cls, code: str, *row: Any) -> Self:
+        cause = str.__new__(cls, code)
+        cause._value_ = code
+        cause.outcome, cause.meaning, cause.usual_culprit, cause.next_step = row[:4]
+        cause.groups = row[4:]
+        return cause
 
-@dataclass(frozen=True)
-class Finding:
-    """A cause, and what was seen. The detail may quote the model or the server."""
-
-    cause: str
-    detail: str
-
-    @property
-    def outcome(self) -> Outcome:
-        return CAUSES[self.cause].outcome
-
-
-CAUSES = {
-    "prose": Cause(
+    PROSE = (
+        "prose",
         "fail",
         "The model wrote text instead of calling the tool.",
         "model",
         "Do not take this route's word that it acted. `toolprobe explain` looks for a change"
         " that makes it call the tool.",
-    ),
-    "leaked-call": Cause(
+        Group.NO_CALL,
+        Group.WORTH_A_REMINDER,
+        Group.NOT_ATTEMPTED,
+    )
+    LEAKED_CALL = (
+        "leaked-call",
         "fail",
         "The call arrived as text, in the model's own markup, so no client would run it.",
         "provider",
         "Use another provider of this model. On your own server, pick the tool parser and chat"
         " template made for it.",
-    ),
-    "empty-reply": Cause(
+        Group.NO_CALL,
+        Group.BROKEN_CALL,
+    )
+    EMPTY_REPLY = (
+        "empty-reply",
         "fail",
         "The reply held no call and no visible answer.",
         "provider",
         "Use another provider of this model; its parser probably swallows the call.",
-    ),
-    "phantom-call": Cause(
+        Group.NO_CALL,
+        Group.WORTH_A_REMINDER,
+        Group.NOT_ATTEMPTED,
+    )
+    PHANTOM_CALL = (
+        "phantom-call",
         "fail",
         "The stop reason promises a call that is not there.",
         "provider",
         "Branch on the calls, not the stop reason, and report this to the provider.",
-    ),
-    "tools-unsupported": Cause(
+        Group.NO_CALL,
+        Group.BROKEN_CALL,
+        Group.WORTH_A_REMINDER,
+    )
+    TOOLS_UNSUPPORTED = (
+        "tools-unsupported",
         "fail",
         "The route refuses tools, or drops them before the model sees them.",
         "provider",
         "Use another route. On your own server, switch tools on: --jinja in llama.cpp,"
         " --enable-auto-tool-choice in vLLM, a template with .Tools in Ollama.",
-    ),
-    "schema-rejected": Cause(
+        Group.REFUSAL,
+    )
+    SCHEMA_REJECTED = (
+        "schema-rejected",
         "fail",
         "The route refuses a tool's definition.",
         "provider",
         "`toolprobe explain` finds the tool and the keyword that it refuses.",
-    ),
-    "choice-rejected": Cause(
+        Group.REFUSAL,
+    )
+    CHOICE_REJECTED = (
+        "choice-rejected",
         "fail",
         "The route refuses this tool_choice.",
         "provider",
         "Send tool_choice auto to this route, and ask for the tool in the prompt.",
-    ),
-    "choice-ignored": Cause(
+        Group.REFUSAL,
+    )
+    CHOICE_IGNORED = (
+        "choice-ignored",
         "fail",
         "The route accepts this tool_choice and disobeys it.",
         "provider",
         "Check each reply yourself. To forbid calls, send no tools; to force one, offer only"
         " that tool and ask for it.",
-    ),
-    "call-rejected": Cause(
+    )
+    CALL_REJECTED = (
+        "call-rejected",
         "fail",
         "The provider rejected its own model's call.",
         "model",
         "Simplify the schema or use another route. `toolprobe explain` tries simpler ones.",
-    ),
-    "wrong-tool": Cause(
+        Group.NO_CALL,
+    )
+    WRONG_TOOL = (
+        "wrong-tool",
         "fail",
         "The model called another tool, or made a call that nobody wanted.",
         "model",
         "Offer fewer tools, with names and descriptions that differ more, or use another model.",
-    ),
-    "bad-name": Cause(
+        Group.RECOVERABLE,
+        Group.MAY_BE_TRUNCATION,
+    )
+    BAD_NAME = (
+        "bad-name",
         "fail",
         "The tool's name came back with something added or changed.",
         "provider",
         "Use another provider of this model, or clean the name before you look it up.",
-    ),
-    "invalid-json": Cause(
+        Group.MAY_BE_TRUNCATION,
+    )
+    INVALID_JSON = (
+        "invalid-json",
         "fail",
         "The arguments are not JSON text that a client can parse.",
         "provider",
         "Use another provider of this model. If the reply was streamed, try it unstreamed.",
-    ),
-    "schema-mismatch": Cause(
+        Group.MAY_BE_TRUNCATION,
+    )
+    SCHEMA_MISMATCH = (
+        "schema-mismatch",
         "fail",
         "The arguments break the tool's schema.",
         "model",
         "Validate arguments before you run a tool. `toolprobe explain` tries a flatter schema.",
-    ),
-    "wrong-arguments": Cause(
+        Group.RECOVERABLE,
+        Group.MAY_BE_TRUNCATION,
+    )
+    WRONG_ARGUMENTS = (
+        "wrong-arguments",
         "fail",
         "The arguments fit the schema but differ from what was asked.",
         "model",
         "Validation cannot catch this, so keep exact values such as edits off this route. If"
         " other providers of the model pass, this one's parser is at fault.",
-    ),
-    "bad-call-id": Cause(
+        Group.MAY_BE_TRUNCATION,
+    )
+    BAD_CALL_ID = (
+        "bad-call-id",
         "fail",
         "The call ids break the round trip.",
         "provider",
         "Give each call a unique id of nine letters and digits before you send it back.",
-    ),
-    "bad-stream": Cause(
+        Group.REFUSED_HISTORY,
+    )
+    BAD_STREAM = (
+        "bad-stream",
         "fail",
         "The streamed deltas do not assemble into the call.",
         "provider",
         "Do not stream tool turns on this route, and report this to the provider.",
-    ),
-    "replay-rejected": Cause(
+    )
+    REPLAY_REJECTED = (
+        "replay-rejected",
         "fail",
         "The route refuses the request that returns the tool's result.",
         "provider",
         "`toolprobe explain` looks for a form of the assistant's turn that it accepts.",
-    ),
-    "result-ignored": Cause(
+        Group.REFUSED_HISTORY,
+    )
+    RESULT_IGNORED = (
+        "result-ignored",
         "fail",
         "The answer does not use the tool's result.",
         "provider",
         "Use another provider of this model. On your own server, check that the chat template"
         " renders tool messages.",
-    ),
-    "loop": Cause(
+        Group.WORTH_A_REMINDER,
+    )
+    LOOP = (
+        "loop",
         "fail",
         "The model repeats a call that was already answered.",
         "provider",
         "Limit your agent's turns, and check that the chat template renders tool messages.",
-    ),
-    "effect-missing": Cause(
+    )
+    EFFECT_MISSING = (
+        "effect-missing",
         "fail",
         "The tools ran, and the files are not as asked.",
         "model",
         "Check the files, never the model's word, and give such work to a stronger model.",
-    ),
-    "rate-limited": Cause(
+    )
+    RATE_LIMITED = (
+        "rate-limited",
         "inconclusive",
         "The route was too busy to answer.",
         "provider",
         "Run `toolprobe run --resume` later, or lower --concurrency.",
-    ),
-    "unavailable": Cause(
+        Group.TRANSIENT,
+    )
+    UNAVAILABLE = (
+        "unavailable",
         "inconclusive",
         "The route was down, or its reply did not arrive whole.",
         "provider",
         "Run `toolprobe run --resume` later.",
-    ),
-    "timeout": Cause(
+        Group.TRANSIENT,
+    )
+    TIMEOUT = (
+        "timeout",
         "inconclusive",
         "The reply did not finish within the deadline.",
         "provider",
         "Raise --timeout, or run `toolprobe run --resume` later.",
-    ),
-    "account": Cause(
+        Group.TRANSIENT,
+    )
+    ACCOUNT = (
+        "account",
         "inconclusive",
         "The account's credits, data policy, region or guardrails stopped the request.",
         "account",
         "Change the setting that the message names, then run `toolprobe run --resume`.",
-    ),
-    "truncated": Cause(
+    )
+    TRUNCATED = (
+        "truncated",
         "inconclusive",
         "The reply was still cut off at the largest token cap.",
         "model",
         "Ask for less reasoning, or raise the probe's max_tokens.",
-    ),
-    "wrong-provider": Cause(
+    )
+    WRONG_PROVIDER = (
+        "wrong-provider",
         "inconclusive",
         "Someone other than the pinned provider answered.",
         "gateway",
         "Check the account's provider keys and presets, which can override a pin.",
-    ),
-    "request-rejected": Cause(
+    )
+    REQUEST_REJECTED = (
+        "request-rejected",
         "inconclusive",
         "The request was refused for a reason that says nothing sure about tools.",
         "provider",
         "Read the message. `toolprobe explain` looks for a request that is accepted.",
-    ),
-    "budget": Cause(
+        Group.REFUSAL,
+        Group.NOT_ATTEMPTED,
+    )
+    BUDGET = (
+        "budget",
         "inconclusive",
         "The cost cap was reached first, or could not be kept with this provider.",
         "nobody",
         "Run `toolprobe run --resume` with a larger --max-cost.",
-    ),
-    "unfinished": Cause(
+    )
+    UNFINISHED = (
+        "unfinished",
         "inconclusive",
         "The run stopped before this probe finished.",
         "nobody",
         "Run `toolprobe run --resume`.",
-    ),
-    "earlier-stage": Cause(
+    )
+    EARLIER_STAGE = (
+        "earlier-stage",
         "skipped",
         "A gating probe of an earlier stage did not pass.",
         "nobody",
         "Deal with that probe first, or run this one alone with --probe.",
-    ),
-    "not-applicable": Cause(
+    )
+    NOT_APPLICABLE = (
+        "not-applicable",
         "skipped",
         "The probe was not sent, since the route or the tool's schema lacks something it needs.",
         "nobody",
         "The detail says what is missing.",
-    ),
-}
+    )
+
+
+@dataclass(frozen=True)
+class Finding:
+    """A cause, with a detail that says what was seen. The detail may quote the model or server."""
+
+    cause: Cause
+    detail: str
+
+    @property
+    def outcome(self) -> Outcome:
+        return self.cause.outcome

@@ -10,7 +10,7 @@ from toolprobe.dialects.reply import Reply
 from toolprobe.jsondata import dumps
 from toolprobe.judge import prose
 from toolprobe.judge.calls import Wanted, judge_arguments, judge_name, shared_id
-from toolprobe.judge.causes import Finding
+from toolprobe.judge.causes import Cause, Finding
 from toolprobe.judge.leaks import Leak, asked_for, find_leak, opens_a_call
 from toolprobe.judge.refusals import classify
 
@@ -40,17 +40,23 @@ def judge(reply: Reply, want: Expectation) -> Finding | None:
     if reply.error:
         return classify(reply.error, want.tag)
     if want.provider and reply.provider and _plain(reply.provider) != _plain(want.provider):
-        return Finding("wrong-provider", f"{reply.provider} answered, not {want.provider}.")
+        return Finding(Cause.WRONG_PROVIDER, f"{reply.provider} answered, not {want.provider}.")
     finding = _judge_calls(reply, want) if reply.calls else _judge_text(reply, want)
     if finding and reply.calls and is_cut(reply, want.cap) and finding.cause in _CUT_CAN_CAUSE:
         return _truncated("inside a call", want)
     if finding is None and want.stream is not None and want.stream != reply.streamed:
         came, asked = ("an event stream", "JSON") if reply.streamed else ("JSON", "a stream")
-        return Finding("bad-stream", f"The reply is {came}, but {asked} was asked for.")
+        return Finding(Cause.BAD_STREAM, f"The reply is {came}, but {asked} was asked for.")
     return finding
 
 
-_CUT_CAN_CAUSE = ("invalid-json", "schema-mismatch", "wrong-arguments", "bad-name", "wrong-tool")
+_CUT_CAN_CAUSE = (
+    Cause.INVALID_JSON,
+    Cause.SCHEMA_MISMATCH,
+    Cause.WRONG_ARGUMENTS,
+    Cause.BAD_NAME,
+    Cause.WRONG_TOOL,
+)
 
 
 def is_cut(reply: Reply, cap: int | None) -> bool:
@@ -69,26 +75,34 @@ def _plain(name: str) -> str:
 
 
 def _truncated(where: str, want: Expectation) -> Finding:
-    return Finding("truncated", f"Cut off {where}{f', at {want.cap} tokens' if want.cap else ''}.")
+    return Finding(
+        Cause.TRUNCATED, f"Cut off {where}{f', at {want.cap} tokens' if want.cap else ''}."
+    )
 
 
 def _judge_calls(reply: Reply, want: Expectation) -> Finding | None:
     if reply.stream_faults:
         sample = "".join(f" They join to {call.name} {call.text}" for call in reply.calls[:1])
-        return Finding("bad-stream", reply.stream_faults[0] + sample)
+        return Finding(Cause.BAD_STREAM, reply.stream_faults[0] + sample)
     if want.choice == "none":
-        return Finding("choice-ignored", f'Called {reply.calls[0].name} under tool_choice "none".')
+        return Finding(
+            Cause.CHOICE_IGNORED, f'Called {reply.calls[0].name} under tool_choice "none".'
+        )
     if want.one_at_a_time and len(reply.calls) > 1:
-        return Finding("choice-ignored", f"Made {len(reply.calls)} calls with parallel calls off.")
+        return Finding(
+            Cause.CHOICE_IGNORED, f"Made {len(reply.calls)} calls with parallel calls off."
+        )
     for call in reply.calls:
         if finding := judge_name(call.name, want.tools):
             return finding
         if want.choice == "named" and call.name != want.named:
-            return Finding("choice-ignored", f"Called {call.name}, not the forced {want.named}.")
+            return Finding(
+                Cause.CHOICE_IGNORED, f"Called {call.name}, not the forced {want.named}."
+            )
         wanted = [w for w in want.calls or () if w.tool == call.name]
         if want.calls is not None and not wanted:
             instead = f"instead of {want.calls[0].tool}" if want.calls else "when none was needed"
-            return Finding("wrong-tool", f"Called {call.name} {instead}.")
+            return Finding(Cause.WRONG_TOOL, f"Called {call.name} {instead}.")
         if finding := judge_arguments(call, (want.tools or {}).get(call.name), wanted):
             return finding
     return shared_id(reply.calls)
@@ -101,9 +115,9 @@ def _judge_text(reply: Reply, want: Expectation) -> Finding | None:
     if want.codes and not missing:
         return None
     if reply.stop == "malformed":
-        return Finding("call-rejected", "The finish reason says that the call was malformed.")
+        return Finding(Cause.CALL_REJECTED, "The finish reason says that the call was malformed.")
     if reply.stop == "filtered":
-        return Finding("account", f"A content filter ended the reply ({reply.finish}).")
+        return Finding(Cause.ACCOUNT, f"A content filter ended the reply ({reply.finish}).")
     leak, place = _leak_in(text, thinking, want)
     if is_cut(reply, want.cap):
         # A few words after long reasoning are the cap's doing, not the model's answer.
@@ -115,21 +129,23 @@ def _judge_text(reply: Reply, want: Expectation) -> Finding | None:
         if want.codes or (want.calls is None and not want.needs_call):
             return _truncated("before the answer ended", want)
     if leak:
-        return Finding("leaked-call", f"{leak.format} call in the {place}: {leak.text}")
+        return Finding(Cause.LEAKED_CALL, f"{leak.format} call in the {place}: {leak.text}")
     if reply.stream_faults and (want.needs_call or not text):
-        return Finding("bad-stream", reply.stream_faults[0])
+        return Finding(Cause.BAD_STREAM, reply.stream_faults[0])
     if reply.stop == "calls":
-        return Finding("phantom-call", f"Finished with {dumps(reply.finish)} and no call.")
+        return Finding(Cause.PHANTOM_CALL, f"Finished with {dumps(reply.finish)} and no call.")
     if not text and missing:
-        return Finding("result-ignored", "Said nothing after the tool's result.")
+        return Finding(Cause.RESULT_IGNORED, "Said nothing after the tool's result.")
     if not text:
-        return Finding("empty-reply", "Only reasoning came back." if thinking else "No output.")
+        return Finding(Cause.EMPTY_REPLY, "Only reasoning came back." if thinking else "No output.")
     if want.choice in ("required", "named"):
-        return Finding("choice-ignored", f"No call under tool_choice {want.choice}. Wrote: {text}")
+        return Finding(
+            Cause.CHOICE_IGNORED, f"No call under tool_choice {want.choice}. Wrote: {text}"
+        )
     if want.needs_call:
-        return Finding("prose", prose.describe(text))
+        return Finding(Cause.PROSE, prose.describe(text))
     if missing:
-        return Finding("result-ignored", _lacking(missing[0], text))
+        return Finding(Cause.RESULT_IGNORED, _lacking(missing[0], text))
     return None
 
 

@@ -6,7 +6,7 @@ from typing import Literal
 
 from toolprobe.dialects.reply import Failure
 from toolprobe.jsondata import as_text
-from toolprobe.judge.causes import Finding
+from toolprobe.judge.causes import Cause, Finding
 
 Scope = Literal["key", "credits", "in-flight", "free-quota"]
 
@@ -36,17 +36,19 @@ _BAD_KEY = _any_of(
 )
 # Passing trouble, which some servers report under the status of a bad request.
 _PASSING = {
-    "rate-limited": _any_of(r"rate[ _-]?limit|too many requests|throttl|resource[ _]exhausted"),
-    "timeout": _any_of(r"timed out|deadline[ _]exceeded"),
-    "unavailable": _any_of(
+    Cause.RATE_LIMITED: _any_of(r"rate[ _-]?limit|too many requests|throttl|resource[ _]exhausted"),
+    Cause.TIMEOUT: _any_of(r"timed out|deadline[ _]exceeded"),
+    Cause.UNAVAILABLE: _any_of(
         r"overloaded|\bis busy|temporarily|degraded|service[ _]?unavailable|no healthy",
         r"capacity[ _]exceeded|(?:at|over|no|insufficient) capacity|(?:is|still) loading",
     ),
 }
 # These quote a tool or a call, whose own words must not be read as the server's.
 _QUOTING = {
-    "call-rejected": _any_of(r"tool_use_failed|failed_generation|error parsing tool call"),
-    "schema-rejected": _any_of(r"invalid schema for (?:function|tool)|invalid_function_parameters"),
+    Cause.CALL_REJECTED: _any_of(r"tool_use_failed|failed_generation|error parsing tool call"),
+    Cause.SCHEMA_REJECTED: _any_of(
+        r"invalid schema for (?:function|tool)|invalid_function_parameters"
+    ),
 }
 _POLICY = _any_of(
     r"data[ _]policy|guardrail|privacy|zero data retention|no allowed providers",
@@ -122,31 +124,31 @@ def status_of(failure: Failure) -> int:
 def classify(failure: Failure, tag: str | None = None) -> Refusal:
     """`tag` is the pinned endpoint, whose fate a routing error may spell out."""
     if failure.kind != "error":
-        cause = "timeout" if failure.kind == "timeout" else "unavailable"
+        cause = Cause.TIMEOUT if failure.kind == "timeout" else Cause.UNAVAILABLE
         return Refusal(cause, failure.message, retry=failure.kind != "too-large")
     status, words = status_of(failure), words_of(failure)
     detail = f"HTTP {failure.status}: {failure.message}" if failure.status else failure.message
     if status not in (401, 402, 429) and status <= 502 and (quoting := _first(_QUOTING, words)):
         return Refusal(quoting, detail)
     if 300 <= status < 400:
-        return Refusal("unavailable", f"HTTP {status}: a redirect, which is never followed.")
+        return Refusal(Cause.UNAVAILABLE, f"HTTP {status}: a redirect, which is never followed.")
     if status == 403 and words.startswith("an html page"):  # a firewall, and not the API
-        return Refusal("unavailable", detail)
+        return Refusal(Cause.UNAVAILABLE, detail)
     if refusal := _about_account(failure, status, words, detail):
         return refusal
     if status in (408, 504, 524):
-        return Refusal("timeout", detail, retry=True)
+        return Refusal(Cause.TIMEOUT, detail, retry=True)
     if status <= 502 and not _POLICY.search(words) and (passing := _first(_PASSING, words)):
         return Refusal(passing, detail, retry=True)
     # Some servers refuse with a 500, and gateways pass an upstream refusal on as a 502.
     if status <= 502 and (named := _about_request(words, tag, certain=status < 500)):
         return Refusal(named, detail)
     if status >= 500 or status == 409:
-        return Refusal("unavailable", detail, retry=True)
-    return Refusal("request-rejected", detail)
+        return Refusal(Cause.UNAVAILABLE, detail, retry=True)
+    return Refusal(Cause.REQUEST_REJECTED, detail)
 
 
-def _first(patterns: dict[str, re.Pattern[str]], words: str) -> str | None:
+def _first(patterns: dict[Cause, re.Pattern[str]], words: str) -> Cause | None:
     return next((cause for cause, pattern in patterns.items() if pattern.search(words)), None)
 
 
@@ -154,46 +156,46 @@ def _about_account(failure: Failure, status: int, words: str, detail: str) -> Re
     # A provider's own 401 or 402 says nothing about the user's key or credits.
     ours = not (failure.metadata.get("provider_name") or failure.metadata.get("raw"))
     if failure.metadata.get("limit_source") == "openrouter_in_flight_budget":
-        return Refusal("rate-limited", detail, retry=True, scope="in-flight")
+        return Refusal(Cause.RATE_LIMITED, detail, retry=True, scope="in-flight")
     if status == 401:
-        return Refusal("account", detail, scope="key" if ours else None)
+        return Refusal(Cause.ACCOUNT, detail, scope="key" if ours else None)
     if status == 402 or _NO_CREDITS.search(words):
         one_request = failure.metadata.get("reason") == "weight_exceeds_budget"
-        return Refusal("account", detail, scope="credits" if ours and not one_request else None)
+        return Refusal(Cause.ACCOUNT, detail, scope="credits" if ours and not one_request else None)
     if status == 429 and re.search(r"free.models.per.day", words):
-        return Refusal("rate-limited", detail, scope="free-quota")
-    if status == 429 or (status == 403 and _PASSING["rate-limited"].search(words)):
-        return Refusal("rate-limited", detail, retry=True)
+        return Refusal(Cause.RATE_LIMITED, detail, scope="free-quota")
+    if status == 429 or (status == 403 and _PASSING[Cause.RATE_LIMITED].search(words)):
+        return Refusal(Cause.RATE_LIMITED, detail, retry=True)
     barred = status in (403, 407, 451) or (status == 400 and _BAD_KEY.search(words))
-    return Refusal("account", detail) if barred else None
+    return Refusal(Cause.ACCOUNT, detail) if barred else None
 
 
-def _about_request(words: str, tag: str | None, *, certain: bool) -> str | None:
+def _about_request(words: str, tag: str | None, *, certain: bool) -> Cause | None:
     if steps := _ROUTING_STEP.findall(words):
         pinned = [step for step, tags in steps if tag in re.findall(r"[\w/-]+(?:\.\w+)*", tags)]
         words = pinned[0] if pinned else " ".join(step for step, _ in steps if not tag)
         if "tool compatibility" in words:
-            return "tools-unsupported"
+            return Cause.TOOLS_UNSUPPORTED
     if _POLICY.search(words):
-        return "account"
+        return Cause.ACCOUNT
     if _TOO_LONG.search(words):
-        return "request-rejected"
+        return Cause.REQUEST_REJECTED
     if _OUT_OF_TOKENS.search(words):
-        return "truncated"
+        return Cause.TRUNCATED
     if _BAD_CALL.search(words):
-        return "call-rejected"
+        return Cause.CALL_REJECTED
     if _PARSER_OFF.search(words):
-        return "tools-unsupported"
+        return Cause.TOOLS_UNSUPPORTED
     if certain and _FORCING.search(words):
-        return "choice-rejected"
+        return Cause.CHOICE_REJECTED
     if _NO_TOOLS.search(words) and not _SCHEMA.search(words):
-        return "tools-unsupported"
+        return Cause.TOOLS_UNSUPPORTED
     if certain and _CHOICE.search(words):
-        return "choice-rejected"
+        return Cause.CHOICE_REJECTED
     about_tools = re.search(r"tool|function", words) or (certain and "schema" in words)
     if _SCHEMA.search(words) and (certain or about_tools) and not _about_other_field(words):
-        return "schema-rejected"
-    return "unavailable" if _GONE.search(words) else None
+        return Cause.SCHEMA_REJECTED
+    return Cause.UNAVAILABLE if _GONE.search(words) else None
 
 
 def _about_other_field(words: str) -> bool:

@@ -13,7 +13,7 @@ from toolprobe.services.connection import FALLBACK_KEY
 from toolprobe.services.route import Route
 from toolprobe.services.selection import Selection
 from toolprobe.transport import retries
-from toolprobe.transport.client import Client, Response
+from toolprobe.transport.client import Client, KeyRefusedError, Response
 
 _IN_FLIGHT = 16
 _ATTEMPTS = 3
@@ -25,15 +25,6 @@ class UnreachableError(ToolprobeError):
 
 class NotFoundError(ToolprobeError):
     """The server has no such path."""
-
-
-class KeyRefusedError(ToolprobeError):
-    def __init__(self, client: Client, detail: str) -> None:
-        variable, header = client.connection.key_variable, client.access.key_header
-        remedy = f"Check {variable}." if variable else f"Set {FALLBACK_KEY}, or use --api-key-env."
-        remedy = f"Check your {header} header." if header else remedy
-        what = "refused the key" if client.access.key or header else "wants a key"
-        super().__init__(f"{client.connection.base_url} {what} ({detail}). {remedy}")
 
 
 class Listing:

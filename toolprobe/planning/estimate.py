@@ -9,8 +9,8 @@ from toolprobe.services.route import Route
 from toolprobe.store.records import Plan
 from toolprobe.suite.models import CODE, Case
 from toolprobe.transport.budget import worst_case
-from toolprobe.trial import prompts
-from toolprobe.trial.quirks import LATER_CAP, Habits
+from toolprobe.trial.prompts import prompt_size
+from toolprobe.trial.quirks import LATER_CAP, Quirks
 
 _BYTES_PER_TOKEN = 4
 _TEMPLATE_TOKENS = 40
@@ -47,11 +47,6 @@ def total(estimates: Iterable[Estimate]) -> Estimate:
     )
 
 
-def prompt_size(case: Case) -> int:
-    """The first request's prompt, in bytes."""
-    return case.tools_size + len("".join(prompts.opening(case.probe)).encode(errors="replace"))
-
-
 @dataclass(frozen=True)
 class _Shape:
     case: Case
@@ -79,7 +74,7 @@ class Estimator:
 
     def route(self, route: Route, done: dict[str, int] | None = None) -> Estimate:
         """`done` counts the trials that each probe already has."""
-        plan, habits = self._plan, Habits.of(route, self._plan.mode)
+        plan, quirks = self._plan, Quirks.of(route, self._plan.mode)
         requests = tokens = 0
         expected = worst = 0.0
         reservations = []
@@ -90,9 +85,9 @@ class Estimator:
             for leg in range(shape.legs if trials else 0):
                 size = shape.size + leg * _TURN_BYTES
                 prompt = size // _BYTES_PER_TOKEN + _TEMPLATE_TOKENS
-                output = (20 if leg else shape.output) + _THOUGHT_TOKENS * bool(habits.least_cap)
-                cap = max(probe.max_tokens, habits.least_cap, LATER_CAP * bool(leg))
-                most = worst_case(route, size + _ENVELOPE_BYTES, cap if habits.capped else None)
+                output = (20 if leg else shape.output) + _THOUGHT_TOKENS * bool(quirks.least_cap)
+                cap = max(probe.max_tokens, quirks.least_cap, LATER_CAP * bool(leg))
+                most = worst_case(route, size + _ENVELOPE_BYTES, cap if quirks.capped else None)
                 requests += trials
                 tokens += trials * prompt
                 expected += trials * route.prices.of(prompt, output) if route.prices else 0

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from toolprobe.explain.findings import Explanation, Fix
 from toolprobe.jsondata import pretty
-from toolprobe.judge.causes import CAUSES
+from toolprobe.judge.causes import Cause
 from toolprobe.reports import wording
 from toolprobe.reports.page import Page, Piece
 from toolprobe.results.models import public
@@ -92,7 +92,7 @@ def _bug_report(found: Explanation) -> str | None:
         "No help": ", ".join(changes),
         "Passes at": ", ".join(found.passing_routes),
     }
-    lines = [f"# Tool calling fails: {found.cause}", "", CAUSES[found.cause].meaning, ""]
+    lines = [f"# Tool calling fails: {found.cause}", "", Cause(found.cause).meaning, ""]
     if found.simulated:
         lines += [wording.SIMULATED, ""]
     lines += [f"    {label:<10} {one_line(text)}" for label, text in facts.items() if text]

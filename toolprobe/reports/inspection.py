@@ -1,7 +1,7 @@
 """One inspected reply, for a terminal."""
 
 from toolprobe.jsondata import Json, dumps
-from toolprobe.judge.causes import CAUSES
+from toolprobe.judge.causes import Cause
 from toolprobe.reports.page import Page
 from toolprobe.store.mode import Mode
 from toolprobe.text import clip
@@ -17,10 +17,10 @@ def add_inspection(page: Page, result: Json) -> None:
         text = given if isinstance(given, str) else dumps(given)
         page.field("Call", clip(f"{call['name']} {text}", 300))
     if result["cause"]:
-        cause = CAUSES[result["cause"]]
+        cause = Cause(result["cause"])
         page.field("Cause", f"{result['cause']}. {cause.meaning}")
         page.field("Seen", result["detail"])
-        page.field("Fault", f"Probably the {cause.culprit}'s.")
+        page.field("Fault", f"Probably the {cause.usual_culprit}'s.")
         if "toolprobe " not in cause.next_step:  # those steps need a stored run
             page.field("Next", cause.next_step)
     elif not result["calls"]:

@@ -2,7 +2,7 @@
 
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from toolprobe.judge.causes import CAUSES
+from toolprobe.judge.causes import Cause
 from toolprobe.reports import wording
 from toolprobe.results.models import ProbeResult, RouteResult, Run
 from toolprobe.text import one_line, printable
@@ -32,7 +32,7 @@ def _suite(run: Run, route: RouteResult, labels: list[str]) -> Element:
         case.set("time", str(probe._trial.seconds if probe._trial else 0))
         if probe.cause:
             tag, why = _kind(run, route, probe)
-            message = one_line(f"{why}{probe.cause}: {CAUSES[probe.cause].meaning}")
+            message = one_line(f"{why}{probe.cause}: {Cause(probe.cause).meaning}")
             problem = SubElement(case, tag, message=message)
             if tag != "skipped":
                 problem.set("type", probe.cause)

@@ -2,7 +2,7 @@
 
 import re
 
-from toolprobe.judge.causes import CAUSES
+from toolprobe.judge.causes import Cause
 from toolprobe.reports import wording
 from toolprobe.results.models import ProbeResult, RouteResult, Run
 from toolprobe.text import clip, count, one_line
@@ -91,7 +91,7 @@ def _digest(route: RouteResult) -> list[str]:
 
 
 def _problem(problem: wording.Problem) -> str:
-    first, cause = problem.probes[0], CAUSES[problem.cause]
+    first, cause = problem.probes[0], Cause(problem.cause)
     which = _name(first.probe, gating=first.gating) + problem.and_others
     lines = [f"**{first.cause}** at {_code(problem.route.route)}, in {which}. {cause.meaning}", ""]
     lines += [f"- Baseline: {wording.VERSUS[first.baseline]}"] if first.baseline else []

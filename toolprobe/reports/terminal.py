@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from toolprobe.judge.causes import CAUSES
+from toolprobe.judge.causes import Cause
 from toolprobe.reports import wording
 from toolprobe.reports.matrix import add_matrix
 from toolprobe.reports.page import Page, Piece
@@ -71,7 +71,7 @@ def _add_list(page: Page, title: str, lines: Sequence[str]) -> None:
 
 def _add_problem(page: Page, run: Run, problem: Problem, *, with_curl: bool) -> None:
     first, route = problem.probes[0], problem.route
-    cause = CAUSES[problem.cause]
+    cause = Cause(problem.cause)
     word = "REGRESSION" if first.baseline == "regression" else first.outcome.upper()
     others = len(problem.probes) - 1
     page.gap()
@@ -84,7 +84,7 @@ def _add_problem(page: Page, run: Run, problem: Problem, *, with_curl: bool) -> 
     page.field("Cause", wording.cause(problem.cause))
     page.field("Seen", clip(first.detail, 300))
     explain = wording.explain_command(run, route, first)
-    refused = first.cause in ("schema-rejected", "request-rejected") and first.artifacts
+    refused = first.cause in (Cause.SCHEMA_REJECTED, Cause.REQUEST_REJECTED) and first.artifacts
     if refused and others and len(problem.probes) == sum(bool(p.trials) for p in route.probes):
         page.field("Hint", "Every request met this, so one bad tool may be sinking them all.")
     page.field("Fault", wording.fault(problem.cause))
@@ -107,7 +107,7 @@ def _add_notes(page: Page, run: Run, routes: list[RouteResult]) -> None:
         for probe in route.probes:
             for note in probe.notes:
                 probes[note].append(probe.probe)
-            if probe.cause == "not-applicable" and probe.probe not in unasked:
+            if probe.cause == Cause.NOT_APPLICABLE and probe.probe not in unasked:
                 probes[f"Skipped. {probe.detail}"].append(probe.probe)
         if probes:
             page.gap()
@@ -119,7 +119,7 @@ def _add_notes(page: Page, run: Run, routes: list[RouteResult]) -> None:
 
 def _add_overview(page: Page, run: Run) -> None:
     rows: list[list[Piece]] = [["COMMONEST CAUSES", "ROUTES"]]
-    rows += [[(c, CAUSES[c].outcome), f"{n:,}"] for c, n in wording.causes(run)[:_LISTED]]
+    rows += [[(c, Cause(c).outcome), f"{n:,}"] for c, n in wording.causes(run)[:_LISTED]]
     if len(rows) > 1:
         page.table(rows, right=[1])
     split = wording.disagreements(run)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from toolprobe.dialects import DIALECTS
 from toolprobe.explain.variant import explainable
-from toolprobe.judge.causes import CAUSES, OUTCOMES
+from toolprobe.judge.causes import OUTCOMES, Cause
 from toolprobe.results.models import ProbeResult, RouteResult, Run
 from toolprobe.services import SERVICES
 from toolprobe.services.connection import FALLBACK_KEY, Connection
@@ -34,7 +34,7 @@ def partial(run: Run) -> str | None:
 
 
 def resume(run: Run) -> str:
-    capped = any(probe.cause == "budget" for route in run.routes for probe in route.probes)
+    capped = any(probe.cause == Cause.BUDGET for route in run.routes for probe in route.probes)
     command = f"toolprobe run --resume {run.run}{results_option(run)}"
     return f"{command} --max-cost USD" if capped else command
 
@@ -179,11 +179,11 @@ def explain_command(run: Run, route: RouteResult, probe: ProbeResult) -> str | N
 
 
 def cause(code: str) -> str:
-    return f"{code}. {CAUSES[code].meaning}"
+    return f"{code}. {Cause(code).meaning}"
 
 
 def fault(code: str) -> str:
-    culprit = CAUSES[code].culprit
+    culprit = Cause(code).usual_culprit
     return "" if culprit == "nobody" else f"Probably the {culprit}'s."
 
 
@@ -196,7 +196,7 @@ def facts(run: Run, route: RouteResult, probe: ProbeResult) -> dict[str, str]:
         "Baseline": VERSUS.get(probe.baseline or ""),
         "Gating": not probe.gating and "No: this result is informational.",
         "Fault": probe.cause and fault(probe.cause),
-        "Next": probe.cause and CAUSES[probe.cause].next_step,
+        "Next": probe.cause and Cause(probe.cause).next_step,
         "Explain": explain_command(run, route, probe),
         "Evidence": probe.artifacts and f"{probe.artifacts}/",
         "Repeat": reproduce(run, probe),
@@ -213,7 +213,7 @@ class Problem:
 
     @property
     def cause(self) -> str:
-        return self.probes[0].cause or "unfinished"
+        return self.probes[0].cause or Cause.UNFINISHED
 
     @property
     def and_others(self) -> str:
@@ -243,7 +243,7 @@ def _gist(probe: ProbeResult) -> str:
     """Refusals of one tool list, or one outage, differ only in their request ids."""
     if probe.outcome == "inconclusive":
         return ""
-    return probe.detail[:60] if probe.cause == "schema-rejected" else probe.detail
+    return probe.detail[:60] if probe.cause == Cause.SCHEMA_REJECTED else probe.detail
 
 
 def causes(run: Run) -> list[tuple[str, int]]:

@@ -8,7 +8,7 @@ from functools import partial
 
 from toolprobe.errors import ToolprobeError
 from toolprobe.judge import tally
-from toolprobe.judge.causes import Finding, Outcome
+from toolprobe.judge.causes import Cause, Finding, Outcome
 from toolprobe.planning.estimate import Estimate, Estimator, total
 from toolprobe.results.summary import summarise_route
 from toolprobe.runner.events import Notice, Progress, Started, Watcher
@@ -26,11 +26,11 @@ from toolprobe.suite.models import Case
 from toolprobe.text import dollars
 from toolprobe.transport.budget import Budget
 from toolprobe.transport.client import Client
-from toolprobe.transport.sender import Line
-from toolprobe.transport.throttle import Halted, Traffic
-from toolprobe.trial.conversation import Visit
+from toolprobe.transport.sender import RouteSender
+from toolprobe.transport.throttle import RunStopped, Throttle
+from toolprobe.trial.conversation import RouteSession
 from toolprobe.trial.execute import run_trial
-from toolprobe.trial.quirks import Habits
+from toolprobe.trial.quirks import Quirks
 
 
 class Runner:
@@ -42,24 +42,26 @@ class Runner:
         self._before, self._expected = replace(journal.spending), 0
         log = partial(journal.record_spending, writer=self._writer)
         budget = Budget(journal.cap, journal.spending, log)
-        self._traffic = Traffic(client, budget, self._writer, concurrency, self._record_bars)
+        self._throttle = Throttle(client, budget, self._writer, concurrency, self._record_bars)
 
     async def run(self, resumed: Resumed | None = None) -> None:
         """Leaves the journal and the cache whole, however it ends."""
-        journal, traffic = self._journal, self._traffic
+        journal, throttle = self._journal, self._throttle
         started = time.monotonic()
-        stopped: Finding | None = Finding("unfinished", "The run was interrupted.")
+        stopped: Finding | None = Finding(Cause.UNFINISHED, "The run was interrupted.")
         try:
             if resumed:
                 close_torn_lines(journal.folder, self._writer)
                 journal.record(resumed, self._writer)
-                traffic.budget.cap, self._plan = journal.cap, journal.plan
-                traffic.barred |= {h: Finding("budget", why) for h, why in journal.barred.items()}
+                throttle.budget.cap, self._plan = journal.cap, journal.plan
+                throttle.barred |= {
+                    h: Finding(Cause.BUDGET, why) for h, why in journal.barred.items()
+                }
             await self._probe_routes()
             stopped = self._why_stopped()
         finally:
             self._finish(time.monotonic() - started, stopped)
-        if isinstance(error := traffic.halt or self._writer.error, ToolprobeError):
+        if isinstance(error := throttle.halt or self._writer.error, ToolprobeError):
             kept = any(journal.trials.values()) or error is self._writer.error
             hint = f" Then finish the run with `toolprobe run --resume {journal.folder.name}`."
             raise ToolprobeError(
@@ -71,9 +73,9 @@ class Runner:
         estimates = remaining(journal)
         routes = [route for route in plan.routes if route.id in estimates]
         estimate = total(estimates.values())
-        left, self._expected = max(0, self._traffic.budget.left), estimate.requests
+        left, self._expected = max(0, self._throttle.budget.left), estimate.requests
         self._watch(Started(journal.folder.name, plan, len(routes), estimate, left))
-        scheduler = Scheduler(self._traffic, estimates)
+        scheduler = Scheduler(self._throttle, estimates)
         if not plan.search:
             await scheduler.run(routes, self._probe_route)
         for route in routes if plan.search else []:
@@ -85,18 +87,18 @@ class Runner:
         outcomes = [summarise_route(self._journal, route).outcome for route in self._plan.routes]
         return tally.exit_code(self._plan.require, outcomes) == 0
 
-    async def _probe_route(self, line: Line) -> None:
-        journal, route, mode = self._journal, line.route, self._plan.mode
-        visit = Visit(line, mode, Habits.of(route, mode))
+    async def _probe_route(self, sender: RouteSender) -> None:
+        journal, route, mode = self._journal, sender.route, self._plan.mode
+        session = RouteSession(sender, mode, Quirks.of(route, mode))
         if any(t.outcome == "pass" for c in self._cases for t in _trials(journal, route, c)):
-            visit.habits = replace(visit.habits, has_called=True)
-        with suppress(Halted):
+            session.quirks = replace(session.quirks, has_called=True)
+        with suppress(RunStopped):
             while case := next_case(journal, route, self._cases):
-                self._traffic.check()
+                self._throttle.check()
                 folder = trial_folder(route.id, case.probe.id, self._folders)
-                redact = self._traffic.client.redact
+                redact = self._throttle.client.redact
                 artifacts = Artifacts(journal.folder, folder, self._writer, redact)
-                trial = await run_trial(visit, case, artifacts)
+                trial = await run_trial(session, case, artifacts)
                 journal.record(trial, self._writer)
                 self._progress()
                 if not trial.requests:
@@ -110,20 +112,22 @@ class Runner:
         self._watch(Progress(max(sent, spent), now.cost, outcome))
 
     def _record_bars(self, news: str) -> None:
-        for host, finding in self._traffic.barred.items():
-            if finding.cause == "budget" and host not in self._journal.barred:
+        for host, finding in self._throttle.barred.items():
+            if finding.cause == Cause.BUDGET and host not in self._journal.barred:
                 self._journal.record(Barred(host, finding.detail), self._writer)
         self._watch(Notice(news))
 
     def _why_stopped(self) -> Finding | None:
-        traffic = self._traffic
-        if isinstance(traffic.halt, ToolprobeError):
-            return Finding("unfinished", str(traffic.halt))
+        throttle = self._throttle
+        if isinstance(throttle.halt, ToolprobeError):
+            return Finding(Cause.UNFINISHED, str(throttle.halt))
         if self._plan.search and self._enough_passed():
             return None
-        if traffic.budget.exhausted and not traffic.halt:
-            return Finding("budget", f"Not started under the cap of {dollars(traffic.budget.cap)}.")
-        return traffic.halt
+        if throttle.budget.exhausted and not throttle.halt:
+            return Finding(
+                Cause.BUDGET, f"Not started under the cap of {dollars(throttle.budget.cap)}."
+            )
+        return throttle.halt
 
     def _finish(self, seconds: float, stopped: Finding | None) -> None:
         journal, results = self._journal, self._journal.folder.parent.parent

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from toolprobe.dialects.reply import Reply
-from toolprobe.judge.causes import CAUSES
+from toolprobe.judge.causes import Cause
 from toolprobe.store.layout import safe_name
 from toolprobe.store.records import Trial
 from toolprobe.store.redact import Redactor
@@ -58,9 +58,9 @@ class Artifacts:
         if requirement:
             facts.append(f"rule      {requirement}")
         if trial.cause:
-            cause = CAUSES[trial.cause]
+            cause = Cause(trial.cause)
             lines += [f"`{trial.cause}`: {cause.meaning}", ""]
-            lines += [f"Likely at fault: {cause.culprit}. Next: {cause.next_step}", ""]
+            lines += [f"Likely at fault: {cause.usual_culprit}. Next: {cause.next_step}", ""]
             facts += [f"seen      {trial.detail}", f"evidence  {trial.evidence}"]
         facts += [f"note      {note}" for note in trial.notes]
         said = [f"{who}: {self.redact.excerpt(text, 4000)}" for who, text in transcript]

@@ -7,7 +7,7 @@ from typing import Annotated
 from pydantic import AfterValidator
 
 from toolprobe.judge import gate
-from toolprobe.judge.causes import CAUSES, Outcome
+from toolprobe.judge.causes import Cause, Outcome
 from toolprobe.judge.tally import probe_outcome
 from toolprobe.services.connection import Connection
 from toolprobe.services.route import Route
@@ -17,7 +17,7 @@ from toolprobe.suite.models import Probe, Suite
 
 
 def _known_cause(code: str) -> str:
-    if code not in CAUSES:
+    if code not in tuple(Cause):
         raise ValueError(f"unknown cause {code!r}")
     return code
 

@@ -21,7 +21,7 @@ from toolprobe.dialects.reply import Failure, Reply
 from toolprobe.errors import ToolprobeError
 from toolprobe.jsondata import as_amount
 from toolprobe.services import SERVICES
-from toolprobe.services.connection import Access
+from toolprobe.services.connection import FALLBACK_KEY, Access
 from toolprobe.store.redact import Redactor
 from toolprobe.version import __version__
 
@@ -163,6 +163,15 @@ class Client:
         from toolprobe.demo.transport import DemoTransport
 
         return DemoTransport()
+
+
+class KeyRefusedError(ToolprobeError):
+    def __init__(self, client: Client, detail: str) -> None:
+        variable, header = client.connection.key_variable, client.access.key_header
+        remedy = f"Check {variable}." if variable else f"Set {FALLBACK_KEY}, or use --api-key-env."
+        remedy = f"Check your {header} header." if header else remedy
+        what = "refused the key" if client.access.key or header else "wants a key"
+        super().__init__(f"{client.connection.base_url} {what} ({detail}). {remedy}")
 
 
 async def _read(

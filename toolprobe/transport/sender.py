@@ -5,17 +5,16 @@ from dataclasses import dataclass, field
 
 from toolprobe.dialects.base import Dialect
 from toolprobe.dialects.reply import Reply
-from toolprobe.judge.causes import Finding
+from toolprobe.judge.causes import Cause, Finding, Group
 from toolprobe.judge.refusals import Refusal, classify
-from toolprobe.planning.catalogue import KeyRefusedError
 from toolprobe.services.route import Route
 from toolprobe.store.artifacts import Artifacts
 from toolprobe.store.records import Spending
 from toolprobe.text import dollars
 from toolprobe.transport import retries
 from toolprobe.transport.budget import bill, worst_case
-from toolprobe.transport.client import Response
-from toolprobe.transport.throttle import Halted, Traffic
+from toolprobe.transport.client import KeyRefusedError, Response
+from toolprobe.transport.throttle import RunStopped, Throttle
 
 _KEPT_HEADERS = (
     "location",
@@ -25,10 +24,9 @@ _KEPT_HEADERS = (
     "x-litellm-model-id",
     "x-litellm-attempted-fallbacks",
 )
-_OUTAGES = ("rate-limited", "unavailable", "timeout")
 
 
-class Decided(Exception):
+class TrialAborted(Exception):
     """Ends a trial with this finding."""
 
     def __init__(self, finding: Finding) -> None:
@@ -36,7 +34,7 @@ class Decided(Exception):
 
 
 @dataclass
-class Tab:
+class TrialLog:
     """One trial's artifacts and totals."""
 
     artifacts: Artifacts
@@ -45,7 +43,7 @@ class Tab:
 
 
 @dataclass(frozen=True)
-class Letter:
+class PreparedRequest:
     """A request that is ready to send."""
 
     dialect: Dialect
@@ -55,9 +53,9 @@ class Letter:
     purpose: str
 
 
-class Line:
-    def __init__(self, traffic: Traffic, route: Route) -> None:
-        self.traffic, self.route = traffic, route
+class RouteSender:
+    def __init__(self, throttle: Throttle, route: Route) -> None:
+        self.throttle, self.route = throttle, route
         self.held = 0.0
         self._waited = 0.0
         self._not_before = 0.0
@@ -68,15 +66,19 @@ class Line:
         """Raises `Decided` for a route that has been silent too long to be asked again."""
         self._silent_trials = self._silent_trials + 1 if self._outage else 0
         if self._outage and self._silent_trials >= retries.SILENT_TRIALS:
-            raise Decided(Finding(self._outage.cause, f"Not sent. Earlier: {self._outage.detail}"))
+            raise TrialAborted(
+                Finding(self._outage.cause, f"Not sent. Earlier: {self._outage.detail}")
+            )
 
-    async def send(self, letter: Letter, tab: Tab, attempts: int = retries.ATTEMPTS) -> Reply:
+    async def send(
+        self, prepared: PreparedRequest, log: TrialLog, attempts: int = retries.ATTEMPTS
+    ) -> Reply:
         """The first reply that is not a passing failure, or else the last."""
-        timeouts, given_up, host = 0, self.traffic.given_up, self.route.host
+        timeouts, given_up, host = 0, self.throttle.given_up, self.route.host
         for attempt in range(attempts):
             await self._wait_turn()
-            response, reply, refusal = await self._once(letter, tab)
-            if refusal is None or refusal.cause not in _OUTAGES:
+            response, reply, refusal = await self._once(prepared, log)
+            if refusal is None or refusal.cause not in Group.TRANSIENT:
                 self._outage, given_up[host] = None, 0
                 self._waited = self._waited if refusal else 0
                 break
@@ -85,7 +87,7 @@ class Line:
             delay = retries.delay(attempt, response.retry_after)
             last = attempt + 1 == attempts or timeouts == retries.TIMEOUTS or not refusal.retry
             last = last or self._waited + delay > retries.PATIENCE
-            last = last or self.traffic.is_dead(host)
+            last = last or self.throttle.is_dead(host)
             self._not_before = time.monotonic() + ((response.retry_after or 0) if last else delay)
             if last:
                 given_up[host] += 1
@@ -96,91 +98,97 @@ class Line:
         wait = self._not_before - time.monotonic()
         if wait > 0 and self._outage and self._waited + wait > retries.PATIENCE:
             detail = f"Not sent: told to wait {wait:.0f} s more. Earlier: {self._outage.detail}"
-            raise Decided(Finding(self._outage.cause, detail))
+            raise TrialAborted(Finding(self._outage.cause, detail))
         if wait > 0:
             self._waited += wait
-            await self.traffic.rest(self.route.host, wait)
+            await self.throttle.rest(self.route.host, wait)
         self._check()
-        if self.route.free and (wait := self.traffic.free.book()):
-            await self.traffic.rest(self.route.host, wait)
+        if self.route.free and (wait := self.throttle.free.book()):
+            await self.throttle.rest(self.route.host, wait)
 
     def _check(self) -> None:
-        self.traffic.check()
-        barred = self.traffic.barred
+        self.throttle.check()
+        barred = self.throttle.barred
         if finding := barred.get(self.route.host) or (self.route.free and barred.get(":free")):
-            raise Decided(finding)
+            raise TrialAborted(finding)
 
-    async def _once(self, letter: Letter, tab: Tab) -> tuple[Response, Reply, Refusal | None]:
-        traffic, route = self.traffic, self.route
-        worst = worst_case(route, len(letter.body), letter.cap)
-        async with traffic.hosts[route.host], traffic.overall:
+    async def _once(
+        self, prepared: PreparedRequest, log: TrialLog
+    ) -> tuple[Response, Reply, Refusal | None]:
+        throttle, route = self.throttle, self.route
+        worst = worst_case(route, len(prepared.body), prepared.cap)
+        async with throttle.hosts[route.host], throttle.overall:
             self._check()
-            if not await traffic.budget.reserve(worst):
-                left = dollars(max(0, traffic.budget.left))
+            if not await throttle.budget.reserve(worst):
+                left = dollars(max(0, throttle.budget.left))
                 detail = f"The next request could cost {dollars(worst)}, and {left} was left."
-                raise Decided(Finding("budget", detail))
+                raise TrialAborted(Finding(Cause.BUDGET, detail))
             cost = Spending()
             try:
                 self._check()
-                tab.artifacts.request(letter.body)
+                log.artifacts.request(prepared.body)
                 cost = Spending(1, worst or 0, worst or 0, worst is None)  # if we abandon it
-                response, reply = await traffic.client.post(
-                    letter.dialect, letter.body, strict=letter.strict
+                response, reply = await throttle.client.post(
+                    prepared.dialect, prepared.body, strict=prepared.strict
                 )
                 cost = bill(route, response, reply, worst)
             finally:
-                traffic.budget.settle(worst, cost)
+                throttle.budget.settle(worst, cost)
             refusal = classify(reply.error, route.provider) if reply.error else None
             self._adjust_limits(refusal)
         self.held += cost.held
-        tab.spending.add(cost)
-        tab.seconds += response.seconds
-        tab.artifacts.response(response.body, reply, _account(letter, response, reply))
+        log.spending.add(cost)
+        log.seconds += response.seconds
+        log.artifacts.response(response.body, reply, _account(prepared, response, reply))
         if worst is not None and cost.billed > worst * 1.000001 + 1e-12:
             self._bar_overbilling(cost.billed, worst)
         if response.headers.get("x-openrouter-cache-status", "").upper() == "HIT":
-            raise Decided(Finding("wrong-provider", "OpenRouter's response cache answered."))
+            raise TrialAborted(
+                Finding(Cause.WRONG_PROVIDER, "OpenRouter's response cache answered.")
+            )
         if refusal and refusal.scope:
-            self._heed(refusal)
+            self._handle_account_error(refusal)
         return response, reply, refusal
 
     def _adjust_limits(self, refusal: Refusal | None) -> None:
-        traffic = self.traffic
+        throttle = self.throttle
         if refusal and refusal.scope == "in-flight":
-            traffic.overall.shrink()
-        elif refusal and refusal.cause == "rate-limited":
-            traffic.hosts[self.route.host].shrink()
+            throttle.overall.shrink()
+        elif refusal and refusal.cause == Cause.RATE_LIMITED:
+            throttle.hosts[self.route.host].shrink()
         else:
-            traffic.overall.grow()
-            traffic.hosts[self.route.host].grow()
-            traffic.changed.set()
+            throttle.overall.grow()
+            throttle.hosts[self.route.host].grow()
+            throttle.changed.set()
 
     def _bar_overbilling(self, billed: float, worst: float) -> None:
         host = self.route.host
-        if host not in self.traffic.barred:
+        if host not in self.throttle.barred:
             detail = (
                 f"{self.route.id} billed {dollars(billed)} for a request whose worst case was"
                 f" {dollars(worst)}, so {host} was sent nothing further."
             )
-            self.traffic.barred[host] = Finding("budget", detail)
-            self.traffic.notify(detail)
+            self.throttle.barred[host] = Finding(Cause.BUDGET, detail)
+            self.throttle.notify(detail)
 
-    def _heed(self, refusal: Refusal) -> None:
-        traffic = self.traffic
-        detail = traffic.client.redact.excerpt(refusal.detail, 300)
+    def _handle_account_error(self, refusal: Refusal) -> None:
+        throttle = self.throttle
+        detail = throttle.client.redact.excerpt(refusal.detail, 300)
         if refusal.scope == "key":
-            traffic.stop(KeyRefusedError(traffic.client, detail))
-            raise Halted
+            throttle.stop(KeyRefusedError(throttle.client, detail))
+            raise RunStopped
         if refusal.scope == "credits":
-            traffic.stop(Finding("account", f"The run stopped when the credits ran out. {detail}"))
+            throttle.stop(
+                Finding(Cause.ACCOUNT, f"The run stopped when the credits ran out. {detail}")
+            )
         elif refusal.scope == "free-quota":
-            traffic.barred[":free"] = Finding("rate-limited", f"Not sent. Earlier: {detail}")
+            throttle.barred[":free"] = Finding(Cause.RATE_LIMITED, f"Not sent. Earlier: {detail}")
 
 
-def _account(letter: Letter, response: Response, reply: Reply) -> str:
+def _account(prepared: PreparedRequest, response: Response, reply: Reply) -> str:
     """One line on a leg, for the summary."""
     status = f"HTTP {response.status}" if response.status else "no reply"
-    facts = [letter.purpose, status, f"{response.seconds:.2f} s"]
+    facts = [prepared.purpose, status, f"{response.seconds:.2f} s"]
     if reply.usage.prompt is not None:
         facts.append(f"{reply.usage.prompt} + {reply.usage.output} tokens")
     if response.failure:

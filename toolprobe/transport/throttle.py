@@ -18,11 +18,11 @@ FIRST_AT_ONCE = 2
 """The requests that a provider gets before it has shown how it bills."""
 
 
-class Halted(Exception):
+class RunStopped(Exception):
     """The whole run is stopping, so the trial is dropped."""
 
 
-class Traffic:
+class Throttle:
     def __init__(
         self,
         client: Client,
@@ -58,7 +58,7 @@ class Traffic:
         if self.writer.error:
             self.stop(self.writer.error)
         if self.halt:
-            raise Halted
+            raise RunStopped
 
     async def rest(self, host: str, seconds: float) -> None:
         """Sleeps, and lets another route work meanwhile."""

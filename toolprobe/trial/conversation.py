@@ -11,29 +11,34 @@ from toolprobe.dialects import DIALECTS
 from toolprobe.dialects.base import Choice, Request, Result
 from toolprobe.dialects.reply import Reply
 from toolprobe.jsondata import Json, encode
-from toolprobe.judge.causes import Finding
+from toolprobe.judge.causes import Cause, Finding
 from toolprobe.judge.exchange import Expectation, judge
 from toolprobe.judge.refusals import Refusal, is_about_cap, is_too_long, status_of
 from toolprobe.store.mode import Mode
 from toolprobe.suite.models import Case
 from toolprobe.transport import retries
-from toolprobe.transport.sender import Decided, Letter, Line, Tab
-from toolprobe.trial.quirks import LARGEST_CAP, LATER_CAP, Habits
+from toolprobe.transport.sender import PreparedRequest, RouteSender, TrialAborted, TrialLog
+from toolprobe.trial.quirks import LARGEST_CAP, LATER_CAP, Quirks
 
-REFUSALS = ("request-rejected", "choice-rejected", "schema-rejected", "tools-unsupported")
+REFUSALS = (
+    Cause.REQUEST_REJECTED,
+    Cause.CHOICE_REJECTED,
+    Cause.SCHEMA_REJECTED,
+    Cause.TOOLS_UNSUPPORTED,
+)
 
 
 @dataclass
-class Visit:
+class RouteSession:
     """One route's trials, and what they have learned of it."""
 
-    line: Line
+    sender: RouteSender
     mode: Mode
-    habits: Habits
+    quirks: Quirks
 
 
 @dataclass(frozen=True)
-class Heard:
+class JudgedReply:
     reply: Reply
     finding: Finding | None
 
@@ -43,10 +48,10 @@ class Heard:
 
 
 @dataclass
-class Talk:
-    visit: Visit
+class Conversation:
+    session: RouteSession
     case: Case
-    tab: Tab
+    log: TrialLog
     system: str = ""
     history: list[Json] = field(default_factory=list)
     transcript: list[tuple[str, str]] = field(default_factory=list)
@@ -54,12 +59,12 @@ class Talk:
     retried: bool = False
 
     def __post_init__(self) -> None:
-        self.route = self.visit.line.route
-        self.dialect = DIALECTS[self.visit.mode.dialect]
-        self.habits = self.visit.habits
+        self.route = self.session.sender.route
+        self.dialect = DIALECTS[self.session.mode.dialect]
+        self.quirks = self.session.quirks
         self.cap = self.case.probe.max_tokens
-        self._stream = self.visit.mode.stream or self.case.probe.stream
-        self._opening: Letter | None = None
+        self._stream = self.session.mode.stream or self.case.probe.stream
+        self._opening: PreparedRequest | None = None
         self._sent: Json = {}
 
     def open(self, system: str, prompt: str) -> None:
@@ -77,61 +82,65 @@ class Talk:
         self.history += [*turn, *self.dialect.results(results)]
         self.transcript += [("tool", "".join(result.parts)) for result in results]
 
-    async def first_leg(self, want: Expectation) -> Heard:
+    async def first_leg(self, want: Expectation) -> JudgedReply:
         """Opens with the probe's `tool_choice`, or with the strongest that the route takes."""
         stepped_past_outage = False
         while True:
             choice = self._opening_choice()
             attempts = 1 if stepped_past_outage else retries.ATTEMPTS
-            heard, letter = await self._ask(want, choice, "first leg", attempts)
-            error, refusal = heard.reply.error, heard.finding
+            judged, prepared = await self._ask(want, choice, "first leg", attempts)
+            error, refusal = judged.reply.error, judged.finding
             if error is None or not isinstance(refusal, Refusal):
-                self._opening = letter
-                self._keep_habits(heard)
-                return heard
+                self._opening = prepared
+                self._keep_habits(judged)
+                return judged
             changed = None
             helps = self.case.probe.tool_choice == "strongest"
             if refusal.cause in REFUSALS and not is_too_long(error):
-                changed = self.habits.without_named_parameter(error, self._sent, self.visit.mode)
+                changed = self.quirks.without_named_parameter(error, self._sent, self.session.mode)
                 if not changed and (helps or (choice == "auto" and want.choice is None)):
-                    changed = self.habits.with_weaker_choice(choice, refusal)
-                if not changed and refusal.cause == "request-rejected":
-                    changed = self.habits.without_extras(self._sent, self.route)
-            elif self.forcing and _is_server_error(heard):
+                    changed = self.quirks.with_weaker_choice(choice, refusal)
+                if not changed and refusal.cause == Cause.REQUEST_REJECTED:
+                    changed = self.quirks.without_extras(self._sent, self.route)
+            elif self.forcing and _is_server_error(judged):
                 # Some servers crash on a forced call, which looks just like an outage.
-                changed = self.habits.unforced("server errors")
+                changed = self.quirks.unforced("server errors")
                 stepped_past_outage = True
             if changed is None:
-                self.habits = self.visit.habits  # none of the changes helped, so none is noted
-                return Heard(heard.reply, self._final(refusal, want, is_too_long(error)))
-            self.habits = changed
+                self.quirks = self.session.quirks  # none of the changes helped, so none is noted
+                return JudgedReply(judged.reply, self._final(refusal, want, is_too_long(error)))
+            self.quirks = changed
 
-    async def later_leg(self, want: Expectation) -> Heard:
+    async def later_leg(self, want: Expectation) -> JudgedReply:
         """Sends the history with its tool results, and stops forcing."""
         accepted_cap, self.cap = self.cap, max(self.cap, LATER_CAP)
-        heard = await self._ask_later(want)
-        error, cause = heard.reply.error, heard.cause
+        judged = await self._ask_later(want)
+        error, cause = judged.reply.error, judged.cause
         # One stray refusal proves nothing, and nor does one of what we changed since the first leg.
-        if error and cause in (*REFUSALS, "call-rejected"):
+        if error and cause in (*REFUSALS, Cause.CALL_REJECTED):
             if is_about_cap(error):
                 self.cap = accepted_cap
-            if cause == "choice-rejected":
-                self.habits = replace(self.habits, choices=())
+            if cause == Cause.CHOICE_REJECTED:
+                self.quirks = replace(self.quirks, choices=())
                 self.notes.append("Sent no tool_choice with the result; the route refuses it.")
-            heard = await self._ask_later(want)
-        if _is_server_error(heard) and await self._first_leg_still_works():
-            heard = await self._ask_later(want)
-            refused = _is_server_error(heard) and await self._first_leg_still_works()
+            judged = await self._ask_later(want)
+        if _is_server_error(judged) and await self._first_leg_still_works():
+            judged = await self._ask_later(want)
+            refused = _is_server_error(judged) and await self._first_leg_still_works()
         else:
             refused = False
-        error, finding = heard.reply.error, heard.finding
+        error, finding = judged.reply.error, judged.finding
         if error is None or finding is None or is_too_long(error):
-            return heard
-        if finding.cause == "request-rejected":  # the route may be refusing everything by now
+            return judged
+        if finding.cause == Cause.REQUEST_REJECTED:  # the route may be refusing everything by now
             refused = await self._first_leg_still_works()
-        elif finding.cause in REFUSALS or (finding.cause == "call-rejected" and want.codes):
+        elif finding.cause in REFUSALS or (finding.cause == Cause.CALL_REJECTED and want.codes):
             refused = True
-        return Heard(heard.reply, Finding("replay-rejected", finding.detail)) if refused else heard
+        return (
+            JudgedReply(judged.reply, Finding(Cause.REPLAY_REJECTED, finding.detail))
+            if refused
+            else judged
+        )
 
     @property
     def forcing(self) -> bool:
@@ -140,70 +149,80 @@ class Talk:
         return helps and self._opening_choice() in ("named", "required")
 
     async def prompt_tokens_without_tools(self) -> int | None:
-        letter, _ = self._letter(None, "control without tools", with_tools=False)
+        prepared, _ = self._letter(None, "control without tools", with_tools=False)
         try:
-            return (await self._aside(letter)).usage.prompt
-        except Decided:
+            return (await self._send_control(prepared)).usage.prompt
+        except TrialAborted:
             return None
 
     def _opening_choice(self) -> Choice | None:
         asked = self.case.probe.tool_choice
         if asked == "strongest" and (self.case.probe.calls and not self.case.probe.workspace):
-            return next(iter(self.habits.choices), None)
+            return next(iter(self.quirks.choices), None)
         return self._unforced() if asked in ("strongest", "auto") else asked
 
     def _unforced(self) -> Choice | None:
-        return "auto" if "auto" in self.habits.choices else None
+        return "auto" if "auto" in self.quirks.choices else None
 
     def _final(self, refusal: Refusal, want: Expectation, too_long: bool) -> Finding:
         """The `choice-` causes belong to probes of `tool_choice`."""
         under_test = want.choice is not None or want.one_at_a_time
-        if refusal.cause == "choice-rejected" and not under_test:
-            return Finding("tools-unsupported", refusal.detail)
+        if refusal.cause == Cause.CHOICE_REJECTED and not under_test:
+            return Finding(Cause.TOOLS_UNSUPPORTED, refusal.detail)
         # The route has taken tools before, so what it refuses now is the choice.
-        unexplained = refusal.cause in ("request-rejected", "tools-unsupported") and not too_long
-        if under_test and self.habits.has_called and unexplained:
-            return Finding("choice-rejected", refusal.detail)
+        unexplained = (
+            refusal.cause in (Cause.REQUEST_REJECTED, Cause.TOOLS_UNSUPPORTED) and not too_long
+        )
+        if under_test and self.quirks.has_called and unexplained:
+            return Finding(Cause.CHOICE_REJECTED, refusal.detail)
         return refusal
 
-    def _keep_habits(self, heard: Heard) -> None:
-        called = self.habits.has_called or bool(heard.reply.calls)
-        self.visit.habits = self.habits = replace(self.habits, has_called=called)
+    def _keep_habits(self, judged: JudgedReply) -> None:
+        called = self.quirks.has_called or bool(judged.reply.calls)
+        self.session.quirks = self.quirks = replace(self.quirks, has_called=called)
 
-    async def _ask_later(self, want: Expectation) -> Heard:
+    async def _ask_later(self, want: Expectation) -> JudgedReply:
         return (await self._ask(want, self._unforced(), "later leg", retries.ATTEMPTS))[0]
 
     async def _first_leg_still_works(self) -> bool:
         assert self._opening
-        reply = await self._aside(replace(self._opening, purpose="first leg again, as a control"))
+        reply = await self._send_control(
+            replace(self._opening, purpose="first leg again, as a control")
+        )
         return reply.error is None
 
-    async def _aside(self, letter: Letter) -> Reply:
+    async def _send_control(self, prepared: PreparedRequest) -> Reply:
         """Sends a control, which is not the evidence for a verdict."""
-        evidence = self.tab.artifacts.evidence
+        evidence = self.log.artifacts.evidence
         try:
-            return await self.visit.line.send(letter, self.tab, attempts=2)
+            return await self.session.sender.send(prepared, self.log, attempts=2)
         finally:
-            self.tab.artifacts.evidence = evidence
+            self.log.artifacts.evidence = evidence
 
     async def _ask(
         self, want: Expectation, choice: Choice | None, purpose: str, attempts: int
-    ) -> tuple[Heard, Letter]:
+    ) -> tuple[JudgedReply, PreparedRequest]:
         """Asks, with a larger cap each time that ours cuts the reply off."""
         cut: Finding | None = None
         while True:
-            letter, self._sent = self._letter(choice, purpose)
-            reply = await self.visit.line.send(letter, self.tab, attempts)
+            prepared, self._sent = self._letter(choice, purpose)
+            reply = await self.session.sender.send(prepared, self.log, attempts)
             route = self.route
-            want = replace(want, cap=letter.cap, provider=route.provider_name, tag=route.provider)
+            want = replace(want, cap=prepared.cap, provider=route.provider_name, tag=route.provider)
             finding = judge(reply, replace(want, stream=self._stream))
             self._record(reply, finding)
             if cut and finding and reply.error and finding.cause in REFUSALS:
-                finding = Finding("truncated", f"{cut.detail} A larger cap drew: {finding.detail}")
-            elif finding and finding.cause == "truncated" and self._raise_cap(letter.cap, reply):
+                finding = Finding(
+                    Cause.TRUNCATED, f"{cut.detail} A larger cap drew: {finding.detail}"
+                )
+            elif (
+                finding
+                and finding.cause == Cause.TRUNCATED
+                and self._raise_cap(prepared.cap, reply)
+            ):
                 cut = finding
                 continue
-            return Heard(reply, finding), letter
+            return JudgedReply(reply, finding), prepared
 
     def _raise_cap(self, sent: int | None, reply: Reply) -> bool:
         largest = self._fitted(max(LARGEST_CAP, 2 * self.case.probe.max_tokens))
@@ -212,7 +231,7 @@ class Talk:
         self.cap = min(sent * 8, largest)
         self.notes.append(f"Asked again with {self.cap} tokens, after a cut at {sent}.")
         if reply.reasoning or reply.usage.reasoning:
-            self.habits = replace(self.habits, least_cap=self.cap)
+            self.quirks = replace(self.quirks, least_cap=self.cap)
         return True
 
     def _fitted(self, cap: int) -> int:
@@ -223,8 +242,8 @@ class Talk:
 
     def _letter(
         self, choice: Choice | None, purpose: str, *, with_tools: bool = True
-    ) -> tuple[Letter, Json]:
-        probe, habits = self.case.probe, self.habits
+    ) -> tuple[PreparedRequest, Json]:
+        probe, quirks = self.case.probe, self.quirks
         tools = list(self.case.tools.values()) if with_tools else []
         request = Request(
             model=self.route.model,
@@ -234,17 +253,19 @@ class Talk:
             choice=choice,
             named=probe.calls[0].tool if probe.calls else "",
             temperature=0,
-            effort=habits.effort,
+            effort=quirks.effort,
             stream=self._stream,
             one_at_a_time=with_tools and not probe.parallel,
             response_schema=probe.response_schema,
         )
-        cap = max(self.cap, habits.least_cap) if with_tools else max(16, habits.least_cap)
-        request = replace(request, cap=self._fitted(cap) if habits.capped else None)
-        body = habits.applied(self.dialect.encode(request), self.dialect.name)
-        body = self.visit.line.traffic.client.service.address(body, self.route, self.dialect.name)
+        cap = max(self.cap, quirks.least_cap) if with_tools else max(16, quirks.least_cap)
+        request = replace(request, cap=self._fitted(cap) if quirks.capped else None)
+        body = quirks.applied(self.dialect.encode(request), self.dialect.name)
+        body = self.session.sender.throttle.client.service.address(
+            body, self.route, self.dialect.name
+        )
         strict = any(tool.strict for tool in tools)
-        return Letter(self.dialect, encode(body), request.cap, strict, purpose), body
+        return PreparedRequest(self.dialect, encode(body), request.cap, strict, purpose), body
 
     def _record(self, reply: Reply, finding: Finding | None) -> None:
         said = [("reasoning", reply.reasoning), ("assistant", reply.text)]
@@ -261,9 +282,9 @@ class Talk:
             self.notes.append("The reply names no provider, so the pin could not be checked.")
 
 
-def _is_server_error(heard: Heard) -> bool:
+def _is_server_error(judged: JudgedReply) -> bool:
     """An error that could be an outage, or the server crashing on this request."""
-    error = heard.reply.error
-    if error is None or heard.cause != "unavailable":
+    error = judged.reply.error
+    if error is None or judged.cause != Cause.UNAVAILABLE:
         return False
     return error.kind == "error" and status_of(error) >= 500

@@ -2,33 +2,39 @@
 
 import time
 
-from toolprobe.judge.causes import Finding
-from toolprobe.planning.estimate import prompt_size
+from toolprobe.judge.causes import Cause, Finding
 from toolprobe.services.route import Route
 from toolprobe.store.artifacts import Artifacts
 from toolprobe.store.records import Trial
 from toolprobe.suite.models import Case
-from toolprobe.transport.sender import Decided, Tab
+from toolprobe.transport.sender import TrialAborted, TrialLog
 from toolprobe.trial.agent import run_agent
-from toolprobe.trial.conversation import Talk, Visit
+from toolprobe.trial.conversation import Conversation, RouteSession
+from toolprobe.trial.prompts import prompt_size
 from toolprobe.trial.roundtrip import RoundTrip
 
 _SPARSEST = 6
 """Bytes per token, at the most. A prompt that overflows even so is not worth sending."""
 
 
-async def run_trial(visit: Visit, case: Case, artifacts: Artifacts) -> Trial:
-    route, probe = visit.line.route, case.probe
-    talk = Talk(visit, case, Tab(artifacts))
+async def run_trial(session: RouteSession, case: Case, artifacts: Artifacts) -> Trial:
+    route, probe = session.sender.route, case.probe
+    conversation = Conversation(session, case, TrialLog(artifacts))
     try:
         if (finding := _obstacle(route, case)) is None:
-            visit.line.begin_trial()
-            work = run_agent(talk, probe.workspace) if probe.workspace else RoundTrip(talk).run()
+            session.sender.begin_trial()
+            work = (
+                run_agent(conversation, probe.workspace)
+                if probe.workspace
+                else RoundTrip(conversation).run()
+            )
             finding = await work
-    except Decided as decided:
+    except TrialAborted as decided:
         finding = decided.finding
-    spending, excerpt = talk.tab.spending, artifacts.redact.excerpt
-    notes = dict.fromkeys([*talk.habits.notes, *talk.notes] if spending.requests else [])
+    spending, excerpt = conversation.log.spending, artifacts.redact.excerpt
+    notes = dict.fromkeys(
+        [*conversation.quirks.notes, *conversation.notes] if spending.requests else []
+    )
     trial = Trial(
         route=route.id,
         probe=probe.id,
@@ -37,16 +43,16 @@ async def run_trial(visit: Visit, case: Case, artifacts: Artifacts) -> Trial:
         cause=finding.cause if finding else None,
         detail=excerpt(finding.detail.strip(), 500) if finding else "",
         notes=[excerpt(note, 300) for note in notes],
-        retried=talk.retried,
+        retried=conversation.retried,
         requests=spending.requests,
         cost=spending.cost,
-        seconds=round(talk.tab.seconds, 3),
+        seconds=round(conversation.log.seconds, 3),
         folder=artifacts.folder if spending.requests else None,
         evidence=artifacts.evidence,
-        transcript=[(who, excerpt(text, 500)) for who, text in _ends(talk.transcript)],
+        transcript=[(who, excerpt(text, 500)) for who, text in _ends(conversation.transcript)],
     )
     if spending.requests:
-        artifacts.summary(trial, probe.requirement, talk.transcript)
+        artifacts.summary(trial, probe.requirement, conversation.transcript)
     return trial
 
 
@@ -60,9 +66,9 @@ def _obstacle(route: Route, case: Case) -> Finding | None:
     """Why a probe cannot be put to a route at all."""
     probe = case.probe
     if probe.skip:
-        return Finding("not-applicable", probe.skip)
+        return Finding(Cause.NOT_APPLICABLE, probe.skip)
     if route.problem:
-        return Finding("unavailable", f"Its endpoints could not be listed. {route.problem}")
+        return Finding(Cause.UNAVAILABLE, f"Its endpoints could not be listed. {route.problem}")
     needs = {
         "tool_choice": probe.tool_choice in ("required", "named", "none"),
         "parallel_tool_calls": not probe.parallel,
@@ -70,11 +76,11 @@ def _obstacle(route: Route, case: Case) -> Finding | None:
     }
     for parameter, needed in needs.items():
         if needed and not route.takes(parameter):
-            return Finding("not-applicable", f"The endpoint does not list {parameter}.")
+            return Finding(Cause.NOT_APPLICABLE, f"The endpoint does not list {parameter}.")
     size = prompt_size(case)
     if route.context and size / _SPARSEST > route.context:
         detail = (
             f"The prompt is about {size // 4:,} tokens, and the context holds {route.context:,}."
         )
-        return Finding("request-rejected", f"Not sent. {detail}")
+        return Finding(Cause.REQUEST_REJECTED, f"Not sent. {detail}")
     return None

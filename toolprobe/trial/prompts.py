@@ -4,7 +4,7 @@ import random
 from collections.abc import Sequence
 
 from toolprobe.jsondata import dumps
-from toolprobe.suite.models import CODE, CallSpec, Probe
+from toolprobe.suite.models import CODE, CallSpec, Case, Probe
 
 SYSTEM = "Do not write an assistant message. Call the tool immediately."
 STRICTER_SYSTEM = f"{SYSTEM} A reply without a tool call is an error."
@@ -25,6 +25,11 @@ def opening(probe: Probe, *, stricter: bool = False) -> tuple[str, str]:
         system = (STRICTER_SYSTEM if stricter else SYSTEM) if probe.prompt is None else ""
     filler = "".join(_FILLER.format(n=n) for n in range(probe.padding // _FILLER_TOKENS))
     return system, filler + (f"{prompt}\n{STRICTER_PROMPT}" if stricter else prompt)
+
+
+def prompt_size(case: Case) -> int:
+    """Returns the size in bytes of the first request's tools and messages."""
+    return case.tools_size + len("".join(opening(case.probe)).encode(errors="replace"))
 
 
 def _dictation(calls: Sequence[CallSpec]) -> str:

@@ -8,6 +8,7 @@ from toolprobe.dialects import DIALECTS
 from toolprobe.dialects.base import Choice
 from toolprobe.dialects.reply import Failure
 from toolprobe.jsondata import Json
+from toolprobe.judge.causes import Cause
 from toolprobe.judge.refusals import Refusal, is_about_cap, is_too_long, words_of
 from toolprobe.services.route import Route
 from toolprobe.store.mode import Mode
@@ -25,7 +26,7 @@ _CAP_NAMES = ("max_tokens", "max_completion_tokens")
 
 
 @dataclass(frozen=True)
-class Habits:
+class Quirks:
     choices: tuple[Choice, ...]
     """The values of `tool_choice` that have not been refused, strongest first."""
     effort: str | None
@@ -115,7 +116,7 @@ class Habits:
 
     def with_weaker_choice(self, sent: Choice | None, refusal: Refusal) -> Self | None:
         """Steps down from a `tool_choice` that was refused, even if the error does not say so."""
-        if sent not in self.choices or (sent == "auto" and refusal.cause != "choice-rejected"):
+        if sent not in self.choices or (sent == "auto" and refusal.cause != Cause.CHOICE_REJECTED):
             return None
         weaker = self.choices[self.choices.index(sent) + 1 :]
         notes = tuple(note for note in self.notes if not note.startswith("Stepped down"))

@@ -8,82 +8,94 @@ from toolprobe.dialects.replay import blame_ids, replay
 from toolprobe.dialects.reply import Call, Reply
 from toolprobe.jsondata import dumps, loads
 from toolprobe.judge.calls import Wanted, matches, odd_ids
-from toolprobe.judge.causes import Finding
+from toolprobe.judge.causes import Cause, Finding
 from toolprobe.judge.exchange import Expectation
 from toolprobe.judge.leaks import find_leak
 from toolprobe.judge.prose import split_thinking
 from toolprobe.suite.models import CODE
 from toolprobe.trial import prompts
-from toolprobe.trial.conversation import Heard, Talk
+from toolprobe.trial.conversation import Conversation, JudgedReply
 from toolprobe.trial.quirks import LARGEST_CAP
 
-_NO_CALL = ("prose", "leaked-call", "empty-reply", "phantom-call", "call-rejected")
+_NO_CALL = (
+    Cause.PROSE,
+    Cause.LEAKED_CALL,
+    Cause.EMPTY_REPLY,
+    Cause.PHANTOM_CALL,
+    Cause.CALL_REJECTED,
+)
 _RETRY_CAP = 512
-_WORTH_ASKING_AGAIN = ("result-ignored", "prose", "empty-reply", "phantom-call")
+_WORTH_ASKING_AGAIN = (Cause.RESULT_IGNORED, Cause.PROSE, Cause.EMPTY_REPLY, Cause.PHANTOM_CALL)
 
 
-async def opening(talk: Talk, want: Expectation) -> Heard:
+async def opening(conversation: Conversation, want: Expectation) -> JudgedReply:
     """The first leg, with its one retry."""
-    probe = talk.case.probe
-    talk.open(*prompts.opening(probe))
-    first = await talk.first_leg(want)
+    probe = conversation.case.probe
+    conversation.open(*prompts.opening(probe))
+    first = await conversation.first_leg(want)
     # A stricter prompt would produce the call by itself, and so hide an ignored `tool_choice`.
     if not want.needs_call or want.choice is not None or first.cause not in _NO_CALL:
         return first
-    habits, evidence = talk.habits, talk.tab.artifacts.evidence
-    if talk.forcing and first.cause != "prose":  # forcing is itself what breaks some parsers
-        talk.habits = habits.unforced(str(first.cause))
-    talk.retried = True
-    doubled = min(2 * max(talk.cap, habits.least_cap), LARGEST_CAP)
-    talk.cap = max(_RETRY_CAP, 2 * probe.max_tokens, doubled, talk.cap)
-    talk.open(*prompts.opening(probe, stricter=True))
-    heard = await talk.first_leg(want)
-    if heard.finding is None:
-        talk.notes.append(f"Called only on the stricter retry, after {first.cause}.")
-    if heard.cause not in _NO_CALL:
-        return heard
-    talk.habits = talk.visit.habits = habits
-    uninformed = _is_uninformed(talk, first) and _is_uninformed(talk, heard)
-    if uninformed and (dropped := await _tools_dropped(talk, first.reply, heard.reply)):
-        return Heard(heard.reply, dropped)
-    if heard.cause == "prose" and first.cause != "prose":  # the first shows more of what is wrong
-        talk.tab.artifacts.evidence = evidence
+    quirks, evidence = conversation.quirks, conversation.log.artifacts.evidence
+    if (
+        conversation.forcing and first.cause != Cause.PROSE
+    ):  # forcing is itself what breaks some parsers
+        conversation.quirks = quirks.unforced(str(first.cause))
+    conversation.retried = True
+    doubled = min(2 * max(conversation.cap, quirks.least_cap), LARGEST_CAP)
+    conversation.cap = max(_RETRY_CAP, 2 * probe.max_tokens, doubled, conversation.cap)
+    conversation.open(*prompts.opening(probe, stricter=True))
+    judged = await conversation.first_leg(want)
+    if judged.finding is None:
+        conversation.notes.append(f"Called only on the stricter retry, after {first.cause}.")
+    if judged.cause not in _NO_CALL:
+        return judged
+    conversation.quirks = conversation.session.quirks = quirks
+    uninformed = _is_uninformed(conversation, first) and _is_uninformed(conversation, judged)
+    if uninformed and (dropped := await _tools_dropped(conversation, first.reply, judged.reply)):
+        return JudgedReply(judged.reply, dropped)
+    if (
+        judged.cause == Cause.PROSE and first.cause != Cause.PROSE
+    ):  # the first shows more of what is wrong
+        conversation.log.artifacts.evidence = evidence
         return first
-    if heard.finding and probe.response_schema:
+    if judged.finding and probe.response_schema:
         advice = "A JSON answer was asked for; leave that out of turns that need a tool."
-        return Heard(heard.reply, Finding(heard.finding.cause, f"{advice} {heard.finding.detail}"))
-    return heard
+        return JudgedReply(
+            judged.reply, Finding(judged.finding.cause, f"{advice} {judged.finding.detail}")
+        )
+    return judged
 
 
-def _is_uninformed(talk: Talk, heard: Heard) -> bool:
+def _is_uninformed(conversation: Conversation, judged: JudgedReply) -> bool:
     """Whether a model that never saw the tools could have replied so, from the prompt alone."""
-    if heard.cause != "leaked-call":
-        return heard.cause in ("prose", "empty-reply")
-    leak = find_leak(heard.reply.text, talk.case.tools)
+    if judged.cause != Cause.LEAKED_CALL:
+        return judged.cause in (Cause.PROSE, Cause.EMPTY_REPLY)
+    leak = find_leak(judged.reply.text, conversation.case.tools)
     return leak is not None and not leak.native
 
 
-async def _tools_dropped(talk: Talk, first: Reply, second: Reply) -> Finding | None:
+async def _tools_dropped(conversation: Conversation, first: Reply, second: Reply) -> Finding | None:
     """Tells tools that never reached the model from prose, by the prompt's token count."""
-    tokens, padding = second.usage.prompt, talk.case.probe.padding
+    tokens, padding = second.usage.prompt, conversation.case.probe.padding
     # Some servers leave a cached prefix out of the count, which only the retry can have.
     if tokens and padding and max(tokens, first.usage.prompt or 0) < padding * 0.7:
         detail = f"Only {tokens} tokens of a prompt of about {padding} reached the model."
-        return Finding("tools-unsupported", f"{detail} Raise the server's context size.")
+        return Finding(Cause.TOOLS_UNSUPPORTED, f"{detail} Raise the server's context size.")
     # A count that did not grow with the longer retry is not a real count.
-    if talk.habits.has_called or not tokens or tokens == first.usage.prompt:
+    if conversation.quirks.has_called or not tokens or tokens == first.usage.prompt:
         return None
-    without = await talk.prompt_tokens_without_tools()
+    without = await conversation.prompt_tokens_without_tools()
     if without and abs(tokens - without) <= 4:
         detail = f"The prompt is {tokens} tokens with the tools and {without} without them"
-        return Finding("tools-unsupported", f"{detail}, so they never reached the model.")
+        return Finding(Cause.TOOLS_UNSUPPORTED, f"{detail}, so they never reached the model.")
     return None
 
 
 class RoundTrip:
-    def __init__(self, talk: Talk) -> None:
-        self._talk = talk
-        self._probe = probe = talk.case.probe
+    def __init__(self, conversation: Conversation) -> None:
+        self._conversation = conversation
+        self._probe = probe = conversation.case.probe
         self._pending = [Wanted(call.tool, call.arguments) for call in probe.calls]
         self._answered: list[tuple[Wanted, str]] = []
         """Each call that was made, and the code in its result."""
@@ -93,10 +105,10 @@ class RoundTrip:
         self._repeats = 0
 
     async def run(self) -> Finding | None:
-        talk, probe = self._talk, self._probe
+        conversation, probe = self._conversation, self._probe
         tested = None if probe.tool_choice in ("strongest", "auto") else probe.tool_choice
         want = Expectation(
-            tools=talk.case.tools,
+            tools=conversation.case.tools,
             calls=None if tested == "required" and not probe.calls else self._pending,
             needs_call=bool(probe.calls) or tested == "required",
             choice=tested,
@@ -104,23 +116,23 @@ class RoundTrip:
             one_at_a_time=not probe.parallel,
             prompt=probe.prompt or "",
         )
-        heard = await opening(talk, want)
-        if heard.finding or not heard.reply.calls or probe.result == "none" or not probe.calls:
-            return heard.finding
+        judged = await opening(conversation, want)
+        if judged.finding or not judged.reply.calls or probe.result == "none" or not probe.calls:
+            return judged.finding
         asked_again = False
         while True:
-            if heard.reply.calls and (misstep := self._answer(heard.reply)):
+            if judged.reply.calls and (misstep := self._answer(judged.reply)):
                 return misstep
-            heard = await talk.later_leg(self._expectation(want))
-            finding = heard.finding
-            if heard.cause in _WORTH_ASKING_AGAIN and not asked_again:
+            judged = await conversation.later_leg(self._expectation(want))
+            finding = judged.finding
+            if judged.cause in _WORTH_ASKING_AGAIN and not asked_again:
                 asked_again = True
-                self._ask_again(heard.reply)
+                self._ask_again(judged.reply)
             elif finding:
                 return blame_ids(finding, self._odd_ids, probe)
-            elif not heard.reply.calls:
+            elif not judged.reply.calls:
                 if self._odd_ids:
-                    talk.notes.append(f"{self._odd_ids} The route takes it back.")
+                    conversation.notes.append(f"{self._odd_ids} The route takes it back.")
                 return None
 
     def _expectation(self, first: Expectation) -> Expectation:
@@ -131,7 +143,7 @@ class RoundTrip:
 
     def _answer(self, reply: Reply) -> Finding | None:
         """Gives each call its result. A model may repeat itself once; twice is a loop."""
-        talk, probe = self._talk, self._probe
+        conversation, probe = self._conversation, self._probe
         pending, earlier = len(self._pending), len(self._answered)
         codes = [self._code_for(call) for call in reply.calls]
         for wanted, _ in self._answered[earlier:]:
@@ -139,23 +151,25 @@ class RoundTrip:
                 detail = (
                     f"Called {wanted.tool} with {CODE} itself, before the result that holds it."
                 )
-                return Finding("wrong-arguments", detail)
+                return Finding(Cause.WRONG_ARGUMENTS, detail)
         progress = pending - len(self._pending)
         if not progress:
             self._repeats += 1
             if self._repeats > 1:
                 call = reply.calls[0]
-                return Finding("loop", f"Called {call.name} again, after two results: {call.text}")
+                return Finding(
+                    Cause.LOOP, f"Called {call.name} again, after two results: {call.text}"
+                )
         if progress < len(codes):
-            talk.notes.append("Repeated a call, which an agent would run twice.")
+            conversation.notes.append("Repeated a call, which an agent would run twice.")
         if earlier and progress and probe.parallel and not self._depends():
-            talk.notes.append("Made the calls in separate turns, not in parallel.")
+            conversation.notes.append("Made the calls in separate turns, not in parallel.")
         if self._depends() and self._pending:
             self._codes = []  # passing this code on is the proof that it was read
             self._pending[0] = _filled(self._pending[0], codes[-1])
         self._odd_ids = self._odd_ids or odd_ids(reply.calls, self._ids)
         self._ids += [call.id for call in reply.calls]
-        turn, ids = replay(reply, talk.dialect, probe)
+        turn, ids = replay(reply, conversation.dialect, probe)
         last = len(probe.calls) == 1 or (self._depends() and not self._pending)
         results = [
             Result(
@@ -165,11 +179,11 @@ class RoundTrip:
             )
             for call_id, code in zip(ids, codes, strict=True)
         ]
-        talk.answer(turn, results[::-1])  # pairing is by id, so the order must not matter
+        conversation.answer(turn, results[::-1])  # pairing is by id, so the order must not matter
         return None
 
     def _code_for(self, call: Call) -> str:
-        tool = self._talk.case.tools[call.name]
+        tool = self._conversation.case.tools[call.name]
         for wanted in self._pending:
             if matches(call, tool, wanted):
                 self._pending = [other for other in self._pending if other is not wanted]
@@ -182,22 +196,22 @@ class RoundTrip:
         return any(CODE in dumps(call.arguments) for call in self._probe.calls)
 
     def _ask_again(self, reply: Reply) -> None:
-        talk = self._talk
+        conversation = self._conversation
         said = split_thinking(reply.text)[0]
         if said:
-            talk.history += [
+            conversation.history += [
                 {key: value for key, value in entry.items() if key != "tool_calls"}
                 for entry in reply.turn
             ]
         else:
-            talk.history.append(talk.dialect.say("assistant", prompts.SILENCE))
+            conversation.history.append(conversation.dialect.say("assistant", prompts.SILENCE))
         if self._pending:
-            talk.retried = True
-            talk.say("user", f"Now call {self._pending[0].tool}. {prompts.STRICTER_PROMPT}")
-            talk.notes.append("Had to be reminded of a later call.")
+            conversation.retried = True
+            conversation.say("user", f"Now call {self._pending[0].tool}. {prompts.STRICTER_PROMPT}")
+            conversation.notes.append("Had to be reminded of a later call.")
         else:
-            talk.say("user", prompts.follow_up(len(self._codes)))
-            talk.notes.append("Was asked for the result in a further turn.")
+            conversation.say("user", prompts.follow_up(len(self._codes)))
+            conversation.notes.append("Was asked for the result in a further turn.")
             self._codes = [code for code in self._codes if code.lower() not in said.lower()]
 
 

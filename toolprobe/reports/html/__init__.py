@@ -7,7 +7,7 @@ from typing import Any
 
 from jinja2 import Environment, StrictUndefined
 
-from toolprobe.judge.causes import CAUSES
+from toolprobe.judge.causes import Cause, Group
 from toolprobe.reports import wording
 from toolprobe.results.models import ProbeResult, RouteResult, Run
 from toolprobe.text import printable
@@ -33,8 +33,8 @@ def render(run: Run) -> str:
         cost=_cost_format(run),
         informational=wording.informational(run.routes),
         marks=_MARKS,
-        meanings={code: cause.meaning for code, cause in CAUSES.items()},
-        outcomes={code: cause.outcome for code, cause in CAUSES.items()},
+        meanings={cause.value: cause.meaning for cause in Cause},
+        outcomes={cause.value: cause.outcome for cause in Cause},
         models=models,
         split={model for model, _ in wording.disagreements(run)},
         probes=probes,
