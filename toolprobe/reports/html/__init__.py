@@ -7,7 +7,7 @@ from typing import Any
 
 from jinja2 import Environment, StrictUndefined
 
-from toolprobe.judge.causes import Cause, Group
+from toolprobe.judge.causes import Cause
 from toolprobe.reports import wording
 from toolprobe.results.models import ProbeResult, RouteResult, Run
 from toolprobe.text import printable
