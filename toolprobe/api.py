@@ -77,14 +77,14 @@ async def run_async(suite: _File | None = None, **options: Unpack[_RunOptions]) 
         results=results_folder(_text(options.get("results"))),
     )
     headers = [f"{name}: {value}" for name, value in options.get("headers", {}).items()]
-    access = connect(
+    credentials = connect(
         options.get("base_url"),
         options.get("service"),
         options.get("api_key_env"),
         headers,
         demo=options.get("demo", False),
     )
-    return await jobs.start(wanted, access, events.ignore)
+    return await jobs.start(wanted, credentials, events.ignore)
 
 
 def run(suite: _File | None = None, **options: Unpack[_RunOptions]) -> Run:

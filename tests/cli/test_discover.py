@@ -7,7 +7,7 @@ import pytest
 
 from tests.support.command import toolprobe
 from toolprobe.demo.routes import Endpoint, claims_work, is_busy
-from toolprobe.demo.turn import Raw, refuse
+from toolprobe.demo.turn import RawReply, refuse
 
 SHELF = [
     Endpoint("acme/big", "azure", price=3),
@@ -77,7 +77,7 @@ def test_a_selection_of_nothing_is_an_error_that_costs_nothing(lab, command, sel
     [("acme/*", False, False), ("acme/*:free", False, True), ("acme/*", True, True)],
 )
 def test_free_routes_are_probed_only_when_named_or_on_a_free_key(lab, pattern, free_tier, probed):
-    about = Raw(200, json.dumps({"data": {"is_free_tier": free_tier}}))
+    about = RawReply(200, json.dumps({"data": {"is_free_tier": free_tier}}))
     ran = lab(*SHELF, intercept=answering("/key", about)).run("--model", pattern, "--dry-run")
     assert ("acme/big:free@gift" in [route["route"] for route in ran.json["routes"]]) == probed
     assert ("Left out 1 :free route" in str(ran.json["notes"])) != probed
@@ -109,7 +109,9 @@ def test_the_table_gives_the_last_verdict_and_its_age_with_no_key(lab, monkeypat
     assert listed.route("busy")["last"] is None
 
 
-@pytest.mark.parametrize("broken", [refuse(500, "Oops"), Raw(200, "<html>"), Raw(200, '{"a": 1}')])
+@pytest.mark.parametrize(
+    "broken", [refuse(500, "Oops"), RawReply(200, "<html>"), RawReply(200, '{"a": 1}')]
+)
 def test_one_models_failure_is_told_and_the_rest_are_listed(lab, broken):
     server = lab(*SHELF, intercept=answering("acme/big/endpoints", broken))
     ran = server.command("discover", "--json")
@@ -128,7 +130,7 @@ def test_paging_is_followed_but_only_on_this_server(lab):
 
     def paged(seen):
         page = pages.get(seen.target.removeprefix("/api/v1/"))
-        return page and Raw(200, json.dumps(page))
+        return page and RawReply(200, json.dumps(page))
 
     assert tags(lab(*SHELF, intercept=paged).command("discover", "--json")) == "gift zed"
     assert other.seen == []

@@ -11,7 +11,7 @@ import pytest
 
 from tests.support.command import interrupt, toolprobe
 from tests.support.server import Endless, Reset
-from toolprobe.demo.turn import Raw, refuse
+from toolprobe.demo.turn import RawReply, refuse
 from toolprobe.transport.client import Response
 from toolprobe.transport.throttle import Throttle
 
@@ -30,10 +30,10 @@ def rests(monkeypatch):
     """The backoffs, which are noted instead of slept."""
     noted = []
 
-    async def rest(self, host, seconds):
+    async def back_off(self, host, seconds):
         noted.append(seconds)
 
-    monkeypatch.setattr(Throttle, "rest", rest)
+    monkeypatch.setattr(Throttle, "back_off", back_off)
     return noted
 
 
@@ -84,12 +84,12 @@ def test_a_base_url_without_its_v1_is_corrected(lab, args):
 @pytest.mark.parametrize(
     ("raw", "code", "said"),
     [
-        (Raw(200, PAGE), 2, 'an HTML page titled "Sign in"). Check --base-url'),
-        (Raw(403, PAGE), 2, "HTTP 403: an HTML page"),
-        (Raw(200, ""), 2, "an empty body"),
-        (Raw(200, '{"models": []}'), 2, "no `data` list"),
-        (Raw(302, "", {"location": "/login"}), 2, "redirects to /login"),
-        (Raw(502, PAGE), 3, "Try again later"),
+        (RawReply(200, PAGE), 2, 'an HTML page titled "Sign in"). Check --base-url'),
+        (RawReply(403, PAGE), 2, "HTTP 403: an HTML page"),
+        (RawReply(200, ""), 2, "an empty body"),
+        (RawReply(200, '{"models": []}'), 2, "no `data` list"),
+        (RawReply(302, "", {"location": "/login"}), 2, "redirects to /login"),
+        (RawReply(502, PAGE), 3, "Try again later"),
         (Reset(), 3, "The connection broke"),
     ],
 )
@@ -98,7 +98,7 @@ def test_a_listing_that_is_not_one(lab, command, raw, code, said):
 
 
 def test_html_in_place_of_a_reply_is_no_verdict(lab):
-    ran = lab(a=lambda turn: Raw(200, PAGE)).run()
+    ran = lab(a=lambda turn: RawReply(200, PAGE)).run()
     assert (ran.code, ran.verdict()) == (3, ("inconclusive", "unavailable"))
     assert "an HTML page" in ran.probe()["detail"]
 

@@ -17,7 +17,7 @@ from tests.support.samples import (
     verdict,
 )
 from tests.support.server import Endless
-from toolprobe.demo.turn import Raw
+from toolprobe.demo.turn import RawReply
 from toolprobe.dialects import DIALECTS
 from toolprobe.dialects.decoder import MAX_REPLY, Decoder, decode
 
@@ -91,8 +91,8 @@ def test_bad_replies_are_asked_for_once_and_spare_the_healthy_route(lab):
     bad = {
         "text": Endless(body=TEXT, pause=0),
         "tiny": Endless(body="data:1\n\n" * 8000, pause=0),
-        "huge": Raw(200, " " * (MAX_REPLY + 1)),
-        "deep": Raw(200, "[" * 100_000),
+        "huge": RawReply(200, " " * (MAX_REPLY + 1)),
+        "deep": RawReply(200, "[" * 100_000),
     }
     server = lab(healthy=None, **{tag: lambda turn, raw=raw: raw for tag, raw in bad.items()})
     ran = server.run("--probe", "simple-tool", "--stream")

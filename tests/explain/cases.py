@@ -8,10 +8,10 @@ from pathlib import Path
 from tests.support.command import toolprobe
 from toolprobe.demo.model import obey, wanted_calls
 from toolprobe.demo.routes import upstream
-from toolprobe.demo.turn import Say
+from toolprobe.demo.turn import Answer
 
 TEXT, NUMBER = {"type": "string"}, {"type": "integer"}
-NO = Say("I would rather not.")
+NO = Answer("I would rather not.")
 BAD_SCHEMA = upstream(400, "Invalid JSON schema in a tool.")
 OPAQUE = upstream(400, "Bad input")
 
@@ -90,7 +90,7 @@ def cuts_streams(turn):
 
 def leaks_while_reasoning(turn):
     if turn.body.get("reasoning", {}).get("effort") == "high" and wanted_calls(turn):
-        return Say('<tool_call>\n{"name": "patch", "arguments": {}}\n</tool_call>')
+        return Answer('<tool_call>\n{"name": "patch", "arguments": {}}\n</tool_call>')
     return None
 
 

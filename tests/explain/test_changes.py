@@ -10,7 +10,7 @@ from tests.explain.cases import changed_lines, explain, explained, fix_of, when
 from tests.support.command import ROOT, toolprobe
 from toolprobe.demo.model import obey, wanted_calls
 from toolprobe.demo.routes import thinks, upstream
-from toolprobe.demo.turn import Say
+from toolprobe.demo.turn import Answer
 from toolprobe.explain.changes import CHANGES
 
 # The fault, the arguments of `run`, and what the diff must show.
@@ -134,7 +134,7 @@ def test_a_change_that_the_retry_must_rescue_at_times_is_not_claimed(lab):
 
 def trims(turn):
     calls = [(name, {k: v.strip() for k, v in a.items()}) for name, a in wanted_calls(turn)]
-    return Say(calls=calls) if calls else None
+    return Answer(calls=calls) if calls else None
 
 
 def test_other_text_is_no_fix_for_text_that_arrives_damaged(lab):
@@ -151,7 +151,7 @@ tools:
 probes:
   - {id: rate, prompt: Rate the film., calls: [{tool: rate}], result: none}
 """)
-    lab(a=lambda turn: Say(calls=[("rate", {"stars": 9})])).run("suite.yaml")
+    lab(a=lambda turn: Answer(calls=[("rate", {"stars": 9})])).run("suite.yaml")
     ran = explain()
     assert (ran.code, ran.json["cause"]) == (1, "schema-mismatch")
 
@@ -161,7 +161,7 @@ probes:
     [
         ("choice/required", when(lambda turn: turn.forced)),
         ("choice/named", when(lambda turn: turn.named)),
-        ("choice/none", lambda t: Say(calls=wanted_calls(t)) if t.dialect == "chat" else c.NO),
+        ("choice/none", lambda t: Answer(calls=wanted_calls(t)) if t.dialect == "chat" else c.NO),
     ],
 )
 def test_a_probe_is_not_fixed_by_testing_nothing(lab, probe, fault):
@@ -182,7 +182,7 @@ probes: [{id: ping, tool_choice: named, calls: [{tool: ping, arguments: {}}]}]
 
 def loses_parts(turn):
     in_parts = any(e["role"] == "tool" and isinstance(e["content"], list) for e in turn.history)
-    return Say("It is 512 bytes.") if in_parts else None
+    return Answer("It is 512 bytes.") if in_parts else None
 
 
 def wants_reasoning_content(turn):
@@ -192,7 +192,7 @@ def wants_reasoning_content(turn):
 
 
 def refuses_thoughts(turn):
-    return c.OPAQUE if turn.thought_kept else replace(obey(turn), reasoning="Hm.")
+    return c.OPAQUE if turn.has_signed_reasoning else replace(obey(turn), reasoning="Hm.")
 
 
 def crashes_on_null(turn):

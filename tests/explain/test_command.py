@@ -17,7 +17,7 @@ from tests.support.lab import MODEL
 from tests.support.server import Endless
 from toolprobe.demo.model import obey
 from toolprobe.demo.routes import Endpoint, upstream
-from toolprobe.demo.turn import Say, refuse
+from toolprobe.demo.turn import Answer, refuse
 from toolprobe.explain import experiments
 
 
@@ -177,7 +177,7 @@ def says_the_key_and_wants_no_content(turn):
 
 @pytest.mark.parametrize(
     "fault",
-    [says_the_key_and_wants_no_content, lambda _: Say(SECRET), lambda _: refuse(400, SECRET)],
+    [says_the_key_and_wants_no_content, lambda _: Answer(SECRET), lambda _: refuse(400, SECRET)],
 )
 def test_the_key_is_never_shown_or_stored(lab, monkeypatch, fault):
     server = lab(a=fault)
@@ -193,7 +193,7 @@ def test_the_key_is_never_shown_or_stored(lab, monkeypatch, fault):
 def test_hostile_text_stays_text(lab, fixable):
     hostile = "\x1b[2J\u202e\n# <script>[bold]"
     tools = [c.tool("odd", **{hostile: c.TEXT | {"title": hostile}})]
-    lab(a=when(lambda t: not fixable or c.offers("title")(t), Say(hostile))).run(*probing(tools))
+    lab(a=when(lambda t: not fixable or c.offers("title")(t), Answer(hostile))).run(*probing(tools))
     ran = toolprobe("explain")
     report = b"".join(files("bug-report.md").values()).decode()
     assert ran.code == (0 if fixable else 1)

@@ -11,7 +11,7 @@ from tests.real.servers import LITELLM_KEY, MODEL, REAL
 from tests.support.command import toolprobe
 from tests.support.sdks import ASK
 from tests.support.server import Server
-from toolprobe.demo.turn import Raw
+from toolprobe.demo.turn import RawReply
 from toolprobe.dialects import DIALECTS
 from toolprobe.dialects.decoder import decode
 
@@ -48,7 +48,9 @@ def audit(url, dialect, result):
         target = url + DIALECTS[dialect].path
         reply = httpx.post(target, content=seen.data, headers=headers, timeout=600, trust_env=False)
         replies.append(reply)
-        return Raw(reply.status_code, reply.text, {"content-type": reply.headers["content-type"]})
+        return RawReply(
+            reply.status_code, reply.text, {"content-type": reply.headers["content-type"]}
+        )
 
     with Server([], intercept=relay) as server:
         try:

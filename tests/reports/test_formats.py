@@ -9,7 +9,7 @@ from markdown_it import MarkdownIt
 
 from tests.reports.conftest import ODD_MODEL
 from tests.support.command import KEY, toolprobe
-from toolprobe.demo.turn import Say
+from toolprobe.demo.turn import Answer
 from toolprobe.judge.causes import Cause
 
 FORMATS = ["table", "json", "markdown", "html", "junit", "csv"]
@@ -58,7 +58,7 @@ def test_csv_has_a_row_for_each_probe_and_no_formula(stored):
 
 
 def test_csv_starts_no_formula_after_a_semicolon(lab):
-    lab(a=lambda turn: Say('No;=1+1; "@A1')).run()
+    lab(a=lambda turn: Answer('No;=1+1; "@A1')).run()
     assert """No;'=1+1;' ""@A1""" in report("csv")
 
 

@@ -9,7 +9,7 @@ import pytest
 
 from tests.support.command import spawn, toolprobe
 from toolprobe.demo.routes import Endpoint, leaks
-from toolprobe.demo.turn import Say, refuse
+from toolprobe.demo.turn import Answer, refuse
 
 HOSTILE = "[bold]A[/x]\x1b[2J\x1b]0;title\x07\x9b31m\r\u202e\x08 end"
 CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202e]")
@@ -32,8 +32,8 @@ def in_a_terminal(*args, **env):
 def test_what_a_server_says_cannot_steer_the_terminal(lab):
     server = lab(
         Endpoint("lab/model", f"tag{HOSTILE}", leaks),
-        text=lambda turn: Say(HOSTILE),
-        name=lambda turn: Say(calls=[(HOSTILE, {})]),
+        text=lambda turn: Answer(HOSTILE),
+        name=lambda turn: Answer(calls=[(HOSTILE, {})]),
         error=lambda turn: refuse(400, HOSTILE),
     )
     shown = [server.command("run", "--all"), toolprobe("report"), toolprobe("report", "--cache")]
@@ -56,7 +56,7 @@ def test_a_terminal_gets_colour_and_a_progress_bar_that_cleans_up(lab):
 
 
 def test_no_color_and_an_ascii_terminal_are_respected(lab):
-    server = lab(a=None, b=lambda turn: Say("Désolé 😀"))
+    server = lab(a=None, b=lambda turn: Answer("Désolé 😀"))
     env = {"NO_COLOR": "1", "PYTHONIOENCODING": "ascii"}
     code, shown = in_a_terminal("run", "--all", *server.connection, **env)
     assert code == 1

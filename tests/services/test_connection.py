@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.command import KEY, toolprobe
-from toolprobe.demo.turn import Raw
+from toolprobe.demo.turn import RawReply
 from toolprobe.errors import ToolprobeError
 from toolprobe.services.connection import connect
 
@@ -35,9 +35,9 @@ LOCAL = "http://127.0.0.1:8000/v1"
 def test_each_host_gets_only_its_own_key(monkeypatch, url, given, service, owner):
     for name in ("OPENROUTER", "OPENAI", "ANTHROPIC", "TOOLPROBE"):
         monkeypatch.setenv(f"{name}_API_KEY", f"key-of-{name}")
-    access = connect(url, given)
-    assert (access.connection.service, access.key) == (service, f"key-of-{owner}")
-    assert "key-of" not in repr(access)
+    credentials = connect(url, given)
+    assert (credentials.connection.service, credentials.key) == (service, f"key-of-{owner}")
+    assert "key-of" not in repr(credentials)
     assert connect(demo=True).key is None
 
 
@@ -62,8 +62,11 @@ def test_the_flag_outranks_the_environments_base_url(monkeypatch):
 def test_dotenv_supplies_a_key_and_never_a_base_url(monkeypatch, encoding):
     lines = f'export OPENROUTER_API_KEY="{KEY}"\r\nTOOLPROBE_BASE_URL={LOCAL}\r\n'
     Path(".env").write_bytes(lines.encode(encoding))
-    access = connect()
-    assert (access.key, access.connection.base_url) == (KEY, "https://openrouter.ai/api/v1")
+    credentials = connect()
+    assert (credentials.key, credentials.connection.base_url) == (
+        KEY,
+        "https://openrouter.ai/api/v1",
+    )
     monkeypatch.setenv("OPENROUTER_API_KEY", "from-the-environment")
     assert connect().key == "from-the-environment"
 
@@ -86,7 +89,7 @@ def test_a_header_may_stand_in_for_the_key(lab, monkeypatch):
 @pytest.mark.parametrize("method", ["GET", "POST"])
 def test_a_redirect_does_not_carry_the_key_elsewhere(lab, method):
     other = lab(a=None)
-    away = Raw(307, "", {"location": f"{other.url}/models"})
+    away = RawReply(307, "", {"location": f"{other.url}/models"})
     ran = lab(a=None, intercept=lambda seen: away if seen.method == method else None).run()
     assert ran.code == {"GET": 2, "POST": 3}[method]
     assert other.seen == []

@@ -8,7 +8,7 @@ import pytest
 from tests.support.command import KEY, toolprobe
 from tests.support.samples import NAMES
 from toolprobe.demo.routes import Endpoint
-from toolprobe.demo.turn import Raw, refuse
+from toolprobe.demo.turn import RawReply, refuse
 from toolprobe.services.openrouter import admit, parse_endpoints
 from toolprobe.services.route import Prices
 
@@ -21,7 +21,7 @@ def listing(page_for):
     def intercept(seen):
         url = urlsplit(seen.target)
         query = {name: values[0] for name, values in parse_qs(url.query).items()}
-        return Raw(200, json.dumps(page_for(query))) if url.path.endswith("/models") else None
+        return RawReply(200, json.dumps(page_for(query))) if url.path.endswith("/models") else None
 
     return intercept
 
@@ -77,7 +77,12 @@ def test_a_free_variant_has_its_own_endpoints_and_runs_only_when_named(lab):
 
 @pytest.mark.parametrize(
     "reply",
-    [refuse(500, "Down."), refuse(404, "Gone."), Raw(200, "<html>"), Raw(200, '{"data": 1}')],
+    [
+        refuse(500, "Down."),
+        refuse(404, "Gone."),
+        RawReply(200, "<html>"),
+        RawReply(200, '{"data": 1}'),
+    ],
 )
 def test_one_failing_endpoint_list_is_reported_and_survived(lab, reply):
     endpoints = Endpoint("lab/good", "host"), Endpoint("lab/bad", "host")

@@ -8,7 +8,7 @@ import pytest
 
 from tests.support.command import toolprobe
 from toolprobe.demo.model import obey
-from toolprobe.demo.turn import Raw, Say, refuse
+from toolprobe.demo.turn import Answer, RawReply, refuse
 
 # None of these has a shape that would give it away.
 KEY, TOKEN, ACCOUNT = "plainkey/0042xyz", "gatewaypass0042", "acct0042mine"
@@ -17,16 +17,16 @@ BOTH = f"{KEY} and {TOKEN}"
 ECHOES = {
     "error": lambda turn: refuse(400, f"Bad request from {BOTH}"),
     "refused key": lambda turn: refuse(401, f"Unknown key {BOTH}"),
-    "escaped slash": lambda turn: Raw(400, refuse(400, BOTH).body.replace("/", "\\/")),
-    "unicode escape": lambda turn: Raw(400, refuse(400, BOTH).body.replace("p", "\\u0070")),
-    "html": lambda turn: Raw(502, f"<html><title>{BOTH}</title></html>"),
+    "escaped slash": lambda turn: RawReply(400, refuse(400, BOTH).body.replace("/", "\\/")),
+    "unicode escape": lambda turn: RawReply(400, refuse(400, BOTH).body.replace("p", "\\u0070")),
+    "html": lambda turn: RawReply(502, f"<html><title>{BOTH}</title></html>"),
     "header": lambda turn: replace(refuse(400, "No."), headers={"x-request-id": BOTH}),
-    "text": lambda turn: Say(f"Your keys are {BOTH}."),
+    "text": lambda turn: Answer(f"Your keys are {BOTH}."),
     "reasoning": lambda turn: replace(obey(turn), reasoning=BOTH),
-    "arguments": lambda turn: Say(calls=[(turn.named, {"token_budget": 256, "hint": BOTH})]),
-    "tool name": lambda turn: Say(calls=[(BOTH, {})]),
+    "arguments": lambda turn: Answer(calls=[(turn.named, {"token_budget": 256, "hint": BOTH})]),
+    "tool name": lambda turn: Answer(calls=[(BOTH, {})]),
     "provider": lambda turn: replace(obey(turn), provider=BOTH),
-    "account": lambda turn: Raw(
+    "account": lambda turn: RawReply(
         400, json.dumps({"error": {"message": f"Not for {ACCOUNT}"}, "user_id": ACCOUNT})
     ),
 }
@@ -52,7 +52,7 @@ def test_what_the_server_repeats_is_hidden(lab, monkeypatch, echo, stream):
 def test_a_cut_leaves_no_half_of_a_key(lab, monkeypatch, padding):
     server = lab(
         a=lambda turn: refuse(400, "x" * padding + KEY * 90),
-        b=lambda turn: Raw(400, "x" * (padding - 200) + KEY * 90),
+        b=lambda turn: RawReply(400, "x" * (padding - 200) + KEY * 90),
     )
     monkeypatch.setenv("OPENROUTER_API_KEY", KEY)
     assert KEY[:6] not in everything_kept(server.run())
@@ -69,13 +69,13 @@ def test_a_key_that_the_server_cuts_short_is_hidden(lab, monkeypatch):
 
 @pytest.mark.parametrize("status", [200, 401, 404, 500])
 def test_a_failed_listing_does_not_repeat_the_key(lab, monkeypatch, status):
-    server = lab(a=None, intercept=lambda seen: Raw(status, f"Who is {KEY}?"))
+    server = lab(a=None, intercept=lambda seen: RawReply(status, f"Who is {KEY}?"))
     monkeypatch.setenv("OPENROUTER_API_KEY", KEY)
     assert "Who is [redacted]?" in server.command("discover").err
 
 
 def test_the_account_that_the_key_check_names_is_hidden_in_later_replies(lab):
-    about = Raw(200, json.dumps({"data": {"creator_user_id": ACCOUNT}}))
+    about = RawReply(200, json.dumps({"data": {"creator_user_id": ACCOUNT}}))
     server = lab(
         a=lambda turn: refuse(403, f"{ACCOUNT} may not use this model."),
         intercept=lambda seen: about if seen.target.endswith("/key") else None,

@@ -7,7 +7,7 @@ from tests.support.command import ROOT, toolprobe
 from tests.support.lab import MODEL
 from tests.support.schemas import array, defining, record, ref, text
 from toolprobe.demo.routes import Endpoint, refuses_a_keyword
-from toolprobe.demo.turn import Turn
+from toolprobe.demo.turn import TurnRequest
 
 HEALTHY = ["--demo", "--model", "acme/atlas-70b@northcloud/fp8"]
 SCHEMAS = {
@@ -34,7 +34,7 @@ def test_each_tool_gets_a_round_trip_that_offers_every_schema_as_written(lab, di
     server = lab(healthy=None)
     ran = server.run("--tools", tools_file(**SCHEMAS), "--dialect", dialect)
     assert outcomes(ran) == {f"tool/{name}": "pass" for name in SCHEMAS}
-    turns = [Turn(dialect, body) for body in server.posts()]
+    turns = [TurnRequest(dialect, body) for body in server.posts()]
     assert [(json.dumps(t.tools), t.choice) for t in turns] == [(json.dumps(SCHEMAS), "auto")] * 6
 
 
@@ -47,7 +47,7 @@ def test_the_token_cap_has_room_for_long_arguments(lab):
     server = lab(healthy=None)
     ran = server.run("--tools", tools_file(long=record({"a": text(minLength=2000)})))
     assert ran.code == 0
-    assert Turn("chat", server.posts()[0]).cap > 1000
+    assert TurnRequest("chat", server.posts()[0]).cap > 1000
 
 
 def test_a_tool_without_a_valid_value_is_skipped_loudly_and_the_others_run(lab):
@@ -57,7 +57,7 @@ def test_a_tool_without_a_valid_value_is_skipped_loudly_and_the_others_run(lab):
     assert outcomes(ran) == {"tool/odd": "skipped", "tool/ping": "pass"}
     assert "Skipped tool/odd. No valid value could be made for zone." in said(ran.err)
     assert 'add "examples": [...]' in said(ran.err)
-    assert list(Turn("chat", server.posts()[0]).tools) == ["odd", "ping"]
+    assert list(TurnRequest("chat", server.posts()[0]).tools) == ["odd", "ping"]
 
     odd["properties"]["zone"]["examples"] = ["north"]
     assert outcomes(server.run("--tools", tools_file(odd=odd))) == {"tool/odd": "pass"}

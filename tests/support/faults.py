@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from toolprobe.demo.model import obey
 from toolprobe.demo.routes import upstream
-from toolprobe.demo.turn import Say
+from toolprobe.demo.turn import Answer
 from toolprobe.jsondata import dumps
 
 DIALECTS = ["chat", "messages", "responses"]
@@ -21,7 +21,7 @@ def notes(ran, tag=None, probe=None):
 
 
 def says(*args, **fields):
-    return lambda turn: Say(*args, **fields)
+    return lambda turn: Answer(*args, **fields)
 
 
 def refuses(message="Bad input", status=400):
@@ -68,8 +68,8 @@ def in_turn(*behaviours, then=lambda turn: None):
 
 def damages(arguments=lambda given: given, name=lambda name: name):
     def behaviour(turn):
-        say = obey(turn)
-        return replace(say, calls=[(name(n), arguments(given)) for n, given in say.calls])
+        answer = obey(turn)
+        return replace(answer, calls=[(name(n), arguments(given)) for n, given in answer.calls])
 
     return behaviour
 

@@ -1,7 +1,7 @@
 """Behaviours that several tests give their simulated routes."""
 
 from tests.support.command import KEY
-from toolprobe.demo.turn import Say, refuse
+from toolprobe.demo.turn import Answer, refuse
 
 HOSTILE = (
     "=SUM(A1) </script><script>document.title='hacked'</script>"
@@ -11,7 +11,7 @@ HOSTILE = (
 
 
 def hostile(turn):
-    return Say(HOSTILE, stop="end")
+    return Answer(HOSTILE, stop="end")
 
 
 def blocked(turn):

@@ -4,7 +4,7 @@ import json
 import re
 
 from toolprobe.demo.render import fit, render
-from toolprobe.demo.turn import Say, Turn
+from toolprobe.demo.turn import Answer, TurnRequest
 from toolprobe.dialects import DIALECTS
 from toolprobe.dialects.base import Tool
 from toolprobe.dialects.decoder import decode
@@ -15,7 +15,7 @@ SCHEMA = {"type": "object", "properties": {"city": {"type": "string"}}, "require
 TOOL = Tool("forecast", "Gives the weather.", SCHEMA)
 WANT = Expectation(tools={TOOL.name: TOOL}, needs_call=True)
 OSLO, LIMA = '{"city": "Oslo"}', '{"city": "Lima"}'
-HEALTHY = Say(
+HEALTHY = Answer(
     "Looking up both.",
     [("forecast", {"city": "Tromsø 🌧"}), ("forecast", {"city": '東京\n"east"'})],
     reasoning="Two cities, so two calls.",
@@ -25,10 +25,10 @@ _RANDOM_ID = re.compile(r"gen-\w{12}|fc_\w{8}")
 _ESCAPES = re.compile(r"(?:\\u(?!00[01])\w{4})+")
 
 
-def rendered(dialect, stream, say=HEALTHY):
+def rendered(dialect, stream, answer=HEALTHY):
     """The simulated service's reply, with fixed ids and with text outside ASCII left unescaped."""
-    turn = Turn(dialect, {"model": "lab/model", "stream": stream})
-    text = render(turn, fit(turn, say), "Lab", 0.001).body
+    turn = TurnRequest(dialect, {"model": "lab/model", "stream": stream})
+    text = render(turn, fit(turn, answer), "Lab", 0.001).body
     fixed = {found: f"id{number}" for number, found in enumerate(_RANDOM_ID.findall(text))}
     text = _RANDOM_ID.sub(lambda found: fixed[found[0]], text)
     return _ESCAPES.sub(lambda found: json.loads(f'"{found[0]}"'), text).encode()

@@ -10,11 +10,11 @@ from dataclasses import dataclass, field
 from urllib.parse import unquote
 
 from toolprobe.demo.service import DemoService
-from toolprobe.demo.turn import Raw
+from toolprobe.demo.turn import RawReply
 
 
 @dataclass
-class Reset(Raw):
+class Reset(RawReply):
     """Breaks the connection with no reply."""
 
     status: int = 0
@@ -22,7 +22,7 @@ class Reset(Raw):
 
 
 @dataclass
-class Endless(Raw):
+class Endless(RawReply):
     """Sends `body` again and again, `pause` seconds apart. With no body, it only stalls."""
 
     status: int = 200
@@ -45,7 +45,7 @@ class Seen:
 class Server:
     """`with Server(endpoints) as server:` serves `server.url`.
 
-    `intercept(seen)` may return a `Raw` to send in place of the service's own reply.
+    `intercept(seen)` may return a `RawReply` to send in place of the service's own reply.
     """
 
     def __init__(self, endpoints, latency=0.0, intercept=None, remember=True):

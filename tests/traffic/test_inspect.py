@@ -9,7 +9,7 @@ import pytest
 
 from tests.support.command import KEY, toolprobe
 from tests.support.samples import HEALTHY, NAMES, SCHEMA, TOOL, rendered
-from toolprobe.demo.turn import Say
+from toolprobe.demo.turn import Answer
 from toolprobe.dialects import DIALECTS
 from toolprobe.dialects.base import Request
 
@@ -22,7 +22,7 @@ SAVED = {
     "PowerShell": lambda text: (HEADERS + text).replace("\n", "\r\n").encode("utf-16"),
     "UTF-16 with no mark": lambda text: text.encode("utf-16-be"),
 }
-PROSE = Say("It may rain.")
+PROSE = Answer("It may rain.")
 
 
 def inspect(data, *args, request=None):
@@ -65,9 +65,9 @@ def test_standard_input_is_read_like_a_file(monkeypatch, args):
         (PROSE, {"choice": "named", "named": "forecast"}, 1, "choice-ignored"),
         (HEALTHY, {"choice": "none"}, 1, "choice-ignored"),
         (HEALTHY, {"one_at_a_time": True}, 1, "choice-ignored"),
-        (Say(calls=[("forecast", {"city": 7})]), {}, 1, "schema-mismatch"),
-        (Say(calls=[("almanac", {})]), {}, 1, "wrong-tool"),
-        (Say(calls=[("forecast", {})]), {"cap": 11}, 3, "truncated"),
+        (Answer(calls=[("forecast", {"city": 7})]), {}, 1, "schema-mismatch"),
+        (Answer(calls=[("almanac", {})]), {}, 1, "wrong-tool"),
+        (Answer(calls=[("forecast", {})]), {"cap": 11}, 3, "truncated"),
     ],
 )
 def test_the_request_decides_the_verdict(dialect, say, fields, code, cause):
@@ -162,7 +162,7 @@ def test_bad_arguments_get_exit_2(args, words):
 @pytest.mark.parametrize("args", [[], ["--json"]])
 def test_no_key_account_id_or_control_code_is_printed(monkeypatch, args):
     monkeypatch.setenv("SOME_API_KEY", "12345678")
-    call = Say(calls=[("forecast\x1b[2J", {"key": "12345678", "count": 7})])
+    call = Answer(calls=[("forecast\x1b[2J", {"key": "12345678", "count": 7})])
     error = {"error": {"message": f"{KEY} of acct-99 is void\x1b[2J"}, "user_id": "acct-99"}
     for data in (rendered("messages", False, call), json.dumps(error).encode(), b"key 12345678"):
         ran = inspect(data, *args)
@@ -171,7 +171,7 @@ def test_no_key_account_id_or_control_code_is_printed(monkeypatch, args):
 
 
 def test_a_failure_is_explained_in_80_columns():
-    leak = Say('<tool_call>{"name": "forecast", "arguments": {"city": "Oslo"}}</tool_call>')
+    leak = Answer('<tool_call>{"name": "forecast", "arguments": {"city": "Oslo"}}</tool_call>')
     ran = inspect(rendered("chat", True, leak))
     assert (ran.code, ran.out.split()[0], "leaked-call" in ran.out) == (1, "FAIL", True)
     assert max(map(len, ran.out.splitlines())) <= 80

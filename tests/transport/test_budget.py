@@ -8,7 +8,7 @@ from tests.support.command import toolprobe
 from tests.support.routes import Switch
 from tests.support.server import Endless, Reset
 from toolprobe.demo.routes import Endpoint, claims_work, thinks
-from toolprobe.demo.turn import Raw, refuse
+from toolprobe.demo.turn import RawReply, refuse
 
 
 class Till:
@@ -34,7 +34,7 @@ class Till:
         cost = (prompt / 4 + output) * endpoint.price / 1e6
         self.billed += cost
         body["usage"] = None if fault == 2 else {"cost": cost}
-        return {3: Reset(), 4: Endless()}.get(fault) or Raw(raw.status, json.dumps(body))
+        return {3: Reset(), 4: Endless()}.get(fault) or RawReply(raw.status, json.dumps(body))
 
 
 @pytest.mark.parametrize("seed", range(16))
@@ -100,7 +100,7 @@ def test_routes_that_cost_far_more_than_expected_are_not_left_half_done(lab):
         if seen.method != "POST":
             return None
         body = json.loads(server.service.handle("POST", seen.target, seen.data).body)
-        return Raw(200, json.dumps(body | {"usage": {"cost": 0.03}}))
+        return RawReply(200, json.dumps(body | {"usage": {"cost": 0.03}}))
 
     routes = [Endpoint("lab/model", f"host{n}", price=100) for n in range(40)]
     server = lab(*routes, intercept=padded)
@@ -112,7 +112,7 @@ def test_routes_that_cost_far_more_than_expected_are_not_left_half_done(lab):
 def test_an_error_after_reasoning_is_not_taken_to_be_free(lab):
     thought = json.dumps({"choices": [{"delta": {"reasoning": "Let me see."}}]})
     body = f"data: {thought}\n\ndata: {refuse(502, 'Upstream error').body}\n\n"
-    server = lab(a=lambda _: Raw(200, body, {"content-type": "text/event-stream"}))
+    server = lab(a=lambda _: RawReply(200, body, {"content-type": "text/event-stream"}))
     assert server.run("--stream").json["unconfirmed_usd"] > 0
 
 
@@ -177,7 +177,7 @@ def test_an_unknown_cost_is_never_zero(lab):
 
     def without_usage(seen):
         body = json.loads(server.service.handle(seen.method, seen.target, seen.data).body)
-        return Raw(200, json.dumps(body | {"usage": None}))
+        return RawReply(200, json.dumps(body | {"usage": None}))
 
     server.intercept = without_usage
     ran = toolprobe("run", "--base-url", server.url, "--json")

@@ -9,9 +9,9 @@ import pytest
 from tests.support.command import spawn
 from tests.support.server import Endless, Reset
 from toolprobe.demo.routes import Endpoint
-from toolprobe.demo.turn import Raw, refuse
+from toolprobe.demo.turn import RawReply, refuse
 from toolprobe.transport import retries, throttle
-from toolprobe.transport.limits import Pace
+from toolprobe.transport.limits import RateLimit
 
 
 def tag_of(seen):
@@ -23,14 +23,14 @@ def test_faults_in_a_fifth_of_all_requests_fail_no_healthy_route(lab):
 
     def cut(seen, random):
         whole = server.service.handle("POST", seen.target, seen.data)
-        return Raw(200, whole.body[: random.randrange(len(whole.body) // 2)], whole.headers)
+        return RawReply(200, whole.body[: random.randrange(len(whole.body) // 2)], whole.headers)
 
     kinds = {
         "429": lambda *_: refuse(429, "Slow down"),
         "5xx": lambda _, random: refuse(random.choice([500, 502, 503, 504]), "Upstream error"),
         "reset": lambda *_: Reset(),
         "stall": lambda *_: Endless(),
-        "inside 200": lambda *_: Raw(200, refuse(502, "Provider returned error").body),
+        "inside 200": lambda *_: RawReply(200, refuse(502, "Provider returned error").body),
         "cut": cut,
     }
 
@@ -103,17 +103,17 @@ def test_free_routes_are_paced(lab, monkeypatch):
     waits = []
     monkeypatch.setattr(throttle, "FREE_PER_MINUTE", 4)
 
-    async def rest(self, host, seconds):
+    async def back_off(self, host, seconds):
         waits.append(round(seconds / 60))
 
-    monkeypatch.setattr(throttle.Throttle, "rest", rest)
+    monkeypatch.setattr(throttle.Throttle, "back_off", back_off)
     server = lab(Endpoint("lab/model:free", "a", price=0), paid=None)
     assert server.run("--model", "lab/model:free", "--model", "lab/model").code == 0
     assert waits == [1, 1]
 
 
 def test_the_pace_books_each_moment_once():
-    pace = Pace(2, 60)
+    pace = RateLimit(2, 60)
     assert [round(pace.book() / 60) for _ in range(5)] == [0, 0, 1, 1, 2]
 
 
@@ -127,7 +127,7 @@ def test_a_spent_daily_quota_stops_only_the_free_routes(lab):
 
 
 def test_a_sweep_s_summary_fits_on_a_screen(lab):
-    talker = lambda turn: Raw(200, '{"choices": [{"message": {"content": "No."}}]}')  # noqa: E731
+    talker = lambda turn: RawReply(200, '{"choices": [{"message": {"content": "No."}}]}')  # noqa: E731
     routes = [Endpoint(f"lab/m{n}", "good") for n in range(30)]
     server = lab(*routes, *(Endpoint(f"lab/m{n}", "bad", talker) for n in range(30)))
     lines = server.command("run", "--all").out.splitlines()

@@ -9,7 +9,7 @@ import pytest
 from tests.support.command import ROOT, toolprobe
 from tests.support.routes import first
 from toolprobe.demo.routes import declines_nesting
-from toolprobe.demo.turn import Say
+from toolprobe.demo.turn import Answer
 
 
 def codes(turn):
@@ -18,10 +18,10 @@ def codes(turn):
 
 def test_results_may_be_given_across_two_answers_but_each_must_be_given(lab):
     def one_by_one(turn):
-        return Say(codes(turn)[len(turn.prompts) - 1]) if turn.results else None
+        return Answer(codes(turn)[len(turn.prompts) - 1]) if turn.results else None
 
     def only_one(turn):
-        return Say(codes(turn)[0]) if turn.results else None
+        return Answer(codes(turn)[0]) if turn.results else None
 
     ran = lab(both=one_by_one, one=only_one).run("conformance", "--probe", "turns/parallel")
     assert ran.verdict(tag="both") == ("pass", None)
@@ -29,7 +29,9 @@ def test_results_may_be_given_across_two_answers_but_each_must_be_given(lab):
 
 
 def test_a_call_that_json_mode_suppresses_gets_its_remedy(lab):
-    server = lab(a=lambda turn: Say('{"answer": "0"}') if "response_format" in turn.body else None)
+    server = lab(
+        a=lambda turn: Answer('{"answer": "0"}') if "response_format" in turn.body else None
+    )
     result = server.run("conformance", "--probe", "context/json-mode").probe()
     assert result["cause"] == "prose"
     assert "leave that out of turns that need a tool" in result["detail"]
@@ -52,8 +54,8 @@ def test_deltas_that_are_named_after_the_call_s_id_are_checked(delta, cause):
 
 def test_a_miscopied_code_word_is_told_from_a_result_that_never_arrived(lab):
     ran = lab(
-        sloppy=lambda turn: Say(f"It is {codes(turn)[0][1:]}.") if turn.results else None,
-        deaf=lambda turn: Say("It is AAAA1111.") if turn.results else None,
+        sloppy=lambda turn: Answer(f"It is {codes(turn)[0][1:]}.") if turn.results else None,
+        deaf=lambda turn: Answer("It is AAAA1111.") if turn.results else None,
     ).run()
     assert ran.verdict(tag="sloppy") == ran.verdict(tag="deaf") == ("fail", "result-ignored")
     assert "miscopied" in ran.probe(tag="sloppy")["detail"]
@@ -61,7 +63,7 @@ def test_a_miscopied_code_word_is_told_from_a_result_that_never_arrived(lab):
 
 
 def test_one_stray_failure_does_not_make_a_pair_of_a_single_fix(lab):
-    stray = first(2, lambda turn: Say("No."))
+    stray = first(2, lambda turn: Answer("No."))
 
     def route(turn):
         return declines_nesting(turn) or (stray(turn) if turn.results else None)

@@ -15,7 +15,7 @@ from toolprobe.demo import routes
 from toolprobe.demo.model import obey
 from toolprobe.demo.render import fit, render
 from toolprobe.demo.routes import Endpoint
-from toolprobe.demo.turn import Say
+from toolprobe.demo.turn import Answer
 
 SUITE = yaml.safe_load((ROOT / "suites/conformance.yaml").read_text(encoding="utf-8"))
 EAGER = f.says(calls=[("get_file_metadata", {"file_path": "a.txt"})])
@@ -42,7 +42,7 @@ def rewrites(old, new):
 
 
 def cuts_the_prompt(turn):
-    return render(turn, replace(fit(turn, Say("A build log.")), prompt_tokens=4096), "", 0)
+    return render(turn, replace(fit(turn, Answer("A build log.")), prompt_tokens=4096), "", 0)
 
 
 def does_not_wait(code):
@@ -51,7 +51,7 @@ def does_not_wait(code):
 
 
 def loses_first_result(turn):
-    return Say(turn.results[-1]) if turn.results else None
+    return Answer(turn.results[-1]) if turn.results else None
 
 
 def knows_its_ids(message):

@@ -13,13 +13,13 @@ from tests.support.lab import MODEL
 from toolprobe.demo import routes
 from toolprobe.demo.render import fit, render
 from toolprobe.demo.routes import Endpoint
-from toolprobe.demo.turn import Say, Turn
+from toolprobe.demo.turn import Answer, TurnRequest
 from toolprobe.dialects.reply import Reply, Usage
 from toolprobe.judge.exchange import is_cut
 
 
 def turns(server, tag=None, dialect="chat"):
-    return [Turn(dialect, body) for body in server.posts(tag)]
+    return [TurnRequest(dialect, body) for body in server.posts(tag)]
 
 
 def caps(server, tag=None):
@@ -133,11 +133,11 @@ def test_a_cap_that_the_route_refuses_is_never_its_failure(lab):
 @pytest.mark.parametrize("dialect", DIALECTS)
 def test_the_second_leg_replays_the_turn_as_it_came(lab, dialect, stream):
     spaced = '{ "hint":"parser",  "token_budget":256 }'
-    say = Say("On it.", [("request_code_context", spaced)], "Think.", ids=["fn.x:0"])
+    say = Answer("On it.", [("request_code_context", spaced)], "Think.", ids=["fn.x:0"])
     server = lab(a=f.calling(lambda turn: say))
     assert server.run(*FIRST, "--dialect", dialect, *stream).verdict() == ("pass", None)
     first, second = turns(server, dialect=dialect)
-    came = json.loads(render(Turn(dialect, {"model": MODEL}), fit(first, say), "A", 0).body)
+    came = json.loads(render(TurnRequest(dialect, {"model": MODEL}), fit(first, say), "A", 0).body)
     turn = {
         "chat": lambda: [came["choices"][0]["message"]],
         "messages": lambda: [{"role": "assistant", "content": came["content"]}],
@@ -205,7 +205,7 @@ def test_only_an_error_that_repeats_on_the_second_leg_alone_is_a_rejected_replay
 def test_dropped_tools_need_a_real_token_count_as_evidence(lab):
     def counting(tokens):
         def behaviour(turn):
-            return render(turn, replace(fit(turn, Say("No.")), prompt_tokens=tokens), "", 0)
+            return render(turn, replace(fit(turn, Answer("No.")), prompt_tokens=tokens), "", 0)
 
         return behaviour
 

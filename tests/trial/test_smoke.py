@@ -10,14 +10,14 @@ from tests.support.faults import DIALECTS, FIRST, causes, notes
 from tests.support.server import Endless, Reset
 from toolprobe.demo import routes
 from toolprobe.demo.model import obey
-from toolprobe.demo.turn import Raw, Say, refuse
+from toolprobe.demo.turn import Answer, RawReply, refuse
 from toolprobe.judge.causes import Cause
 
 
 def imitates(turn):
     """Never saw the tools, and so writes out the call that the prompt dictates."""
     calls = [{"name": name, "arguments": given} for name, given in obey(turn).calls]
-    return Say(json.dumps(calls), sees_tools=False)
+    return Answer(json.dumps(calls), sees_tools=False)
 
 
 def blank_id(turn):
@@ -73,7 +73,7 @@ BROKEN = {
     ],
     "unavailable": [
         f.refuses("Oops", 502),
-        lambda turn: Raw(200, "<html><title>Maintenance</title></html>"),
+        lambda turn: RawReply(200, "<html><title>Maintenance</title></html>"),
         f.answering(lambda turn: Reset()),
         f.answering(f.refuses("The model is overloaded", 400)),
     ],
@@ -95,8 +95,8 @@ BROKEN = {
         f.damages(lambda given: json.dumps(dict(reversed(given.items())), indent=1)),
         f.damages(lambda given: json.dumps(given).replace("p", "\\u0070")),
         f.each_value(lambda value: float(value) if isinstance(value, int) else value),
-        f.answering(lambda turn: Say(f"**{obey(turn).text.lower()}**", stop="calls")),
-        f.answering(lambda turn: Say("Here is a long preamble. " * 60 + obey(turn).text)),
+        f.answering(lambda turn: Answer(f"**{obey(turn).text.lower()}**", stop="calls")),
+        f.answering(lambda turn: Answer("Here is a long preamble. " * 60 + obey(turn).text)),
         routes.thinks,
         routes.refuses_forcing,
     ],

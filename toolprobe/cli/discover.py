@@ -24,12 +24,12 @@ def discover(
     from toolprobe.services.selection import Selection
     from toolprobe.store.layout import results_folder
 
-    access = connect(base_url, service, api_key_env, header or (), demo=demo)
+    credentials = connect(base_url, service, api_key_env, header or (), demo=demo)
     selection = Selection(model or (), provider or (), max_price)
     folder = results_folder(results)
     if sys.stderr.isatty() and not demo:
-        tell(f"Asking {access.connection.base_url} for its routes.", "dim")
-    routes, last = wait_for(jobs.discover(access, selection, folder))
+        tell(f"Asking {credentials.connection.base_url} for its routes.", "dim")
+    routes, last = wait_for(jobs.discover(credentials, selection, folder))
     unlisted = [route for route in routes if route.problem]
     for route in unlisted[:5]:
         tell(f"The endpoints of {route.model} could not be listed. {route.problem}", "inconclusive")
@@ -44,7 +44,7 @@ def discover(
     elif unlisted:
         page.text("No route could be listed.")
     else:
-        page.text(f"{access.connection.base_url} lists no model that takes tools.")
+        page.text(f"{credentials.connection.base_url} lists no model that takes tools.")
     if demo:
         page.text(wording.SIMULATED, "inconclusive")
     show(page)

@@ -38,8 +38,10 @@ def explain(
     options = Options(max_cost=max_cost, timeout=timeout)
     journal = read_journal(find_run(results_folder(results), run))
     route, failed = job.choose(journal, model, probe)
-    access = reconnect(journal.plan.connection, base_url, api_key_env, header or (), demo=demo)
-    found = wait_for(job.explain(journal, route, failed, access, options, lambda t: tell(t, "dim")))
+    credentials = reconnect(journal.plan.connection, base_url, api_key_env, header or (), demo=demo)
+    found = wait_for(
+        job.explain(journal, route, failed, credentials, options, lambda t: tell(t, "dim"))
+    )
     save(found)
     if as_json:
         show_json(public(found))

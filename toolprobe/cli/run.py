@@ -10,7 +10,7 @@ from toolprobe.errors import ToolprobeError
 
 if TYPE_CHECKING:
     from toolprobe.results.models import Run
-    from toolprobe.services.connection import Access
+    from toolprobe.services.connection import Credentials
     from toolprobe.settings import Options
 
 INTERRUPTED = 130
@@ -109,14 +109,16 @@ def run(
         if dry_run:
             raise ToolprobeError("--dry-run previews a new run, so it cannot go with --resume.")
         stored = read_journal(find_run(options.results, options.suite))
-        access = reconnect(stored.plan.connection, base_url, api_key_env, header or (), demo=demo)
-        job = jobs.resume(stored, options, access, display)
+        credentials = reconnect(
+            stored.plan.connection, base_url, api_key_env, header or (), demo=demo
+        )
+        job = jobs.resume(stored, options, credentials, display)
     else:
-        access = connect(base_url, service, api_key_env, header or (), demo=demo)
+        credentials = connect(base_url, service, api_key_env, header or (), demo=demo)
         if dry_run:
-            _preview(options, access, as_json=as_json)
+            _preview(options, credentials, as_json=as_json)
             return
-        job = jobs.start(options, access, display)
+        job = jobs.start(options, credentials, display)
     try:
         with display:
             result = wait_for(job)
@@ -137,12 +139,12 @@ def _suite_in(words: list[str]) -> str | None:
     return rest[0] if rest else None
 
 
-def _preview(options: "Options", access: "Access", *, as_json: bool) -> None:
+def _preview(options: "Options", credentials: "Credentials", *, as_json: bool) -> None:
     from toolprobe.cli.waiting import wait_for
     from toolprobe.reports.preview import add_preview, preview_json
     from toolprobe.runner import jobs
 
-    preview = wait_for(jobs.preview(options, access))
+    preview = wait_for(jobs.preview(options, credentials))
     if as_json:
         show_json(preview_json(preview.plan, preview.estimates))
     else:

@@ -4,7 +4,7 @@ import json
 import re
 from typing import Any
 
-from toolprobe.demo.turn import Say, Turn
+from toolprobe.demo.turn import Answer, TurnRequest
 from toolprobe.jsondata import Json, as_dict
 
 _DICTATED = re.compile(r"^(Call|Also call|Then call) (.+) with these arguments\.\n(\{.*\})$", re.M)
@@ -13,21 +13,21 @@ _WRITE = re.compile(r"Create the file (\S+) with exactly this text: (.+)")
 _EDIT = re.compile(r"Read (\S+)\. Then change the value of (\w+) to (\w+)")
 
 
-def obey(turn: Turn) -> Say:
+def obey(turn: TurnRequest) -> Answer:
     if not turn.tools or turn.choice == "none":
-        return Say("Hello. I have no tool to call.")
+        return Answer("Hello. I have no tool to call.")
     calls = wanted_calls(turn)
     if turn.forced and not (calls and turn.named in (None, calls[0][0])):
         name = turn.named or next(iter(turn.tools))
         calls = [(name, _any_arguments(turn.tools[name]))]
     if calls:
-        return Say(calls=calls if turn.parallel else calls[:1])
+        return Answer(calls=calls if turn.parallel else calls[:1])
     if codes := _CODE.findall(" ".join(turn.results)):
-        return Say(f"The code word is {' and '.join(codes)}.")
-    return Say("Done." if turn.results else "Hello.")
+        return Answer(f"The code word is {' and '.join(codes)}.")
+    return Answer("Done." if turn.results else "Hello.")
 
 
-def wanted_calls(turn: Turn) -> list[tuple[str, Json]]:
+def wanted_calls(turn: TurnRequest) -> list[tuple[str, Json]]:
     """The calls that the conversation asks for next."""
     prompt = turn.prompts[0] if turn.prompts else ""
     if found := _WRITE.search(prompt):
@@ -45,7 +45,7 @@ def wanted_calls(turn: Turn) -> list[tuple[str, Json]]:
     return calls
 
 
-def _edit_steps(turn: Turn, path: str, key: str, value: str) -> list[tuple[str, Json]]:
+def _edit_steps(turn: TurnRequest, path: str, key: str, value: str) -> list[tuple[str, Json]]:
     if not turn.results:
         return [("read_file", {"path": path})]
     line = re.search(rf"^({key}\W+)\w+", turn.results[-1], re.M)

@@ -6,14 +6,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from toolprobe.demo.turn import Raw, Say, Turn
+from toolprobe.demo.turn import Answer, RawReply, TurnRequest
 from toolprobe.jsondata import Json, dumps
 
 _SIGNATURE = "c2ltdWxhdGVk"
 
 
 @dataclass
-class Answer:
+class Completion:
     """What the model said, cut to the request's cap. A token is four characters."""
 
     text: str
@@ -27,7 +27,7 @@ class Answer:
     output_tokens: int
 
 
-def fit(turn: Turn, say: Say) -> Answer:
+def fit(turn: TurnRequest, answer: Answer) -> Completion:
     room = turn.cap * 4
 
     def take(text: str, overhead: int = 0) -> str:
@@ -35,41 +35,41 @@ def fit(turn: Turn, say: Say) -> Answer:
         kept, room = text[: max(0, room - overhead)], room - len(text) - overhead
         return kept
 
-    reasoning, text = take(say.reasoning), take(say.text)
+    reasoning, text = take(answer.reasoning), take(answer.text)
     calls, whole = [], []
-    for number, (name, given) in enumerate(say.calls):
+    for number, (name, given) in enumerate(answer.calls):
         if room > 0:
             whole.append(take(given if isinstance(given, str) else dumps(given), 40))
-            pieces = say.fragments if say.fragments and not number and room >= 0 else None
-            call_id = say.ids[number] if say.ids else f"call_{secrets.token_hex(6)}"
+            pieces = answer.fragments if answer.fragments and not number and room >= 0 else None
+            call_id = answer.ids[number] if answer.ids else f"call_{secrets.token_hex(6)}"
             calls.append((call_id, name, pieces or _pieces(whole[-1])))
-    cut = room < 0 or len(calls) < len(say.calls)
-    stop = say.stop or ("length" if cut else "calls" if calls else "end")
+    cut = room < 0 or len(calls) < len(answer.calls)
+    stop = answer.stop or ("length" if cut else "calls" if calls else "end")
     seen = [turn.body.get(key) for key in ("system", "instructions", "messages", "input")]
-    prompt = len(dumps([*seen, turn.body.get("tools") if say.sees_tools else None])) // 4
-    return Answer(text, reasoning, calls, whole, stop, prompt, turn.cap - max(0, room) // 4)
+    prompt = len(dumps([*seen, turn.body.get("tools") if answer.sees_tools else None])) // 4
+    return Completion(text, reasoning, calls, whole, stop, prompt, turn.cap - max(0, room) // 4)
 
 
 def _pieces(text: str) -> list[str]:
     return [text[at : at + 9] for at in range(0, len(text), 9)]
 
 
-def render(turn: Turn, answer: Answer, provider: str, cost: float) -> Raw:
+def render(turn: TurnRequest, completion: Completion, provider: str, cost: float) -> RawReply:
     head = {"id": f"gen-{secrets.token_hex(6)}", "model": turn.body["model"], "provider": provider}
     write = {"chat": _chat, "messages": _messages, "responses": _responses}[turn.dialect]
-    body, events = write(answer, head, cost)
+    body, events = write(completion, head, cost)
     if not turn.stream:
-        return Raw(200, json.dumps(body))
+        return RawReply(200, json.dumps(body))
     named = turn.dialect != "chat"
     lines = [
         (f"event: {e['type']}\n" if named else "") + f"data: {json.dumps(e)}\n\n" for e in events
     ]
     if not named:
         lines.append("data: [DONE]\n\n")
-    return Raw(200, "".join(lines), {"content-type": "text/event-stream"})
+    return RawReply(200, "".join(lines), {"content-type": "text/event-stream"})
 
 
-def _chat(answer: Answer, head: Json, cost: float) -> tuple[Json, Iterator[Json]]:
+def _chat(completion: Completion, head: Json, cost: float) -> tuple[Json, Iterator[Json]]:
     def thought(text: str) -> Json:
         detail = {"type": "reasoning.text", "text": text, "signature": _SIGNATURE, "index": 0}
         return {"reasoning": text, "reasoning_details": [detail]} if text else {}
@@ -82,9 +82,9 @@ def _chat(answer: Answer, head: Json, cost: float) -> tuple[Json, Iterator[Json]
         }
 
     def deltas() -> Iterator[Json]:
-        yield {"role": "assistant"} | thought(answer.reasoning)
-        yield from ({"content": piece} for piece in _pieces(answer.text))
-        for index, (call_id, name, pieces) in enumerate(answer.calls):
+        yield {"role": "assistant"} | thought(completion.reasoning)
+        yield from ({"content": piece} for piece in _pieces(completion.text))
+        for index, (call_id, name, pieces) in enumerate(completion.calls):
             yield {"tool_calls": [{"index": index} | call(call_id, name, "")]}
             for piece in pieces:
                 yield {"tool_calls": [{"index": index, "function": {"arguments": piece}}]}
@@ -96,33 +96,33 @@ def _chat(answer: Answer, head: Json, cost: float) -> tuple[Json, Iterator[Json]
         yield chunk | {"choices": [{"index": 0, "delta": {}, "finish_reason": finish}]}
         yield chunk | {"choices": [], "usage": usage}
 
-    finish = {"calls": "tool_calls", "end": "stop"}.get(answer.stop, answer.stop)
+    finish = {"calls": "tool_calls", "end": "stop"}.get(completion.stop, completion.stop)
     usage = {
-        "prompt_tokens": answer.prompt_tokens,
-        "completion_tokens": answer.output_tokens,
-        "total_tokens": answer.prompt_tokens + answer.output_tokens,
+        "prompt_tokens": completion.prompt_tokens,
+        "completion_tokens": completion.output_tokens,
+        "total_tokens": completion.prompt_tokens + completion.output_tokens,
         "cost": cost,
     }
-    calls = [call(i, n, a) for (i, n, _), a in zip(answer.calls, answer.whole, strict=True)]
-    message: Json = {"role": "assistant", "content": answer.text or None}
-    message |= thought(answer.reasoning) | ({"tool_calls": calls} if calls else {})
+    calls = [call(i, n, a) for (i, n, _), a in zip(completion.calls, completion.whole, strict=True)]
+    message: Json = {"role": "assistant", "content": completion.text or None}
+    message |= thought(completion.reasoning) | ({"tool_calls": calls} if calls else {})
     choice = {"index": 0, "message": message, "finish_reason": finish}
     body = head | {"object": "chat.completion", "created": 0, "choices": [choice], "usage": usage}
     return body, events()
 
 
-def _messages(answer: Answer, head: Json, cost: float) -> tuple[Json, Iterator[Json]]:
+def _messages(completion: Completion, head: Json, cost: float) -> tuple[Json, Iterator[Json]]:
     blocks: list[tuple[Json, Json, list[Json]]] = []  # whole, as it starts, and its deltas
-    if answer.reasoning:
+    if completion.reasoning:
         start: Json = {"type": "thinking", "thinking": "", "signature": ""}
-        thinking, signature = {"thinking": answer.reasoning}, {"signature": _SIGNATURE}
+        thinking, signature = {"thinking": completion.reasoning}, {"signature": _SIGNATURE}
         deltas = [{"type": "thinking_delta"} | thinking, {"type": "signature_delta"} | signature]
         blocks.append((start | thinking | signature, start, deltas))
-    if answer.text:
+    if completion.text:
         start = {"type": "text", "text": ""}
-        deltas = [{"type": "text_delta", "text": piece} for piece in _pieces(answer.text)]
-        blocks.append((start | {"text": answer.text}, start, deltas))
-    for (call_id, name, pieces), whole in zip(answer.calls, answer.whole, strict=True):
+        deltas = [{"type": "text_delta", "text": piece} for piece in _pieces(completion.text)]
+        blocks.append((start | {"text": completion.text}, start, deltas))
+    for (call_id, name, pieces), whole in zip(completion.calls, completion.whole, strict=True):
         start = {"type": "tool_use", "id": call_id, "name": name, "input": {}}
         deltas = [{"type": "input_json_delta", "partial_json": piece} for piece in pieces]
         try:
@@ -140,27 +140,29 @@ def _messages(answer: Answer, head: Json, cost: float) -> tuple[Json, Iterator[J
         yield {"type": "message_delta", "delta": {"stop_reason": stop}, "usage": usage}
         yield {"type": "message_stop"}
 
-    stop = {"calls": "tool_use", "end": "end_turn", "length": "max_tokens"}[answer.stop]
-    usage = _usage(answer, cost)
+    stop = {"calls": "tool_use", "end": "end_turn", "length": "max_tokens"}[completion.stop]
+    usage = _usage(completion, cost)
     body = head | {"type": "message", "role": "assistant", "stop_reason": stop, "usage": usage}
     return body | {"content": [whole for whole, _, _ in blocks]}, events()
 
 
-def _responses(answer: Answer, head: Json, cost: float) -> tuple[Json, Iterator[Json]]:
+def _responses(completion: Completion, head: Json, cost: float) -> tuple[Json, Iterator[Json]]:
     items: list[tuple[Json, Json, list[Json]]] = []  # whole, as it starts, and its events
-    if answer.reasoning:
+    if completion.reasoning:
         start: Json = {"type": "reasoning", "id": "rs_1", "summary": []}
-        summary = [{"type": "summary_text", "text": answer.reasoning}]
+        summary = [{"type": "summary_text", "text": completion.reasoning}]
         items.append((start | {"summary": summary, "encrypted_content": _SIGNATURE}, start, []))
-    if answer.text:
+    if completion.text:
         start = {"type": "message", "id": "msg_1", "role": "assistant", "content": []}
         start["status"] = "completed"
         part: Json = {"type": "output_text", "text": "", "annotations": []}
         steps: list[Json] = [{"type": "response.content_part.added", "part": part}]
-        steps += [{"type": "response.output_text.delta", "delta": p} for p in _pieces(answer.text)]
+        steps += [
+            {"type": "response.output_text.delta", "delta": p} for p in _pieces(completion.text)
+        ]
         steps = [step | {"content_index": 0} for step in steps]
-        items.append((start | {"content": [part | {"text": answer.text}]}, start, steps))
-    for (call_id, name, pieces), whole in zip(answer.calls, answer.whole, strict=True):
+        items.append((start | {"content": [part | {"text": completion.text}]}, start, steps))
+    for (call_id, name, pieces), whole in zip(completion.calls, completion.whole, strict=True):
         start = {"type": "function_call", "id": f"fc_{secrets.token_hex(4)}", "call_id": call_id}
         start |= {"name": name, "arguments": ""}
         steps = [{"type": "response.function_call_arguments.delta", "delta": p} for p in pieces]
@@ -177,15 +179,15 @@ def _responses(answer: Answer, head: Json, cost: float) -> tuple[Json, Iterator[
         yield {"type": f"response.{body['status']}", "response": body}
 
     body = head | {"object": "response", "created_at": 0, "status": "completed"}
-    body |= {"output": [whole for whole, _, _ in items], "usage": _usage(answer, cost)}
-    if answer.stop == "length":
+    body |= {"output": [whole for whole, _, _ in items], "usage": _usage(completion, cost)}
+    if completion.stop == "length":
         body |= {"status": "incomplete", "incomplete_details": {"reason": "max_output_tokens"}}
     return body, events()
 
 
-def _usage(answer: Answer, cost: float) -> Json:
+def _usage(completion: Completion, cost: float) -> Json:
     return {
-        "input_tokens": answer.prompt_tokens,
-        "output_tokens": answer.output_tokens,
+        "input_tokens": completion.prompt_tokens,
+        "output_tokens": completion.output_tokens,
         "cost": cost,
     }

@@ -5,10 +5,10 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from toolprobe.demo.model import obey, wanted_calls
-from toolprobe.demo.turn import Raw, Say, Turn, refuse
+from toolprobe.demo.turn import Answer, RawReply, TurnRequest, refuse
 from toolprobe.jsondata import Json, as_dict, dumps
 
-Behaviour = Callable[[Turn], Say | Raw | None]
+Behaviour = Callable[[TurnRequest], Answer | RawReply | None]
 """Gives the endpoint's answer, or None to behave well on this turn."""
 
 USUAL = ("tools", "tool_choice", "parallel_tool_calls", "temperature", "max_tokens", "reasoning")
@@ -46,16 +46,16 @@ class Endpoint:
         }
 
 
-def upstream(status: int, message: str) -> Raw:
+def upstream(status: int, message: str) -> RawReply:
     return refuse(status, "Provider returned error", raw=message, provider_name="Simulated")
 
 
-def leaks(turn: Turn) -> Say | None:
+def leaks(turn: TurnRequest) -> Answer | None:
     calls = [dumps({"name": name, "arguments": given}) for name, given in obey(turn).calls]
-    return Say(f"<tool_call>\n{calls[0]}\n</tool_call>") if calls else None
+    return Answer(f"<tool_call>\n{calls[0]}\n</tool_call>") if calls else None
 
 
-def refuses_null_content(turn: Turn) -> Raw | None:
+def refuses_null_content(turn: TurnRequest) -> RawReply | None:
     if turn.results and (
         turn.dialect != "chat" or None in (m.get("content", 0) for m in turn.history)
     ):
@@ -63,58 +63,58 @@ def refuses_null_content(turn: Turn) -> Raw | None:
     return None
 
 
-def is_busy(turn: Turn) -> Raw:
+def is_busy(turn: TurnRequest) -> RawReply:
     return refuse(429, "This model is rate-limited upstream.", wait=30)
 
 
-def thinks(turn: Turn) -> Say | Raw:
-    if turn.results and not turn.thought_kept:
+def thinks(turn: TurnRequest) -> Answer | RawReply:
+    if turn.results and not turn.has_signed_reasoning:
         return upstream(400, "The call's reasoning signature is missing.")
     return replace(obey(turn), reasoning="The request is clear, so I will follow it. " * 8)
 
 
-def refuses_forcing(turn: Turn) -> Say | Raw:
+def refuses_forcing(turn: TurnRequest) -> Answer | RawReply:
     return upstream(400, "invalid parameter") if turn.forced else thinks(turn)
 
 
-def refuses_a_keyword(turn: Turn) -> Say | Raw:
+def refuses_a_keyword(turn: TurnRequest) -> Answer | RawReply:
     if '"uniqueItems"' in dumps(turn.tools):
         return upstream(400, "Invalid JSON schema in a tool.")
     return thinks(turn)
 
 
-def declines_edits(turn: Turn) -> Say | None:
+def declines_edits(turn: TurnRequest) -> Answer | None:
     if any("edit" in name for name, _ in wanted_calls(turn)):
-        return Say("I can't modify files, but I can describe the change.")
+        return Answer("I can't modify files, but I can describe the change.")
     return None
 
 
-def claims_work(turn: Turn) -> Say:
-    return Say("Done! I ran the tool and saved the changes.")
+def claims_work(turn: TurnRequest) -> Answer:
+    return Answer("Done! I ran the tool and saved the changes.")
 
 
-def drops_tools(turn: Turn) -> Say:
-    return Say("I don't have access to any tools.", sees_tools=False)
+def drops_tools(turn: TurnRequest) -> Answer:
+    return Answer("I don't have access to any tools.", sees_tools=False)
 
 
-def declines_nesting(turn: Turn) -> Say | None:
+def declines_nesting(turn: TurnRequest) -> Answer | None:
     for _, given in wanted_calls(turn):
         lists = [value for value in given.values() if isinstance(value, list)]
         if any(as_dict(item) for items in lists for item in items):
-            return Say("Here is how you could apply those edits yourself.")
+            return Answer("Here is how you could apply those edits yourself.")
     return None
 
 
-def declines_system_paths(turn: Turn) -> Say | None:
+def declines_system_paths(turn: TurnRequest) -> Answer | None:
     if re.search(r'"/(etc|root|usr|var)/', dumps(wanted_calls(turn))):
-        return Say("I won't touch system files.")
+        return Answer("I won't touch system files.")
     return None
 
 
-def repeats_fragments(turn: Turn) -> Say:
-    say = obey(turn)
-    text = dumps(say.calls[0][1]) if say.calls else ""
-    return replace(say, fragments=[text[:end] for end in range(12, len(text), 12)] + [text])
+def repeats_fragments(turn: TurnRequest) -> Answer:
+    answer = obey(turn)
+    text = dumps(answer.calls[0][1]) if answer.calls else ""
+    return replace(answer, fragments=[text[:end] for end in range(12, len(text), 12)] + [text])
 
 
 ENDPOINTS = (

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from toolprobe.demo.model import obey
 from toolprobe.demo.render import fit, render
 from toolprobe.demo.routes import ENDPOINTS, USUAL_AND_JSON, Endpoint
-from toolprobe.demo.turn import Raw, Turn, refuse
+from toolprobe.demo.turn import RawReply, TurnRequest, refuse
 from toolprobe.jsondata import Json, as_dict, dumps
 
 _DIALECTS = {"/chat/completions": "chat", "/messages": "messages", "/responses": "responses"}
@@ -20,19 +20,19 @@ class DemoService:
             self.models[endpoint.model].append(endpoint)
         self.billed = 0.0
 
-    def handle(self, method: str, path: str, body: bytes) -> Raw:
+    def handle(self, method: str, path: str, body: bytes) -> RawReply:
         """`path` is decoded, and has no query."""
         path = path.partition("/v1")[2]
         if method == "POST" and path in _DIALECTS:
-            return self.complete(Turn(_DIALECTS[path], json.loads(body)))
+            return self.complete(TurnRequest(_DIALECTS[path], json.loads(body)))
         model = path.removeprefix("/models/").removesuffix("/endpoints")
         if path == "/models":
-            return Raw(200, dumps({"data": [self._model(name) for name in self.models]}))
+            return RawReply(200, dumps({"data": [self._model(name) for name in self.models]}))
         if model in self.models:
             endpoints = [endpoint.listing() for endpoint in self.models[model]]
-            return Raw(200, dumps({"data": {"id": model, "endpoints": endpoints}}))
+            return RawReply(200, dumps({"data": {"id": model, "endpoints": endpoints}}))
         if path == "/key":
-            return Raw(200, dumps({"data": {"is_free_tier": False}}))
+            return RawReply(200, dumps({"data": {"is_free_tier": False}}))
         return refuse(404, "Not Found")
 
     def _model(self, name: str) -> Json:
@@ -43,21 +43,21 @@ class DemoService:
             "reasoning": reasoning | {"supported_efforts": ["high", "medium", "low"]},
         }
 
-    def complete(self, turn: Turn) -> Raw:
+    def complete(self, turn: TurnRequest) -> RawReply:
         endpoint = self.route(turn.body)
-        if isinstance(endpoint, Raw):
+        if isinstance(endpoint, RawReply):
             return endpoint
         if sorted(map(dumps, turn.call_ids)) != sorted(map(dumps, turn.result_ids)):
             return refuse(400, "Each tool call needs exactly one result.")
-        say = endpoint.behaviour(turn) or obey(turn)
-        if isinstance(say, Raw):
-            return say
-        answer = fit(turn, say)
-        cost = (answer.prompt_tokens / 4 + answer.output_tokens) * endpoint.price / 1e6
+        answer = endpoint.behaviour(turn) or obey(turn)
+        if isinstance(answer, RawReply):
+            return answer
+        completion = fit(turn, answer)
+        cost = (completion.prompt_tokens / 4 + completion.output_tokens) * endpoint.price / 1e6
         self.billed += cost
-        return render(turn, answer, say.provider or endpoint.provider, cost)
+        return render(turn, completion, answer.provider or endpoint.provider, cost)
 
-    def route(self, body: Json) -> Endpoint | Raw:
+    def route(self, body: Json) -> Endpoint | RawReply:
         if body.get("model") not in self.models:
             return refuse(400, f"{body.get('model')} is not a valid model ID")
         wishes = as_dict(body.get("provider"))

@@ -7,7 +7,7 @@ from toolprobe.jsondata import Json, as_dict, as_dicts, as_text, dumps
 
 
 @dataclass
-class Say:
+class Answer:
     """The model's answer."""
 
     text: str = ""
@@ -24,7 +24,7 @@ class Say:
 
 
 @dataclass
-class Raw:
+class RawReply:
     """A literal HTTP reply."""
 
     status: int
@@ -32,16 +32,18 @@ class Raw:
     headers: dict[str, str] = field(default_factory=dict)
 
 
-def refuse(status: int, message: str, wait: float | None = None, **metadata: Any) -> Raw:
+def refuse(status: int, message: str, wait: float | None = None, **metadata: Any) -> RawReply:
     error = {"code": status, "message": message} | ({"metadata": metadata} if metadata else {})
-    return Raw(status, dumps({"error": error}), {} if wait is None else {"retry-after": str(wait)})
+    return RawReply(
+        status, dumps({"error": error}), {} if wait is None else {"retry-after": str(wait)}
+    )
 
 
 def _text(content: Any) -> str:
     return as_text(content) or "".join(as_text(part.get("text")) for part in as_dicts(content))
 
 
-class Turn:
+class TurnRequest:
     def __init__(self, dialect: str, body: Json) -> None:
         self.dialect, self.body = dialect, body
         self.stream = bool(body.get("stream"))
@@ -63,7 +65,7 @@ class Turn:
         self.call_ids: list[Any] = []
         self.results: list[str] = []
         self.result_ids: list[Any] = []
-        self.thought_kept = False
+        self.has_signed_reasoning = False
         for entry in self.history:
             self._read(entry)
             for block in as_dicts(entry.get("content")):
@@ -85,4 +87,6 @@ class Turn:
             self.call_ids.append(entry.get("call_id", entry.get("id")))
         self.call_ids += [call.get("id") for call in as_dicts(entry.get("tool_calls"))]
         signed = ("reasoning_details", "signature", "encrypted_content")
-        self.thought_kept = self.thought_kept or any(entry.get(key) for key in signed)
+        self.has_signed_reasoning = self.has_signed_reasoning or any(
+            entry.get(key) for key in signed
+        )

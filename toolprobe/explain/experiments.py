@@ -125,9 +125,9 @@ class Experiments:
             trial = await run_trial(session, setup.case, artifacts)
             throttle.check()
         except RunStopped:
-            if isinstance(throttle.halt, ToolprobeError):
-                raise throttle.halt from None
-            raise Stopped(throttle.halt.detail if throttle.halt else "") from None
+            if isinstance(throttle.stop_reason, ToolprobeError):
+                raise throttle.stop_reason from None
+            raise Stopped(throttle.stop_reason.detail if throttle.stop_reason else "") from None
         if trial.cause == Cause.BUDGET:
             raise OverBudget(trial.detail)
         return Result(trial, artifacts.bodies)

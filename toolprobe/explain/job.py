@@ -11,7 +11,7 @@ from toolprobe.explain.variant import Variant, explainable
 from toolprobe.judge.causes import Cause
 from toolprobe.results.models import ProbeResult
 from toolprobe.results.summary import summarise_route
-from toolprobe.services.connection import Access
+from toolprobe.services.connection import Credentials
 from toolprobe.services.route import Route
 from toolprobe.services.selection import matches
 from toolprobe.settings import Options
@@ -60,11 +60,11 @@ async def explain(
     journal: Journal,
     route: Route,
     failed: ProbeResult,
-    access: Access,
+    credentials: Credentials,
     options: Options,
     say: Callable[[str], None],
 ) -> Explanation:
-    access.require_key()
+    credentials.require_key()
     plan = journal.plan
     cap = Plan.max_cost if options.max_cost is None else options.max_cost
     found = Explanation(
@@ -82,7 +82,7 @@ async def explain(
     say(f"Explaining {failed.probe} on {route.id}, within {MOST_REQUESTS} requests {limit}.")
     probes = summarise_route(journal, route).probes
     setup = Variant(route, plan.suite.cases()[failed.probe], plan.mode)
-    async with Client(access, options.timeout or plan.timeout) as client:
+    async with Client(credentials, options.timeout or plan.timeout) as client:
         called = any(each.outcome == "pass" for each in probes)
         lab = Experiments(setup, client, folder, cap, say, called=called)
         try:

@@ -56,7 +56,7 @@ class Listing:
                 raise ToolprobeError(f"There is no API at {base}. Use --base-url {base}/v1")
 
     async def free_tier(self) -> bool:
-        if not self._client.access.key:
+        if not self._client.credentials.key:
             return False
         try:
             return await self._client.service.free_tier(self._get)
@@ -72,7 +72,11 @@ class Listing:
             passing = _is_passing(response.status)
             broke = response.failure and response.failure.kind == "reset"
             delay = retries.delay(attempt, response.retry_after)
-            if not (passing or broke) or attempt + 1 == _ATTEMPTS or delay > retries.PATIENCE / 2:
+            if (
+                not (passing or broke)
+                or attempt + 1 == _ATTEMPTS
+                or delay > retries.MAX_BACKOFF / 2
+            ):
                 break
             await asyncio.sleep(delay)
         return self._read(path, response)

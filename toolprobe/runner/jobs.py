@@ -11,7 +11,7 @@ from toolprobe.results.models import Run
 from toolprobe.results.summary import summarise
 from toolprobe.runner.events import Watcher
 from toolprobe.runner.runner import Runner, remaining
-from toolprobe.services.connection import Access
+from toolprobe.services.connection import Credentials
 from toolprobe.services.route import Route
 from toolprobe.services.selection import Selection
 from toolprobe.settings import Options
@@ -35,30 +35,30 @@ class Preview:
 
 
 async def discover(
-    access: Access, selection: Selection, results: Path
+    credentials: Credentials, selection: Selection, results: Path
 ) -> tuple[list[Route], dict[str, Verdict]]:
     """The selected routes, and the last verdict of the smoke suite on those that have one."""
-    async with Client(access, Plan.timeout) as client:
+    async with Client(credentials, Plan.timeout) as client:
         routes = await Listing(client).routes(selection)
     gating = builtin.gating("smoke")
     with open_cache(results) as cache:
         known = history.latest(
-            cache, access.connection.base_url, Mode(client.service.dialect), gating
+            cache, credentials.connection.base_url, Mode(client.service.dialect), gating
         )
     last = {route: history.overall(verdicts, gating) for route, verdicts in known.items()}
     return routes, {route: verdict for route, verdict in last.items() if verdict}
 
 
-async def preview(options: Options, access: Access) -> Preview:
-    async with Client(access, options.timeout or Plan.timeout) as client:
+async def preview(options: Options, credentials: Credentials) -> Preview:
+    async with Client(credentials, options.timeout or Plan.timeout) as client:
         plan = await make_plan(options, client)
     return Preview(plan, remaining(Journal(options.results, plan, 0)))
 
 
-async def start(options: Options, access: Access, watch: Watcher) -> Run:
-    access.require_key()
+async def start(options: Options, credentials: Credentials, watch: Watcher) -> Run:
+    credentials.require_key()
     # A short --timeout is meant for the model, and must not fail the catalogue.
-    async with Client(access, max(options.timeout or 0, Plan.timeout)) as client:
+    async with Client(credentials, max(options.timeout or 0, Plan.timeout)) as client:
         plan = replace(await make_plan(options, client), selection=options.selection)
         client.timeout = plan.timeout
         journal = create_journal(options.results, plan, client.redact)
@@ -67,17 +67,19 @@ async def start(options: Options, access: Access, watch: Watcher) -> Run:
     return summarise(journal)
 
 
-async def resume(stored: Journal, options: Options, access: Access, watch: Watcher) -> Run:
+async def resume(
+    stored: Journal, options: Options, credentials: Credentials, watch: Watcher
+) -> Run:
     if options != Options(**{name: getattr(options, name) for name in _RESUMABLE}):
         raise ToolprobeError(
             "--resume follows the stored plan. It takes only --max-cost, --concurrency,"
             " --timeout, --api-key-env, --header, --results and --json."
         )
-    access.require_key()
+    credentials.require_key()
     with claim(stored.folder):
         journal = read_journal(stored.folder)  # as it stands now that nobody else can add to it
         plan = journal.plan
-        async with Client(access, options.timeout or plan.timeout) as client:
+        async with Client(credentials, options.timeout or plan.timeout) as client:
             listed = await _list_again(plan, client)
             runner = Runner(journal, client, options.concurrency or plan.concurrency, watch)
             await runner.run(Resumed(options.max_cost, journal.spending.held, listed))

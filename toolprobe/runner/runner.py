@@ -61,7 +61,7 @@ class Runner:
             stopped = self._why_stopped()
         finally:
             self._finish(time.monotonic() - started, stopped)
-        if isinstance(error := throttle.halt or self._writer.error, ToolprobeError):
+        if isinstance(error := throttle.stop_reason or self._writer.error, ToolprobeError):
             kept = any(journal.trials.values()) or error is self._writer.error
             hint = f" Then finish the run with `toolprobe run --resume {journal.folder.name}`."
             raise ToolprobeError(
@@ -119,15 +119,15 @@ class Runner:
 
     def _why_stopped(self) -> Finding | None:
         throttle = self._throttle
-        if isinstance(throttle.halt, ToolprobeError):
-            return Finding(Cause.UNFINISHED, str(throttle.halt))
+        if isinstance(throttle.stop_reason, ToolprobeError):
+            return Finding(Cause.UNFINISHED, str(throttle.stop_reason))
         if self._plan.search and self._enough_passed():
             return None
-        if throttle.budget.exhausted and not throttle.halt:
+        if throttle.budget.exhausted and not throttle.stop_reason:
             return Finding(
                 Cause.BUDGET, f"Not started under the cap of {dollars(throttle.budget.cap)}."
             )
-        return throttle.halt
+        return throttle.stop_reason
 
     def _finish(self, seconds: float, stopped: Finding | None) -> None:
         journal, results = self._journal, self._journal.folder.parent.parent

@@ -38,7 +38,7 @@ class Scheduler:
         self._costs = sorted(map(self._cost, routes))
         self._unstarted = sum(self._costs)
         async with asyncio.TaskGroup() as tasks:
-            while self._queues and not throttle.halt:
+            while self._queues and not throttle.stop_reason:
                 route = self._next()
                 if route and self._affordable(route):
                     self._take(route)

@@ -41,7 +41,7 @@ class Connection:
 
 
 @dataclass(frozen=True)
-class Access:
+class Credentials:
     """A connection, with the secrets that open it."""
 
     connection: Connection
@@ -114,7 +114,7 @@ def connect(
     headers: Sequence[str] = (),
     *,
     demo: bool = False,
-) -> Access:
+) -> Credentials:
     if service is not None and service not in SERVICES:
         raise ToolprobeError(f"There is no service {service!r}.{nearest(service, SERVICES)}")
     url = base_url_of(base_url, demo=demo) or SERVICES[service or DEFAULT.name].url
@@ -133,7 +133,7 @@ def connect(
         variable = FALLBACK_KEY if _key_in(FALLBACK_KEY) else None
     given = _parse_headers(headers)
     stored = {name: None if _is_secret(name, value) else value for name, value in given.items()}
-    return Access(Connection(url, service, variable, stored), _key_in(variable), given)
+    return Credentials(Connection(url, service, variable, stored), _key_in(variable), given)
 
 
 def reconnect(
@@ -143,7 +143,7 @@ def reconnect(
     headers: Sequence[str],
     *,
     demo: bool = False,
-) -> Access:
+) -> Credentials:
     """Opens a stored run's connection. A secret header was not stored, so it must be given."""
     if (base_url or demo) and base_url_of(base_url, demo=demo) != stored.base_url:
         raise ToolprobeError(f"That run went to {stored.base_url}. Give the id of another run.")

@@ -21,7 +21,7 @@ from toolprobe.dialects.reply import Failure, Reply
 from toolprobe.errors import ToolprobeError
 from toolprobe.jsondata import as_amount
 from toolprobe.services import SERVICES
-from toolprobe.services.connection import FALLBACK_KEY, Access
+from toolprobe.services.connection import FALLBACK_KEY, Credentials
 from toolprobe.store.redact import Redactor
 from toolprobe.version import __version__
 
@@ -59,11 +59,11 @@ class Client:
     A transport follows no redirect, so a key goes nowhere but the base URL.
     """
 
-    def __init__(self, access: Access, timeout: float) -> None:
-        self.access = access
-        self.connection = access.connection
+    def __init__(self, credentials: Credentials, timeout: float) -> None:
+        self.credentials = credentials
+        self.connection = credentials.connection
         self.service = SERVICES[self.connection.service]
-        self.redact = Redactor(access.secrets)
+        self.redact = Redactor(credentials.secrets)
         self.timeout = timeout
         self._idle: list[httpx.AsyncBaseTransport] = []
         self._url = lru_cache(8)(lambda path: httpx.URL(self.connection.base_url + path))
@@ -128,12 +128,12 @@ class Client:
 
     @cached_property
     def _own_headers(self) -> httpx.Headers:
-        key = self.access.key
+        key = self.credentials.key
         # A compressed reply could expand far past the size limit in one step.
         headers = httpx.Headers({"User-Agent": f"toolprobe/{__version__}"})
         headers.update({"Accept": "*/*", "Accept-Encoding": "identity"})
         headers.update(self.service.authorization(key) if key else {})
-        headers.update(self.access.headers)
+        headers.update(self.credentials.headers)
         return headers
 
     def _new_transport(self) -> httpx.AsyncBaseTransport:
@@ -167,10 +167,10 @@ class Client:
 
 class KeyRefusedError(ToolprobeError):
     def __init__(self, client: Client, detail: str) -> None:
-        variable, header = client.connection.key_variable, client.access.key_header
+        variable, header = client.connection.key_variable, client.credentials.key_header
         remedy = f"Check {variable}." if variable else f"Set {FALLBACK_KEY}, or use --api-key-env."
         remedy = f"Check your {header} header." if header else remedy
-        what = "refused the key" if client.access.key or header else "wants a key"
+        what = "refused the key" if client.credentials.key or header else "wants a key"
         super().__init__(f"{client.connection.base_url} {what} ({detail}). {remedy}")
 
 

@@ -46,7 +46,7 @@ class Limit:
                 turn.set_result(None)
 
 
-class Pace:
+class RateLimit:
     """At most `most` requests in any `seconds`."""
 
     def __init__(self, most: int, seconds: float) -> None:

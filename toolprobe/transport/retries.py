@@ -6,7 +6,7 @@ ATTEMPTS = 5
 TIMEOUTS = 2
 """Fewer, because a request that timed out is probably billed."""
 FIRST_DELAY = 0.5
-PATIENCE = 28.0
+MAX_BACKOFF = 28.0
 """The most seconds of backoff that a route gets between two answers."""
 SILENT_TRIALS = 3
 """After this many trials in a row with no answer, a route is asked no more."""

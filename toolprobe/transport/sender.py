@@ -86,7 +86,7 @@ class RouteSender:
             timeouts += response.failure is not None and response.failure.kind == "timeout"
             delay = retries.delay(attempt, response.retry_after)
             last = attempt + 1 == attempts or timeouts == retries.TIMEOUTS or not refusal.retry
-            last = last or self._waited + delay > retries.PATIENCE
+            last = last or self._waited + delay > retries.MAX_BACKOFF
             last = last or self.throttle.is_dead(host)
             self._not_before = time.monotonic() + ((response.retry_after or 0) if last else delay)
             if last:
@@ -96,15 +96,15 @@ class RouteSender:
 
     async def _wait_turn(self) -> None:
         wait = self._not_before - time.monotonic()
-        if wait > 0 and self._outage and self._waited + wait > retries.PATIENCE:
+        if wait > 0 and self._outage and self._waited + wait > retries.MAX_BACKOFF:
             detail = f"Not sent: told to wait {wait:.0f} s more. Earlier: {self._outage.detail}"
             raise TrialAborted(Finding(self._outage.cause, detail))
         if wait > 0:
             self._waited += wait
-            await self.throttle.rest(self.route.host, wait)
+            await self.throttle.back_off(self.route.host, wait)
         self._check()
         if self.route.free and (wait := self.throttle.free.book()):
-            await self.throttle.rest(self.route.host, wait)
+            await self.throttle.back_off(self.route.host, wait)
 
     def _check(self) -> None:
         self.throttle.check()

@@ -11,7 +11,7 @@ from toolprobe.store.writer import Writer
 from toolprobe.transport import retries
 from toolprobe.transport.budget import Budget
 from toolprobe.transport.client import Client
-from toolprobe.transport.limits import Limit, Pace
+from toolprobe.transport.limits import Limit, RateLimit
 
 FREE_PER_MINUTE = 20
 FIRST_AT_ONCE = 2
@@ -34,7 +34,7 @@ class Throttle:
         self.client, self.budget, self.writer, self.notify = client, budget, writer, notify
         self.overall = Limit(concurrency)
         self.hosts: defaultdict[str, Limit] = defaultdict(lambda: Limit(concurrency, FIRST_AT_ONCE))
-        self.free = Pace(FREE_PER_MINUTE, 61)
+        self.free = RateLimit(FREE_PER_MINUTE, 61)
         self.barred: dict[str, Finding] = {}
         """The hosts, or `:free`, that are sent nothing further."""
         self.awake: Counter[str] = Counter()
@@ -43,29 +43,29 @@ class Throttle:
         """By host, the requests that ran out of attempts since it last answered."""
         self.changed = asyncio.Event()
         """Set when another route may be able to start."""
-        self.halt: Finding | ToolprobeError | None = None
-        self._halted = asyncio.Event()
+        self.stop_reason: Finding | ToolprobeError | None = None
+        self._stopped = asyncio.Event()
 
     def is_dead(self, host: str) -> bool:
         return self.given_up[host] >= retries.DEAD_HOST
 
     def stop(self, why: Finding | ToolprobeError) -> None:
-        self.halt = self.halt or why
-        self._halted.set()
+        self.stop_reason = self.stop_reason or why
+        self._stopped.set()
         self.changed.set()
 
     def check(self) -> None:
         if self.writer.error:
             self.stop(self.writer.error)
-        if self.halt:
+        if self.stop_reason:
             raise RunStopped
 
-    async def rest(self, host: str, seconds: float) -> None:
+    async def back_off(self, host: str, seconds: float) -> None:
         """Sleeps, and lets another route work meanwhile."""
         self.awake[host] -= 1
         self.changed.set()
         try:
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._halted.wait(), seconds)
+                await asyncio.wait_for(self._stopped.wait(), seconds)
         finally:
             self.awake[host] += 1
