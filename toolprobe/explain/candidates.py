@@ -28,18 +28,18 @@ class Candidate:
 
     @property
     def advice(self) -> frozenset[str]:
-        """Tells one idea from another."""
+        """Tells one candidate from another."""
         return frozenset(remedy.describe(remedy.parts) for remedy in self.remedies)
 
     @property
     def detail(self) -> str:
         return " ".join(remedy.describe(remedy.parts) for remedy in self.remedies)
 
-    def applied(self, setup: Variant) -> Variant:
+    def applied(self, variant: Variant) -> Variant:
         """Renames last, since the other remedies know a tool by the user's name for it."""
         for remedy in sorted(self.remedies, key=lambda each: each.change == "neutral-name"):
-            setup = remedy.apply(setup, remedy.parts)
-        return setup
+            variant = remedy.apply(variant, remedy.parts)
+        return variant
 
     def narrowed(self, number: int, parts: Sequence[Part]) -> "Candidate":
         each = [replace(r, parts=parts) if n == number else r for n, r in enumerate(self.remedies)]
@@ -52,23 +52,23 @@ class Candidate:
 
 
 def pairs(
-    setup: Variant, singles: Sequence[tuple[Remedy, Symptom]], symptom: Symptom
+    variant: Variant, singles: Sequence[tuple[Remedy, Symptom]], symptom: Symptom
 ) -> Iterator[tuple[Candidate, bool]]:
     """Each pair, and whether one of the two moved the failure, and so may have cleared a fault.
 
     `singles` holds what each remedy left when it was tried alone.
     """
     # A change that is itself refused is of no use beside another.
-    usable = [(r, left) for r, left in singles if symptom.turned_away or not left.turned_away]
+    usable = [(r, left) for r, left in singles if symptom.refused or not left.refused]
     useless = {remedy.label for remedy, _ in singles} - {remedy.label for remedy, _ in usable}
     seen = set()
     for first, left in sorted(usable, key=lambda single: single[1] == symptom):
-        for second in _fullest(remedies(setup, left)):
-            idea = Candidate.of(first, second)
-            fresh = second.change != first.change and idea.advice not in seen
+        for second in _fullest(remedies(variant, left)):
+            candidate = Candidate.of(first, second)
+            fresh = second.change != first.change and candidate.advice not in seen
             if fresh and (left != symptom or second.label not in useless):
-                seen.add(idea.advice)
-                yield idea, left != symptom
+                seen.add(candidate.advice)
+                yield candidate, left != symptom
 
 
 def _fullest(found: list[Remedy]) -> Iterable[Remedy]:

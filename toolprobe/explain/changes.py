@@ -33,73 +33,79 @@ _IDS = {
 }
 
 
-def _larger_cap(setup: Variant, symptom: Symptom) -> Iterator[Remedy]:
-    now, quirks = setup.probe.max_tokens, Quirks.of(setup.route, setup.mode)
-    cap = min(filter(None, (max(_ROOMY, 4 * now), setup.route.max_output)))
-    if quirks.capped and cap > now and not (symptom.turned_away or symptom.about_the_turn):
+def _larger_cap(variant: Variant, symptom: Symptom) -> Iterator[Remedy]:
+    now, quirks = variant.probe.max_tokens, Quirks.of(variant.route, variant.mode)
+    cap = min(filter(None, (max(_ROOMY, 4 * now), variant.route.max_output)))
+    if quirks.capped and cap > now and not (symptom.refused or symptom.history_refused):
         yield probe_remedy("larger-cap", f"Allow {cap:,} output tokens.", "max_tokens", cap)
 
 
-def _tool_choice(setup: Variant, symptom: Symptom) -> Iterator[Remedy]:
-    now, route = setup.probe.tool_choice, setup.route
+def _tool_choice(variant: Variant, symptom: Symptom) -> Iterator[Remedy]:
+    now, route = variant.probe.tool_choice, variant.route
     # With no particular call to ask for, another choice would pass only by testing nothing.
-    if symptom.after_result or not setup.probe.calls or not route.takes("tool_choice"):
+    if symptom.after_result or not variant.probe.calls or not route.takes("tool_choice"):
         return
     for choice, advice in _CHOICES.items():
         same = choice == ("named" if now == "strongest" else now)
-        pointless = now == "auto" and symptom.refused
+        pointless = now == "auto" and symptom.tools_suspected
         if not (same or pointless or choice in route.refused_choices):
             yield probe_remedy("tool-choice", advice, "tool_choice", choice)
 
 
-def _replay_format(setup: Variant, symptom: Symptom) -> Iterator[Remedy]:
+def _replay_format(variant: Variant, symptom: Symptom) -> Iterator[Remedy]:
     if not symptom.after_result:
         return
-    if setup.probe.result == "parts":
+    if variant.probe.result == "parts":
         yield probe_remedy("replay-format", "Send a tool's result as one string.", "result", "text")
-    is_chat = isinstance(DIALECTS[setup.mode.dialect], Chat)  # the other forms are of its messages
+    is_chat = isinstance(
+        DIALECTS[variant.mode.dialect], Chat
+    )  # the other forms are of its messages
     for form in _REPLAYS if is_chat else ("as-is", "no-reasoning"):
-        if form != setup.probe.replay:
+        if form != variant.probe.replay:
             advice = f"Send the assistant's turn back {_REPLAYS[form]}."
             yield probe_remedy("replay-format", advice, "replay", form)
 
 
-def _call_id_format(setup: Variant, symptom: Symptom) -> Iterator[Remedy]:
+def _call_id_format(variant: Variant, symptom: Symptom) -> Iterator[Remedy]:
     for form, advice in _IDS.items():
-        if form != setup.probe.call_ids and (
+        if form != variant.probe.call_ids and (
             symptom.after_result or symptom.cause == Cause.BAD_CALL_ID
         ):
             yield probe_remedy("call-id-format", advice, "call_ids", form)
 
 
-def _no_stream(setup: Variant, symptom: Symptom) -> Iterator[Remedy]:
-    def apply(setup: Variant) -> Variant:
-        return replace(setup.with_probe(stream=False), mode=replace(setup.mode, stream=False))
+def _no_stream(variant: Variant, symptom: Symptom) -> Iterator[Remedy]:
+    def apply(variant: Variant) -> Variant:
+        return replace(variant.with_probe(stream=False), mode=replace(variant.mode, stream=False))
 
-    if setup.mode.stream or setup.probe.stream:
+    if variant.mode.stream or variant.probe.stream:
         yield plain("no-stream", apply, "Do not stream a turn that offers tools.")
 
 
-def _no_reasoning(setup: Variant, symptom: Symptom) -> Iterator[Remedy]:
-    def apply(setup: Variant) -> Variant:
-        return replace(setup, mode=replace(setup.mode, reasoning="least"), reasoning_off=can_stop)
+def _no_reasoning(variant: Variant, symptom: Symptom) -> Iterator[Remedy]:
+    def apply(variant: Variant) -> Variant:
+        return replace(
+            variant, mode=replace(variant.mode, reasoning="least"), reasoning_off=can_stop
+        )
 
-    route = setup.route
+    route = variant.route
     can_stop = route.takes("reasoning") and not route.must_reason
-    least = "none" if can_stop else Quirks.of(route, apply(setup).mode).effort
-    if Quirks.of(route, setup.mode).effort != least:
+    least = "none" if can_stop else Quirks.of(route, apply(variant).mode).effort
+    if Quirks.of(route, variant.mode).effort != least:
         how = "Turn reasoning off" if can_stop else f"Set the reasoning effort to {least}"
         yield plain("no-reasoning", apply, f"{how} on turns that offer tools.")
 
 
-def _other_dialect(setup: Variant, symptom: Symptom) -> Iterator[Remedy]:
-    def apply(name: str, setup: Variant) -> Variant:
-        return replace(setup, mode=replace(setup.mode, dialect=name))
+def _other_dialect(variant: Variant, symptom: Symptom) -> Iterator[Remedy]:
+    def apply(name: str, variant: Variant) -> Variant:
+        return replace(variant, mode=replace(variant.mode, dialect=name))
 
     # A dialect that dropped the tools would pass a probe that wants no call.
-    wants_call = setup.called or setup.probe.workspace or setup.probe.tool_choice == "required"
+    wants_call = (
+        variant.called or variant.probe.workspace or variant.probe.tool_choice == "required"
+    )
     for name, dialect in DIALECTS.items():
-        if wants_call and name != setup.mode.dialect:
+        if wants_call and name != variant.mode.dialect:
             advice = f"Use the {name} dialect, at {dialect.path}."
             yield plain("other-dialect", partial(apply, name), advice, name)
 
@@ -120,6 +126,8 @@ CHANGES: dict[str, Callable[[Variant, Symptom], Iterator[Remedy]]] = {
 }
 
 
-def remedies(setup: Variant, symptom: Symptom) -> list[Remedy]:
+def remedies(variant: Variant, symptom: Symptom) -> list[Remedy]:
     """Those that could bear on the symptom, and that would alter the request."""
-    return [each for propose in CHANGES.values() for each in propose(setup, symptom) if each.parts]
+    return [
+        each for propose in CHANGES.values() for each in propose(variant, symptom) if each.parts
+    ]

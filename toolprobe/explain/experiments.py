@@ -1,4 +1,4 @@
-"""Runs trials of changed requests, within a bound, and apart from the stored run's verdicts."""
+"""Runs a bounded number of experimental trials. They never change the stored run's verdicts."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -35,7 +35,7 @@ class OverBudget(Stopped):
 class Result:
     trial: Trial
     bodies: list[bytes] = field(repr=False)
-    """Its requests. A prompt that overflows the context has none."""
+    """The requests that were sent. There are none if the prompt overflows the context."""
 
     @property
     def passed(self) -> bool:
@@ -43,30 +43,30 @@ class Result:
 
     @property
     def symptom(self) -> Symptom | None:
-        """None for a pass, and for a trial that shows nothing about the request."""
+        """Returns how the trial failed, or None if it passed or says nothing about the request."""
         if not self.trial.cause or not explainable(self.trial.outcome, self.trial.cause):
             return None
         return Symptom(self.trial.cause, any(who == "tool" for who, _ in self.trial.transcript))
 
     @property
     def disturbed(self) -> bool:
-        """An outage or the like came in the way, whatever was asked."""
+        """Says whether something unrelated to the request, such as an outage, spoiled the trial."""
         unclear = self.trial.outcome == "inconclusive" and not self.symptom
         return unclear and self.trial.cause != Cause.TRUNCATED
 
 
-class _Counted(Artifacts):
+class _BoundedArtifacts(Artifacts):
     """Keeps each request for the diff, and refuses one past the bound."""
 
     def __init__(
-        self, root: Path, folder: str, writer: Writer, redact: Redactor, room: int
+        self, root: Path, folder: str, writer: Writer, redact: Redactor, limit: int
     ) -> None:
         super().__init__(root, folder, writer, redact)
         self.bodies: list[bytes] = []
-        self._room = room
+        self._limit = limit
 
     def request(self, body: bytes) -> None:
-        if len(self.bodies) >= self._room:
+        if len(self.bodies) >= self._limit:
             raise TrialAborted(
                 Finding(Cause.BUDGET, f"The bound of {MOST_REQUESTS} requests was reached.")
             )
@@ -95,34 +95,35 @@ class Experiments:
         self._quirks = replace(Quirks.of(unchanged.route, unchanged.mode), has_called=called)
 
     @property
-    def room(self) -> int:
-        """The requests that are left."""
+    def requests_left(self) -> int:
         return MOST_REQUESTS - self.spending.requests
 
     async def control(self) -> Result:
-        """A trial of the unchanged request, which either passes or shows a symptom."""
+        """Runs the unchanged request. Raises Stopped unless it passes or shows a symptom."""
         session = RouteSession(self._sender, self.unchanged.mode, self._quirks)
         result = await self._trial(session, self.unchanged, "unchanged")
         if not (result.passed or result.symptom):
             raise Stopped(f"The unchanged request drew {result.trial.cause}. {result.trial.detail}")
-        # Only controls teach, so that what one change provokes is never part of the next.
+        # Keep the quirks learned in control runs, and discard those from experiments.
         self._quirks = session.quirks
         return result
 
-    async def trial(self, setup: Variant, label: str) -> Result:
+    async def trial(self, variant: Variant, label: str) -> Result:
         quirks = self._quirks
-        if setup.mode != self.unchanged.mode:
-            quirks = replace(Quirks.of(setup.route, setup.mode), has_called=quirks.has_called)
-        quirks = replace(quirks, effort="none") if setup.reasoning_off else quirks
-        return await self._trial(RouteSession(self._sender, setup.mode, quirks), setup, label)
+        if variant.mode != self.unchanged.mode:
+            quirks = replace(Quirks.of(variant.route, variant.mode), has_called=quirks.has_called)
+        quirks = replace(quirks, effort="none") if variant.reasoning_off else quirks
+        return await self._trial(RouteSession(self._sender, variant.mode, quirks), variant, label)
 
-    async def _trial(self, session: RouteSession, setup: Variant, label: str) -> Result:
+    async def _trial(self, session: RouteSession, variant: Variant, label: str) -> Result:
         throttle = self._throttle
         self._trials += 1
         name = f"{self._trials:03}-{safe_name(label.replace('+', '-and-'))}"
-        artifacts = _Counted(self._folder, name, self.writer, self.redact, self.room)
+        artifacts = _BoundedArtifacts(
+            self._folder, name, self.writer, self.redact, self.requests_left
+        )
         try:
-            trial = await run_trial(session, setup.case, artifacts)
+            trial = await run_trial(session, variant.case, artifacts)
             throttle.check()
         except RunStopped:
             if isinstance(throttle.stop_reason, ToolprobeError):

@@ -22,21 +22,21 @@ _OUTDATED = (*UNIONS, *DEFINITIONS, "$ref", "examples", "default")
 Leaves = dict[Place, Any]
 
 
-def flat_schema(setup: Variant, symptom: Symptom) -> Iterator[Remedy]:
+def flat_schema(variant: Variant, symptom: Symptom) -> Iterator[Remedy]:
     """First objects alone, then lists of plain values too."""
-    if not setup.dictates or symptom.about_the_turn:
+    if not variant.dictates or symptom.history_refused:
         return
-    suspects = setup.tools if symptom.refused else setup.called
+    suspects = variant.tools if symptom.tools_suspected else variant.called
     earlier: dict[str, Leaves] = {}
     for lists in (False, True):
-        examples = {name: _example(setup, name, lists=lists) for name in suspects}
+        examples = {name: _example(variant, name, lists=lists) for name in suspects}
         nested = {n: each for n, each in examples.items() if any(len(at) > 1 for at in each)}
         if nested != earlier:
             parts = [(name, tuple(_names(each).values())) for name, each in nested.items()]
             apply = partial(_flatten, lists=lists)
-            variant = "lists" if lists else ""
+            option = "lists" if lists else ""
             listed = {name for name, each in nested.items() if any(0 in at for at in each)}
-            yield Remedy("flat-schema", apply, partial(_describe, lists, listed), parts, variant)
+            yield Remedy("flat-schema", apply, partial(_describe, lists, listed), parts, option)
         earlier = nested
 
 
@@ -49,10 +49,10 @@ def _describe(lists: bool, listed: set[str], parts: Sequence[Part]) -> str:
     return advice
 
 
-def _example(setup: Variant, name: str, *, lists: bool) -> Leaves:
-    examples = [call.arguments or {} for call in setup.probe.calls if call.tool == name]
+def _example(variant: Variant, name: str, *, lists: bool) -> Leaves:
+    examples = [call.arguments or {} for call in variant.probe.calls if call.tool == name]
     with suppress(NoValueError):
-        examples = examples or [dictate(setup.tools[name].parameters)]
+        examples = examples or [dictate(variant.tools[name].parameters)]
     return {place: value for each in examples for place, value in leaves(each, lists=lists)}
 
 
@@ -67,17 +67,17 @@ def _names(example: Leaves) -> dict[Place, str]:
     return {place: names[place] for place in example}
 
 
-def _flatten(setup: Variant, parts: Sequence[Part], *, lists: bool) -> Variant:
-    tools, calls = dict(setup.tools), list(setup.probe.calls)
+def _flatten(variant: Variant, parts: Sequence[Part], *, lists: bool) -> Variant:
+    tools, calls = dict(variant.tools), list(variant.probe.calls)
     for name, _ in parts:
-        example = _example(setup, name, lists=lists)
+        example = _example(variant, name, lists=lists)
         names = _names(example)
         tools[name] = _flat_tool(tools[name], example, names)
         for number, call in enumerate(calls):
             if call.tool == name:
                 flat = {names[place]: v for place, v in leaves(call.arguments, lists=lists)}
                 calls[number] = CallSpec(tool=name, arguments=flat)
-    return setup.with_tools(list(tools.values()), calls)
+    return variant.with_tools(list(tools.values()), calls)
 
 
 def _flat_tool(tool: Tool, example: Leaves, names: dict[Place, str]) -> Tool:

@@ -81,22 +81,24 @@ async def explain(
     limit = f"and {dollars(cap)}" if route.prices else "(with no prices, no cost cap is enforced)"
     say(f"Explaining {failed.probe} on {route.id}, within {MOST_REQUESTS} requests {limit}.")
     probes = summarise_route(journal, route).probes
-    setup = Variant(route, plan.suite.cases()[failed.probe], plan.mode)
+    variant = Variant(route, plan.suite.cases()[failed.probe], plan.mode)
     async with Client(credentials, options.timeout or plan.timeout) as client:
         called = any(each.outcome == "pass" for each in probes)
-        lab = Experiments(setup, client, folder, cap, say, called=called)
+        experiments = Experiments(variant, client, folder, cap, say, called=called)
         try:
-            await Search(lab, found, say).run()
+            await Search(experiments, found, say).run()
         except asyncio.CancelledError:
             found.stopped, found._interrupted = "Interrupted. What finished is stored.", True
         finally:
-            lab.writer.close()
-    if lab.writer.error:
-        raise lab.writer.error
-    found.requests, found.cost_usd = lab.spending.requests, lab.spending.cost
+            experiments.writer.close()
+    if experiments.writer.error:
+        raise experiments.writer.error
+    found.requests, found.cost_usd = experiments.spending.requests, experiments.spending.cost
     alone = [each.cause for each in found.tried if each.change == "drop-tool"]
     if not found.fixes and alone == [Cause.SCHEMA_REJECTED]:
-        found.notes.append(f"The route refuses {some(setup.called)} with no other tool beside it.")
+        found.notes.append(
+            f"The route refuses {some(variant.called)} with no other tool beside it."
+        )
     others = [p.probe for p in probes if explainable(p.outcome, p.cause) and p.probe != found.probe]
     if others:
         found.notes.append(f"Also failed here, and not tried: {some(others)}. Use --probe.")

@@ -41,20 +41,20 @@ class _Marked(str):
     """A reference to inline. The mark stays with it when collapsing a union moves it."""
 
 
-def drop_keyword(setup: Variant, symptom: Symptom) -> Iterator[Remedy]:
+def drop_keyword(variant: Variant, symptom: Symptom) -> Iterator[Remedy]:
     """A part is whether it takes other keywords with it, the keyword, the tool and the place."""
-    calls = setup.probe.calls
-    exact = setup.probe.workspace or (calls and all(call.arguments is not None for call in calls))
+    calls = variant.probe.calls
+    exact = variant.probe.workspace or (calls and all(call.arguments is not None for call in calls))
     # Where only the schema says what a good call is, loosening it would excuse the bad one.
-    if symptom.about_the_turn or (symptom.cause == Cause.SCHEMA_MISMATCH and not exact):
+    if symptom.history_refused or (symptom.cause == Cause.SCHEMA_MISMATCH and not exact):
         return
-    suspects = setup.tools if symptom.refused or not setup.called else setup.called
-    found = [(*oddity, name) for name in suspects for oddity in _oddities(setup.tools[name])]
+    suspects = variant.tools if symptom.tools_suspected or not variant.called else variant.called
+    found = [(*oddity, name) for name in suspects for oddity in _oddities(variant.tools[name])]
     parts = [(drastic, kind, name, at) for drastic, kind, at, name in found]
     parts.sort(key=lambda part: part[0])
     # A refusal is not about the values, so these may follow the schema. Otherwise they must stay.
-    refit = symptom.refused and setup.dictates
-    parts = [part for part in parts if refit or _keeps_calls_valid(setup, part)]
+    refit = symptom.tools_suspected and variant.dictates
+    parts = [part for part in parts if refit or _keeps_calls_valid(variant, part)]
     yield Remedy("drop-keyword", partial(_apply, refit=refit), partial(_describe, parts), parts)
 
 
@@ -98,22 +98,22 @@ def _describe(every: Sequence[Part], parts: Sequence[Part]) -> str:
     return " ".join(sentences)
 
 
-def _keeps_calls_valid(setup: Variant, part: Part) -> bool:
+def _keeps_calls_valid(variant: Variant, part: Part) -> bool:
     _, kind, name, place = part
-    schema = _edited(setup.tools[name], [(kind, place)]).parameters
-    given = [call.arguments for call in setup.probe.calls if call.tool == name]
+    schema = _edited(variant.tools[name], [(kind, place)]).parameters
+    given = [call.arguments for call in variant.probe.calls if call.tool == name]
     return not any(each is not None and violation(each, schema) for each in given)
 
 
-def _apply(setup: Variant, parts: Sequence[Part], *, refit: bool) -> Variant:
+def _apply(variant: Variant, parts: Sequence[Part], *, refit: bool) -> Variant:
     edits: dict[str, list[tuple[str, Place]]] = {}
     for _, kind, name, place in parts:
         edits.setdefault(name, []).append((kind, place))
     tools = {
-        name: _edited(t, edits[name]) if name in edits else t for name, t in setup.tools.items()
+        name: _edited(t, edits[name]) if name in edits else t for name, t in variant.tools.items()
     }
-    calls = [_fitted(call, tools[call.tool]) if refit else call for call in setup.probe.calls]
-    return setup.with_tools(list(tools.values()), calls)
+    calls = [_fitted(call, tools[call.tool]) if refit else call for call in variant.probe.calls]
+    return variant.with_tools(list(tools.values()), calls)
 
 
 def _fitted(call: CallSpec, tool: Tool) -> CallSpec:

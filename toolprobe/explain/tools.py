@@ -31,13 +31,13 @@ def leaves(value: Any, place: Place = (), *, lists: bool = True) -> Iterator[tup
         yield place, value
 
 
-def neutral_arguments(setup: Variant, symptom: Symptom) -> Iterator[Remedy]:
-    def apply(setup: Variant, parts: Sequence[Part]) -> Variant:
-        calls = deepcopy(setup.probe.calls)
+def neutral_arguments(variant: Variant, symptom: Symptom) -> Iterator[Remedy]:
+    def apply(variant: Variant, parts: Sequence[Part]) -> Variant:
+        calls = deepcopy(variant.probe.calls)
         for number, place, old, new in parts:
             if (place, old) in leaves(calls[number].arguments):
                 _put(calls[number].arguments, place, new)
-        return setup.with_probe(calls=calls)
+        return variant.with_probe(calls=calls)
 
     def describe(parts: Sequence[Part]) -> str:
         each = [
@@ -46,18 +46,18 @@ def neutral_arguments(setup: Variant, symptom: Symptom) -> Iterator[Remedy]:
         ]
         return f"Ask for a milder value, and map it back in your tool: {'; '.join(each)}."
 
-    if not setup.dictates or symptom.about_the_turn or symptom.cause in _BLIND_TO_VALUES:
+    if not variant.dictates or symptom.history_refused or symptom.cause in _BLIND_TO_VALUES:
         return
     declined = symptom.cause in _DECLINES
     parts: list[Part] = []
-    for number, call in enumerate(setup.probe.calls):
+    for number, call in enumerate(variant.probe.calls):
         for place, old in leaves(call.arguments):
             if not isinstance(old, str) or CODE in old:
                 continue
             new = _milder(old, len(parts), declined=declined)
             changed = deepcopy(call.arguments)
             _put(changed, place, new)
-            if new and new != old and not violation(changed, setup.tools[call.tool].parameters):
+            if new and new != old and not violation(changed, variant.tools[call.tool].parameters):
                 parts.append((number, place, old, new))
     yield Remedy("neutral-arguments", apply, describe, parts)
 
@@ -80,22 +80,22 @@ def _put(value: Any, place: Place, new: Any) -> None:
     value[place[-1]] = new
 
 
-def neutral_name(setup: Variant, symptom: Symptom) -> Iterator[Remedy]:
-    def apply(setup: Variant, parts: Sequence[Part]) -> Variant:
+def neutral_name(variant: Variant, symptom: Symptom) -> Iterator[Remedy]:
+    def apply(variant: Variant, parts: Sequence[Part]) -> Variant:
         names = {part[0]: part[1] for part in parts}
-        tools = [replace(t, name=names.get(t.name, t.name)) for t in setup.tools.values()]
+        tools = [replace(t, name=names.get(t.name, t.name)) for t in variant.tools.values()]
         calls = [
             CallSpec(tool=names.get(call.tool, call.tool), arguments=call.arguments)
-            for call in setup.probe.calls
+            for call in variant.probe.calls
         ]
-        return setup.with_tools(tools, calls)
+        return variant.with_tools(tools, calls)
 
     def describe(parts: Sequence[Part]) -> str:
         return f"Rename {some([f'{old} to {new}' for old, new in parts])}."
 
-    if not setup.dictates:
+    if not variant.dictates:
         return
-    taken = set(setup.tools)
+    taken = set(variant.tools)
 
     def unused(name: str) -> str:
         numbered = (f"{name}_{number}" for number in count(2))
@@ -103,30 +103,34 @@ def neutral_name(setup: Variant, symptom: Symptom) -> Iterator[Remedy]:
         taken.add(name)
         return name
 
-    odd = [name for name in setup.tools if not (is_portable(name) and re.match("[a-zA-Z]", name))]
+    odd = [name for name in variant.tools if not (is_portable(name) and re.match("[a-zA-Z]", name))]
     tidy = [re.sub(r"[^A-Za-z0-9]+", "_", name).strip("_0123456789")[:48] for name in odd]
     portable = [(old, unused(new or "tool")) for old, new in zip(odd, tidy, strict=True)]
     yield Remedy("neutral-name", apply, describe, portable, "portable")
-    suspects = setup.tools if symptom.refused else setup.called
-    if not symptom.about_the_turn:
+    suspects = variant.tools if symptom.tools_suspected else variant.called
+    if not symptom.history_refused:
         bland = [(name, unused("process_item")) for name in suspects]
         yield Remedy("neutral-name", apply, describe, bland)
 
 
-def drop_tool(setup: Variant, symptom: Symptom) -> Iterator[Remedy]:
-    def apply(setup: Variant, parts: Sequence[Part]) -> Variant:
-        return setup.with_tools(
-            [tool for tool in setup.tools.values() if (tool.name,) not in parts]
+def drop_tool(variant: Variant, symptom: Symptom) -> Iterator[Remedy]:
+    def apply(variant: Variant, parts: Sequence[Part]) -> Variant:
+        return variant.with_tools(
+            [tool for tool in variant.tools.values() if (tool.name,) not in parts]
         )
 
     def describe(parts: Sequence[Part]) -> str:
-        names, total = [name for (name,) in parts], len(setup.tools)
+        names, total = [name for (name,) in parts], len(variant.tools)
         fewer = (
             f" It passes with {total - len(names)} of the {total} tools." if len(names) > 3 else ""
         )
         return f"Do not offer {some(names)} on this route.{fewer}"
 
-    others = [(name,) for name in setup.tools if name not in setup.called]
+    others = [(name,) for name in variant.tools if name not in variant.called]
     # Taking away the tool that a probe tempts the model with would leave nothing to test.
-    if setup.called and (setup.dictates or symptom.refused) and not symptom.about_the_turn:
+    if (
+        variant.called
+        and (variant.dictates or symptom.tools_suspected)
+        and not symptom.history_refused
+    ):
         yield Remedy("drop-tool", apply, describe, others)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from toolprobe.dialects.base import Tool
-from toolprobe.judge.causes import Cause
+from toolprobe.judge.causes import Cause, Group
 from toolprobe.services.route import Route
 from toolprobe.store.mode import Mode
 from toolprobe.suite.models import CallSpec, Case, Probe
@@ -54,18 +54,21 @@ class Symptom:
 
     @property
     def refused(self) -> bool:
-        """The first request was turned away, so any tool in it may be the reason."""
-        refusals = (Cause.SCHEMA_REJECTED, Cause.REQUEST_REJECTED, Cause.TOOLS_UNSUPPORTED)
-        return self.cause in refusals and not self.after_result
+        """Says whether the server refused the first request, or refused its tool_choice."""
+        first_request = not self.after_result
+        return self.cause in Group.REFUSAL and (
+            first_request or self.cause == Cause.CHOICE_REJECTED
+        )
 
     @property
-    def turned_away(self) -> bool:
-        return self.refused or self.cause == Cause.CHOICE_REJECTED
+    def tools_suspected(self) -> bool:
+        """Says whether any tool on offer, even one that is not called, may be the reason."""
+        return self.refused and self.cause != Cause.CHOICE_REJECTED
 
     @property
-    def about_the_turn(self) -> bool:
-        """The tools and the call were taken, and sending the call back is what fails."""
-        return self.cause in (Cause.REPLAY_REJECTED, Cause.BAD_CALL_ID)
+    def history_refused(self) -> bool:
+        """Says whether the call was good, and only sending it back fails."""
+        return self.cause in Group.REFUSED_HISTORY
 
 
 @dataclass(frozen=True)
@@ -77,23 +80,23 @@ class Remedy:
     describe: Callable[[Sequence[Part]], str]
     """What users should do in their own code."""
     parts: Sequence[Part] = ((),)
-    variant: str = ""
+    option: str = ""
     """Tells it from other ways to make the same change."""
 
     @property
     def label(self) -> str:
-        return f"{self.change} ({self.variant})" if self.variant else self.change
+        return f"{self.change} ({self.option})" if self.option else self.change
 
 
 def plain(
-    change: str, apply: Callable[[Variant], Variant], advice: str, variant: str = ""
+    change: str, apply: Callable[[Variant], Variant], advice: str, option: str = ""
 ) -> Remedy:
     """A remedy with nothing to bisect."""
-    return Remedy(change, lambda setup, _: apply(setup), lambda _: advice, variant=variant)
+    return Remedy(change, lambda variant, _: apply(variant), lambda _: advice, option=option)
 
 
 def probe_remedy(change: str, advice: str, field: str, value: str | int) -> Remedy:
-    return plain(change, lambda setup: setup.with_probe(**{field: value}), advice, str(value))
+    return plain(change, lambda variant: variant.with_probe(**{field: value}), advice, str(value))
 
 
 def explainable(outcome: str, cause: str | None) -> bool:
