@@ -25,7 +25,7 @@ needs_shared = pytest.mark.skipif(
 
 
 @dataclass
-class Ran:
+class CommandResult:
     code: int
     out: str
     err: str
@@ -53,7 +53,9 @@ def toolprobe(*args):
     argv = mock.patch.object(sys, "argv", ["toolprobe", *map(str, args)])
     with argv, redirect_stdout(out), redirect_stderr(err), pytest.raises(SystemExit) as ended:
         main()
-    return Ran(ended.value.code or 0, *(each.buffer.getvalue().decode() for each in (out, err)))
+    return CommandResult(
+        ended.value.code or 0, *(each.buffer.getvalue().decode() for each in (out, err))
+    )
 
 
 def spawn(*args, **options):
@@ -74,4 +76,4 @@ def interrupt(ready, stop, *args, on_ctrl_c=signal.SIG_DFL):
             out, err = process.communicate(timeout=30)
         finally:
             process.kill()
-    return Ran(process.returncode, out, err)
+    return CommandResult(process.returncode, out, err)

@@ -31,7 +31,7 @@ class Endless(RawReply):
 
 
 @dataclass
-class Seen:
+class SeenRequest:
     method: str
     target: str
     headers: dict
@@ -73,14 +73,14 @@ class Server:
 
     def _run(self, listener):
         async def serve():
-            server = await asyncio.start_server(self._talk, sock=listener, backlog=1024)
+            server = await asyncio.start_server(self._serve_connection, sock=listener, backlog=1024)
             await self._stop.wait()
             server.close()
 
         with asyncio.Runner(loop_factory=lambda: self._loop) as runner:
             runner.run(serve())
 
-    async def _talk(self, reader, writer):
+    async def _serve_connection(self, reader, writer):
         self.connections += 1
         ended = (asyncio.IncompleteReadError, ConnectionError, asyncio.CancelledError)
         try:
@@ -125,4 +125,4 @@ async def _read(reader):
     headers = {k.lower(): v.strip() for k, _, v in (line.partition(":") for line in lines)}
     method, target, _ = first.split(" ")
     data = await reader.readexactly(int(headers.get("content-length", 0)))
-    return Seen(method, target, headers, data)
+    return SeenRequest(method, target, headers, data)

@@ -11,7 +11,7 @@ from toolprobe.demo.routes import Endpoint, claims_work, thinks
 from toolprobe.demo.turn import RawReply, refuse
 
 
-class Till:
+class Biller:
     """Bills with a tokenizer of its own, and charges even for replies that never arrive."""
 
     def __init__(self, server, random, faults=0.0, overrun=None):
@@ -46,19 +46,19 @@ def test_the_billed_total_never_passes_the_cap(lab, seed):
         for n in range(16)
     ]
     server = lab(*routes, latency=0.002)
-    till = Till(server, random, faults=random.choice([0, 0.15]))
+    biller = Biller(server, random, faults=random.choice([0, 0.15]))
     cap = sum(route.price for route in routes) * random.uniform(0.0001, 0.0005)
     limits = ["--max-cost", cap, "--concurrency", random.choice([1, 4, 32]), "--timeout", 0.3]
     ran = server.run(*limits)
     assert "budget" in [p["cause"] for route in ran.json["routes"] for p in route["probes"]]
-    assert 0 < till.billed <= cap
+    assert 0 < biller.billed <= cap
     toolprobe("run", "--resume")
-    assert till.billed <= cap
+    assert biller.billed <= cap
 
 
 def test_a_provider_that_ignores_the_token_cap_is_sent_nothing_further(lab):
     server = lab(*(Endpoint(f"lab/m{n}", "greedy") for n in range(12)), honest=None)
-    till = Till(server, Random(0), overrun="greedy")
+    biller = Biller(server, Random(0), overrun="greedy")
     ran = server.run("--concurrency", 1)
     assert len(server.posts("greedy")) == 1
     assert "greedy was sent nothing further" in ran.err
@@ -66,17 +66,17 @@ def test_a_provider_that_ignores_the_token_cap_is_sent_nothing_further(lab):
         "greedy": "budget",
         "honest": None,
     }
-    assert ran.json["cost_usd"] == pytest.approx(till.billed)
+    assert ran.json["cost_usd"] == pytest.approx(biller.billed)
 
 
 def test_such_a_provider_gets_few_requests_at_once_and_none_on_resuming(lab):
     server = lab(*(Endpoint(f"lab/m{n}", "greedy") for n in range(12)))
-    till = Till(server, Random(0), overrun="greedy")
+    biller = Biller(server, Random(0), overrun="greedy")
     server.run("--concurrency", 12)
     resumed = toolprobe("run", "--resume", "--json")
     assert len(server.posts()) == 2
     assert "resume with a new --max-cost" in resumed.json["notes"][0]
-    till.overrun = None
+    biller.overrun = None
     assert toolprobe("run", "--resume", "--max-cost", 1).code == 0
 
 

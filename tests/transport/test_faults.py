@@ -112,9 +112,9 @@ def test_free_routes_are_paced(lab, monkeypatch):
     assert waits == [1, 1]
 
 
-def test_the_pace_books_each_moment_once():
-    pace = RateLimit(2, 60)
-    assert [round(pace.book() / 60) for _ in range(5)] == [0, 0, 1, 1, 2]
+def test_the_rate_limit_gives_out_each_moment_once():
+    rate = RateLimit(2, 60)
+    assert [round(rate.reserve() / 60) for _ in range(5)] == [0, 0, 1, 1, 2]
 
 
 def test_a_spent_daily_quota_stops_only_the_free_routes(lab):

@@ -28,7 +28,7 @@ def obey(turn: TurnRequest) -> Answer:
 
 
 def wanted_calls(turn: TurnRequest) -> list[tuple[str, Json]]:
-    """The calls that the conversation asks for next."""
+    """Returns the calls that the conversation asks for next."""
     prompt = turn.prompts[0] if turn.prompts else ""
     if found := _WRITE.search(prompt):
         saved = any(not result.startswith("Error") for result in turn.results)

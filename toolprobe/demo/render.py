@@ -14,14 +14,12 @@ _SIGNATURE = "c2ltdWxhdGVk"
 
 @dataclass
 class Completion:
-    """What the model said, cut to the request's cap. A token is four characters."""
+    """The model's answer, cut to the request's token cap. A token is four characters."""
 
     text: str
     reasoning: str
-    calls: list[tuple[Any, str, list[str]]]
-    """Each id and name, and the fragments of the arguments."""
-    whole: list[str]
-    """Each call's arguments."""
+    calls: list[tuple[Any, str, str, list[str]]]
+    """Each call's id, name and arguments, and the fragments in which to stream the arguments."""
     stop: str
     prompt_tokens: int
     output_tokens: int
@@ -36,18 +34,18 @@ def fit(turn: TurnRequest, answer: Answer) -> Completion:
         return kept
 
     reasoning, text = take(answer.reasoning), take(answer.text)
-    calls, whole = [], []
+    calls = []
     for number, (name, given) in enumerate(answer.calls):
         if room > 0:
-            whole.append(take(given if isinstance(given, str) else dumps(given), 40))
+            arguments = take(given if isinstance(given, str) else dumps(given), 40)
             pieces = answer.fragments if answer.fragments and not number and room >= 0 else None
             call_id = answer.ids[number] if answer.ids else f"call_{secrets.token_hex(6)}"
-            calls.append((call_id, name, pieces or _pieces(whole[-1])))
+            calls.append((call_id, name, arguments, pieces or _pieces(arguments)))
     cut = room < 0 or len(calls) < len(answer.calls)
     stop = answer.stop or ("length" if cut else "calls" if calls else "end")
     seen = [turn.body.get(key) for key in ("system", "instructions", "messages", "input")]
     prompt = len(dumps([*seen, turn.body.get("tools") if answer.sees_tools else None])) // 4
-    return Completion(text, reasoning, calls, whole, stop, prompt, turn.cap - max(0, room) // 4)
+    return Completion(text, reasoning, calls, stop, prompt, turn.cap - max(0, room) // 4)
 
 
 def _pieces(text: str) -> list[str]:
@@ -75,16 +73,13 @@ def _chat(completion: Completion, head: Json, cost: float) -> tuple[Json, Iterat
         return {"reasoning": text, "reasoning_details": [detail]} if text else {}
 
     def call(call_id: Any, name: str, arguments: str) -> Json:
-        return {
-            "id": call_id,
-            "type": "function",
-            "function": {"name": name, "arguments": arguments},
-        }
+        function = {"name": name, "arguments": arguments}
+        return {"id": call_id, "type": "function", "function": function}
 
     def deltas() -> Iterator[Json]:
         yield {"role": "assistant"} | thought(completion.reasoning)
         yield from ({"content": piece} for piece in _pieces(completion.text))
-        for index, (call_id, name, pieces) in enumerate(completion.calls):
+        for index, (call_id, name, _, pieces) in enumerate(completion.calls):
             yield {"tool_calls": [{"index": index} | call(call_id, name, "")]}
             for piece in pieces:
                 yield {"tool_calls": [{"index": index, "function": {"arguments": piece}}]}
@@ -103,7 +98,7 @@ def _chat(completion: Completion, head: Json, cost: float) -> tuple[Json, Iterat
         "total_tokens": completion.prompt_tokens + completion.output_tokens,
         "cost": cost,
     }
-    calls = [call(i, n, a) for (i, n, _), a in zip(completion.calls, completion.whole, strict=True)]
+    calls = [call(call_id, name, arguments) for call_id, name, arguments, _ in completion.calls]
     message: Json = {"role": "assistant", "content": completion.text or None}
     message |= thought(completion.reasoning) | ({"tool_calls": calls} if calls else {})
     choice = {"index": 0, "message": message, "finish_reason": finish}
@@ -112,7 +107,7 @@ def _chat(completion: Completion, head: Json, cost: float) -> tuple[Json, Iterat
 
 
 def _messages(completion: Completion, head: Json, cost: float) -> tuple[Json, Iterator[Json]]:
-    blocks: list[tuple[Json, Json, list[Json]]] = []  # whole, as it starts, and its deltas
+    blocks: list[tuple[Json, Json, list[Json]]] = []  # the final block, its start, its deltas
     if completion.reasoning:
         start: Json = {"type": "thinking", "thinking": "", "signature": ""}
         thinking, signature = {"thinking": completion.reasoning}, {"signature": _SIGNATURE}
@@ -122,7 +117,7 @@ def _messages(completion: Completion, head: Json, cost: float) -> tuple[Json, It
         start = {"type": "text", "text": ""}
         deltas = [{"type": "text_delta", "text": piece} for piece in _pieces(completion.text)]
         blocks.append((start | {"text": completion.text}, start, deltas))
-    for (call_id, name, pieces), whole in zip(completion.calls, completion.whole, strict=True):
+    for call_id, name, whole, pieces in completion.calls:
         start = {"type": "tool_use", "id": call_id, "name": name, "input": {}}
         deltas = [{"type": "input_json_delta", "partial_json": piece} for piece in pieces]
         try:
@@ -147,7 +142,7 @@ def _messages(completion: Completion, head: Json, cost: float) -> tuple[Json, It
 
 
 def _responses(completion: Completion, head: Json, cost: float) -> tuple[Json, Iterator[Json]]:
-    items: list[tuple[Json, Json, list[Json]]] = []  # whole, as it starts, and its events
+    items: list[tuple[Json, Json, list[Json]]] = []  # the final item, its start, its events
     if completion.reasoning:
         start: Json = {"type": "reasoning", "id": "rs_1", "summary": []}
         summary = [{"type": "summary_text", "text": completion.reasoning}]
@@ -162,7 +157,7 @@ def _responses(completion: Completion, head: Json, cost: float) -> tuple[Json, I
         ]
         steps = [step | {"content_index": 0} for step in steps]
         items.append((start | {"content": [part | {"text": completion.text}]}, start, steps))
-    for (call_id, name, pieces), whole in zip(completion.calls, completion.whole, strict=True):
+    for call_id, name, whole, pieces in completion.calls:
         start = {"type": "function_call", "id": f"fc_{secrets.token_hex(4)}", "call_id": call_id}
         start |= {"name": name, "arguments": ""}
         steps = [{"type": "response.function_call_arguments.delta", "delta": p} for p in pieces]

@@ -9,7 +9,7 @@ from toolprobe.demo.turn import Answer, RawReply, TurnRequest, refuse
 from toolprobe.jsondata import Json, as_dict, dumps
 
 Behaviour = Callable[[TurnRequest], Answer | RawReply | None]
-"""Gives the endpoint's answer, or None to behave well on this turn."""
+"""Returns the endpoint's answer, or None to behave well on this turn."""
 
 USUAL = ("tools", "tool_choice", "parallel_tool_calls", "temperature", "max_tokens", "reasoning")
 USUAL_AND_JSON = (*USUAL, "response_format", "structured_outputs")
@@ -56,9 +56,8 @@ def leaks(turn: TurnRequest) -> Answer | None:
 
 
 def refuses_null_content(turn: TurnRequest) -> RawReply | None:
-    if turn.results and (
-        turn.dialect != "chat" or None in (m.get("content", 0) for m in turn.history)
-    ):
+    has_null = None in (message.get("content", "") for message in turn.history)
+    if turn.results and (turn.dialect != "chat" or has_null):
         return upstream(400, "messages.2.content must be a string")
     return None
 

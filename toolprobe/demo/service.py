@@ -21,7 +21,7 @@ class DemoService:
         self.billed = 0.0
 
     def handle(self, method: str, path: str, body: bytes) -> RawReply:
-        """`path` is decoded, and has no query."""
+        """Answers one HTTP request. `path` must be decoded, and have no query."""
         path = path.partition("/v1")[2]
         if method == "POST" and path in _DIALECTS:
             return self.complete(TurnRequest(_DIALECTS[path], json.loads(body)))
@@ -60,22 +60,23 @@ class DemoService:
     def route(self, body: Json) -> Endpoint | RawReply:
         if body.get("model") not in self.models:
             return refuse(400, f"{body.get('model')} is not a valid model ID")
-        wishes = as_dict(body.get("provider"))
+        routing = as_dict(body.get("provider"))
 
         def listed(key: str, endpoint: Endpoint) -> bool:
-            return any(f"{endpoint.tag}/".startswith(f"{tag}/") for tag in wishes.get(key, []))
+            return any(f"{endpoint.tag}/".startswith(f"{tag}/") for tag in routing.get(key, []))
 
         found = [
             endpoint
             for endpoint in self.models[body["model"]]
-            if ("only" not in wishes or listed("only", endpoint)) and not listed("ignore", endpoint)
+            if ("only" not in routing or listed("only", endpoint))
+            and not listed("ignore", endpoint)
         ]
         if not found:
             return refuse(404, "No allowed providers are available for the selected model.")
-        # A pin that is too loose lands on the sibling, where a test will notice it.
-        endpoint = max(found, key=lambda each: len(each.tag)) if wishes else found[0]
+        # Prefer the longest tag, so that a test notices a pin to `host` that allows `host/fp8`.
+        endpoint = max(found, key=lambda each: len(each.tag)) if routing else found[0]
         sent = {*USUAL_AND_JSON, "max_completion_tokens"} & body.keys()
-        if wishes.get("require_parameters") and sent - set(endpoint.parameters):
+        if routing.get("require_parameters") and sent - set(endpoint.parameters):
             return refuse(404, "No endpoints found that can handle the requested parameters.")
         if endpoint.must_reason and body.get("reasoning") == {"enabled": False}:
             return refuse(400, "Reasoning is mandatory for this endpoint and cannot be disabled.")

@@ -1,4 +1,4 @@
-"""A request in any dialect, as the simulated model sees it, and what the model may answer."""
+"""Reads a request in any dialect for the simulated model, and defines what it may answer."""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -25,7 +25,7 @@ class Answer:
 
 @dataclass
 class RawReply:
-    """A literal HTTP reply."""
+    """An HTTP reply that is sent exactly as given."""
 
     status: int
     body: str

@@ -27,10 +27,6 @@ class Estimate:
     """If each probe passes at the first try."""
     worst: float = 0
     """If each of those requests also used its whole reservation. Retries come on top."""
-    largest: float = 0
-    """The dearest single reservation."""
-    smallest: float = 0
-    """The cheapest one. With less than this left, nothing can be sent."""
     unpriced: int = 0
     """Routes that the costs leave out."""
 
@@ -42,7 +38,6 @@ def total(estimates: Iterable[Estimate]) -> Estimate:
         prompt_tokens=sum(e.prompt_tokens for e in each),
         expected=sum(e.expected for e in each),
         worst=sum(e.worst for e in each),
-        largest=max((e.largest for e in each), default=0),
         unpriced=sum(e.unpriced for e in each),
     )
 
@@ -77,7 +72,6 @@ class Estimator:
         plan, quirks = self._plan, Quirks.of(route, self._plan.mode)
         requests = tokens = 0
         expected = worst = 0.0
-        reservations = []
         for shape in self._shapes if not route.problem else []:
             probe = shape.case.probe
             trials = max(plan.trials, gate.SCREENING if plan.guards(route, probe) else 0)
@@ -92,6 +86,4 @@ class Estimator:
                 tokens += trials * prompt
                 expected += trials * route.prices.of(prompt, output) if route.prices else 0
                 worst += trials * (most or 0)
-                reservations.append(most or 0)
-        largest, smallest = max(reservations, default=0), min(reservations, default=0)
-        return Estimate(requests, tokens, expected, worst, largest, smallest, route.prices is None)
+        return Estimate(requests, tokens, expected, worst, route.prices is None)

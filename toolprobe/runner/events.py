@@ -1,4 +1,4 @@
-"""What the engine tells whoever is watching."""
+"""Defines the events through which a run reports its progress."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -18,17 +18,17 @@ class Started:
     run: str
     plan: Plan
     routes: int
-    """Those with work left."""
+    """The number of routes with work left."""
     estimate: Estimate
     cap: float
 
 
 @dataclass(frozen=True)
 class Progress:
-    """A trial has finished, and with it perhaps a route."""
+    """Reports that a trial has finished, or a whole route if `route_outcome` is set."""
 
     share: float
-    """Of the requests that were expected or of the money that was left, whichever goes faster."""
+    """The fraction used of the expected requests or of the budget, whichever is larger."""
     cost: float | None
     route_outcome: Outcome | None = None
 
@@ -38,4 +38,4 @@ Watcher = Callable[[Event], None]
 
 
 def ignore(event: Event) -> None:
-    """The watcher of a run that nobody watches."""
+    """Discards the event."""

@@ -42,10 +42,10 @@ class Runner:
         self._before, self._expected = replace(journal.spending), 0
         log = partial(journal.record_spending, writer=self._writer)
         budget = Budget(journal.cap, journal.spending, log)
-        self._throttle = Throttle(client, budget, self._writer, concurrency, self._record_bars)
+        self._throttle = Throttle(client, budget, self._writer, concurrency, self._record_blocked)
 
     async def run(self, resumed: Resumed | None = None) -> None:
-        """Leaves the journal and the cache whole, however it ends."""
+        """Runs the remaining trials, and updates the journal and the cache even if interrupted."""
         journal, throttle = self._journal, self._throttle
         started = time.monotonic()
         stopped: Finding | None = Finding(Cause.UNFINISHED, "The run was interrupted.")
@@ -54,19 +54,18 @@ class Runner:
                 close_torn_lines(journal.folder, self._writer)
                 journal.record(resumed, self._writer)
                 throttle.budget.cap, self._plan = journal.cap, journal.plan
-                throttle.barred |= {
-                    h: Finding(Cause.BUDGET, why) for h, why in journal.barred.items()
-                }
+                for host, why in journal.barred.items():
+                    throttle.blocked[host] = Finding(Cause.BUDGET, why)
             await self._probe_routes()
             stopped = self._why_stopped()
         finally:
             self._finish(time.monotonic() - started, stopped)
         if isinstance(error := throttle.stop_reason or self._writer.error, ToolprobeError):
-            kept = any(journal.trials.values()) or error is self._writer.error
-            hint = f" Then finish the run with `toolprobe run --resume {journal.folder.name}`."
-            raise ToolprobeError(
-                f"{error}{' Make room.' * (error is self._writer.error)}{hint * kept}"
-            )
+            unwritable = error is self._writer.error
+            hint = " Make room." if unwritable else ""
+            if unwritable or any(journal.trials.values()):
+                hint += f" Then finish the run with `toolprobe run --resume {journal.folder.name}`."
+            raise ToolprobeError(f"{error}{hint}")
 
     async def _probe_routes(self) -> None:
         journal, plan = self._journal, self._plan
@@ -76,19 +75,19 @@ class Runner:
         left, self._expected = max(0, self._throttle.budget.left), estimate.requests
         self._watch(Started(journal.folder.name, plan, len(routes), estimate, left))
         scheduler = Scheduler(self._throttle, estimates)
-        if not plan.search:
-            await scheduler.run(routes, self._probe_route)
-        for route in routes if plan.search else []:
-            if self._enough_passed():
+        # A search probes one route at a time, and stops as soon as enough have passed.
+        for batch in [[route] for route in routes] if plan.search else [routes]:
+            if plan.search and self._enough_passed():
                 break
-            await scheduler.run([route], self._probe_route)
+            await scheduler.run(batch, self._probe_route)
 
     def _enough_passed(self) -> bool:
         outcomes = [summarise_route(self._journal, route).outcome for route in self._plan.routes]
         return tally.exit_code(self._plan.require, outcomes) == 0
 
-    async def _probe_route(self, sender: RouteSender) -> None:
-        journal, route, mode = self._journal, sender.route, self._plan.mode
+    async def _probe_route(self, route: Route) -> None:
+        journal, mode = self._journal, self._plan.mode
+        sender = RouteSender(self._throttle, route)
         session = RouteSession(sender, mode, Quirks.of(route, mode))
         if any(t.outcome == "pass" for c in self._cases for t in _trials(journal, route, c)):
             session.quirks = replace(session.quirks, has_called=True)
@@ -102,7 +101,7 @@ class Runner:
                 journal.record(trial, self._writer)
                 self._progress()
                 if not trial.requests:
-                    await asyncio.sleep(0)  # nothing above gave other routes a turn
+                    await asyncio.sleep(0)  # the trial never waited, so let other routes run
             self._progress(summarise_route(journal, route).outcome)
 
     def _progress(self, outcome: Outcome | None = None) -> None:
@@ -111,11 +110,11 @@ class Runner:
         spent = (now.billed - before.billed) / max(1e-9, self._journal.cap - before.held)
         self._watch(Progress(max(sent, spent), now.cost, outcome))
 
-    def _record_bars(self, news: str) -> None:
-        for host, finding in self._throttle.barred.items():
+    def _record_blocked(self, message: str) -> None:
+        for host, finding in self._throttle.blocked.items():
             if finding.cause == Cause.BUDGET and host not in self._journal.barred:
                 self._journal.record(Barred(host, finding.detail), self._writer)
-        self._watch(Notice(news))
+        self._watch(Notice(message))
 
     def _why_stopped(self) -> Finding | None:
         throttle = self._throttle
@@ -124,9 +123,8 @@ class Runner:
         if self._plan.search and self._enough_passed():
             return None
         if throttle.budget.exhausted and not throttle.stop_reason:
-            return Finding(
-                Cause.BUDGET, f"Not started under the cap of {dollars(throttle.budget.cap)}."
-            )
+            cap = dollars(throttle.budget.cap)
+            return Finding(Cause.BUDGET, f"Not started under the cap of {cap}.")
         return throttle.stop_reason
 
     def _finish(self, seconds: float, stopped: Finding | None) -> None:
@@ -145,7 +143,7 @@ class Runner:
                 self._writer.close()
                 if not self._writer.error:
                     cache.store(journal, (journal.folder / JOURNAL).stat().st_size)
-        except ToolprobeError as error:  # the journal is the truth, and the cache can catch up
+        except ToolprobeError as error:  # the cache can be rebuilt from the journal later
             self._watch(Notice(str(error)))
             if journal.ending is None:
                 journal.record(ending, self._writer)
@@ -168,7 +166,7 @@ def _trials(journal: Journal, route: Route, case: Case) -> list[Trial]:
 
 
 def next_case(journal: Journal, route: Route, cases: list[Case]) -> Case | None:
-    """The probe that the route is due a trial of, if any."""
+    """Returns the next probe that needs a trial on this route, if any."""
     last_stage = None
     for case in cases:
         if last_stage is not None and case.probe.stage > last_stage:
@@ -182,7 +180,7 @@ def next_case(journal: Journal, route: Route, cases: list[Case]) -> Case | None:
 
 
 def remaining(journal: Journal) -> dict[str, Estimate]:
-    """The routes with work left, and what that should cost."""
+    """Returns an estimate for each route that has work left, by the route's id."""
     plan, estimator = journal.plan, Estimator(journal.plan)
     cases = list(plan.suite.cases().values())
     return {

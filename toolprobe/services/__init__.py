@@ -1,4 +1,4 @@
-"""Who we talk to. A service lists routes, authenticates and pins."""
+"""Each service knows how one kind of server lists routes, takes a key and selects a route."""
 
 from toolprobe.services.anthropic import Anthropic
 from toolprobe.services.base import Service
@@ -9,4 +9,4 @@ SERVICES: dict[str, Service] = {s.name: s for s in (OpenRouter(), OpenAI(), Anth
 DEFAULT = SERVICES["openrouter"]
 """Used when no base URL is given. The demo imitates it."""
 COMPATIBLE = SERVICES["openai"]
-"""Used at a host that is no service's own."""
+"""Used when the base URL belongs to none of these services."""

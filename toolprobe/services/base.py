@@ -1,4 +1,4 @@
-"""What a service must provide."""
+"""Defines the interface that each service implements."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Collection
@@ -29,7 +29,7 @@ class Service(ABC):
 
     name: str
     url: str
-    """Its own base URL. A base URL at that host is taken for this service, and gets its key."""
+    """The official base URL. Any base URL at the same host gets this service and its key."""
     key_variable: str
     dialect = "chat"
     has_endpoints = False
@@ -39,22 +39,22 @@ class Service(ABC):
     async def catalogue(self, get: Get, wanted: Callable[[str], bool]) -> Catalogue: ...
 
     async def free_tier(self, get: Get) -> bool:
-        """Checks the key where the service can, and says whether it buys free routes only."""
+        """Checks the key where the service can, and returns whether it is for free routes only."""
         return False
 
     def authorization(self, key: str) -> dict[str, str]:
         return {"Authorization": f"Bearer {key}"}
 
     def headers(self, dialect: str | None, *, strict: bool = False) -> dict[str, str]:
-        """For a request in this dialect, or with None for a listing."""
+        """Returns the headers for a request in this dialect, or for a listing if it is None."""
         return dict(DIALECTS[dialect].headers) if dialect else {}
 
     def address(self, body: Json, route: Route, dialect: str) -> Json:
-        """The body, with whatever sends it to this route alone."""
+        """Returns the body with the fields that pin it to this route."""
         return body
 
     def routing(self, tags: list[str], listed: Collection[str]) -> tuple[Json | None, list[str]]:
-        """What a user sends to reach these of the listed endpoints, and the tags that it admits."""
+        """Returns the routing object that selects these tags, and the tags that it allows."""
         return None, tags
 
 

@@ -1,4 +1,4 @@
-"""Where requests go, and with which key."""
+"""Works out the base URL, the service, the key and the headers of a connection."""
 
 import os
 import re
@@ -20,9 +20,9 @@ _SECRET_NAME = re.compile(
     r"key|auth|token|secret|cookie|pass|sig|cred|session|jwt|account|org|user|project", re.I
 )
 _SECRET_VALUE = re.compile(r"(?=\S*\d)[\w+/=]{16,}|[\w-]{32,}|^sk-|^bearer |secret", re.I)
-# Some keys are also legal names, but no name is a long run of lower case and digits.
-_KEY_FOR_NAME = re.compile(r"(?=[^\W_]*[a-z])(?=[^\W_]*\d)[^\W_]{20,}")
-_FRAMING = ("content-length", "transfer-encoding")
+# A key can be a legal variable name, but real names have no long run of lower case and digits.
+_LOOKS_LIKE_KEY = re.compile(r"(?=[^\W_]*[a-z])(?=[^\W_]*\d)[^\W_]{20,}")
+_FRAMING_HEADERS = ("content-length", "transfer-encoding")
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class Connection:
     service: str
     key_variable: str | None = None
     headers: dict[str, str | None] = field(default_factory=dict)
-    """A value that may be a secret is None."""
+    """A value that may be a secret is stored as None."""
 
     @property
     def demo(self) -> bool:
@@ -42,7 +42,7 @@ class Connection:
 
 @dataclass(frozen=True)
 class Credentials:
-    """A connection, with the secrets that open it."""
+    """A connection together with its key and header values, which are never stored."""
 
     connection: Connection
     key: str | None = field(default=None, repr=False)
@@ -55,7 +55,7 @@ class Credentials:
 
     @property
     def key_header(self) -> str | None:
-        """The user's own header that carries a key, if any."""
+        """Returns the name of the user's own header that carries a key, if any."""
         return next((n for n in self.headers if n.lower() in ("authorization", "x-api-key")), None)
 
     def require_key(self) -> None:
@@ -68,7 +68,7 @@ class Credentials:
 
 
 def base_url_of(given: str | None, *, demo: bool) -> str | None:
-    """The base URL that the user chose, in the one spelling under which results are stored."""
+    """Returns the base URL that the user chose, normalised as it is in stored results."""
     if demo:
         if given:
             raise ToolprobeError("--demo and --base-url name two different servers. Give one.")
@@ -98,12 +98,12 @@ def base_url_of(given: str | None, *, demo: bool) -> str | None:
 
 
 def service_at(url: str) -> str:
-    """The service that a base URL is taken for, unless the user names one."""
-    return DEFAULT.name if url == DEMO_URL else _home(url) or COMPATIBLE.name
+    """Returns the name of the service to use at a base URL when the user names none."""
+    return DEFAULT.name if url == DEMO_URL else _service_by_host(url) or COMPATIBLE.name
 
 
-def _home(url: str) -> str | None:
-    """The service whose own host this is."""
+def _service_by_host(url: str) -> str | None:
+    """Returns the name of the service whose official host the URL is at, if any."""
     return next((s.name for s in SERVICES.values() if _origin(s.url) == _origin(url)), None)
 
 
@@ -118,22 +118,22 @@ def connect(
     if service is not None and service not in SERVICES:
         raise ToolprobeError(f"There is no service {service!r}.{nearest(service, SERVICES)}")
     url = base_url_of(base_url, demo=demo) or SERVICES[service or DEFAULT.name].url
-    service, home = service or service_at(url), _home(url)
+    service, host_service = service or service_at(url), _service_by_host(url)
     if api_key_env is not None and not _is_variable(api_key_env):
         raise ToolprobeError("--api-key-env takes the name of a variable, not the key itself.")
     if demo:
         variable = None
     elif api_key_env:
         variable = api_key_env
-    elif home and home != DEFAULT.name:
-        variable = SERVICES[home].key_variable
-    elif service == DEFAULT.name:  # the one key that follows its service to another host
+    elif host_service and host_service != DEFAULT.name:
+        variable = SERVICES[host_service].key_variable
+    elif service == DEFAULT.name:  # only OpenRouter's key is also sent to other hosts
         variable = DEFAULT.key_variable
     else:
-        variable = FALLBACK_KEY if _key_in(FALLBACK_KEY) else None
+        variable = FALLBACK_KEY if _read_key(FALLBACK_KEY) else None
     given = _parse_headers(headers)
     stored = {name: None if _is_secret(name, value) else value for name, value in given.items()}
-    return Credentials(Connection(url, service, variable, stored), _key_in(variable), given)
+    return Credentials(Connection(url, service, variable, stored), _read_key(variable), given)
 
 
 def reconnect(
@@ -170,7 +170,7 @@ def _origin(url: str) -> tuple[str, str | None, int]:
 
 def _is_variable(name: str) -> bool:
     legal = re.fullmatch(r"[A-Za-z_]\w{0,63}", name, re.A)
-    return bool(legal) and (name in os.environ or not _KEY_FOR_NAME.search(name))
+    return bool(legal) and (name in os.environ or not _LOOKS_LIKE_KEY.search(name))
 
 
 def _is_secret(name: str, value: str) -> bool:
@@ -183,14 +183,14 @@ def _parse_headers(headers: Sequence[str]) -> dict[str, str]:
         found = re.fullmatch(r"([\w-]+) ?[:=]([ -~]*)", header.strip(), re.A)
         if not found:
             raise ToolprobeError(f"--header number {number} is not 'Name: value' in plain ASCII.")
-        if found[1].lower() in _FRAMING:
+        if found[1].lower() in _FRAMING_HEADERS:
             raise ToolprobeError(f"--header cannot set {found[1]}, which depends on each request.")
         parsed[found[1]] = found[2].strip()
     return parsed
 
 
-def _key_in(variable: str | None) -> str | None:
-    """From the environment, or else from `.env` in the working folder."""
+def _read_key(variable: str | None) -> str | None:
+    """Returns the key from the environment, or else from `.env` in the working folder."""
     if variable is None:
         return None
     key = os.environ.get(variable)

@@ -1,4 +1,4 @@
-"""OpenRouter: its catalogue of endpoints, and how to pin a request to one of them."""
+"""Lists OpenRouter's endpoints, and pins a request to one of them."""
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
@@ -9,6 +9,7 @@ from toolprobe.jsondata import Json, as_amount, as_count, as_dict, as_dicts, as_
 from toolprobe.services.base import MAX_PAGES, Catalogue, Get, Service, model_rows
 from toolprobe.services.route import Prices, Route
 
+FREE_PER_MINUTE = 20
 _PARAMETERS = (
     "tool_choice",
     "parallel_tool_calls",
@@ -55,7 +56,7 @@ class OpenRouter(Service):
             body["reasoning"] = {"effort": effort}
         if body.get("reasoning") == {"effort": "none"}:
             body["reasoning"] = {"enabled": False}
-        body.pop("stream_options", None)  # usage always comes
+        body.pop("stream_options", None)  # OpenRouter always reports usage
         pin = admit([route.provider or ""], route.siblings) | {"require_parameters": True}
         return body | {"provider": pin, "plugins": _PLUGINS_OFF}
 
@@ -65,7 +66,7 @@ class OpenRouter(Service):
 
 
 def admit(tags: Sequence[str], listed: Collection[str]) -> Json:
-    """A `provider` object that admits these tags, in order, and none of the others listed.
+    """Returns a `provider` object that allows these tags, in order, and no other listed tag.
 
     A tag also matches every tag that extends it, so those must be ignored by name.
     """
@@ -120,23 +121,24 @@ def parse_endpoints(model: Json, endpoints: list[Json]) -> list[Route]:
     tags = {as_text(endpoint.get("tag")) for endpoint in endpoints}
     by_tag = defaultdict(list)
     for endpoint in endpoints:
-        takes_tools = "tools" in as_list(endpoint.get("supported_parameters"))
-        if takes_tools and as_text(endpoint.get("tag")):
-            by_tag[endpoint["tag"]].append(endpoint)
-    return [_route(model, twins, tags) for twins in by_tag.values()]
+        if "tools" in as_list(endpoint.get("supported_parameters")):
+            by_tag[as_text(endpoint.get("tag"))].append(endpoint)
+    return [_route(model, same_tag, tags) for tag, same_tag in by_tag.items() if tag]
 
 
-def _route(model: Json, twins: list[Json], tags: set[str]) -> Route:
-    """Endpoints that share a tag are one route, which may use only what all of them take."""
-    endpoint, reasoning = twins[0], as_dict(model.get("reasoning"))
-    choices = [item for t in twins for item in as_dict(t.get("supports_tool_choice")).items()]
+def _route(model: Json, endpoints: list[Json], tags: set[str]) -> Route:
+    """Merges the endpoints that share a tag into one route, with only what all of them support."""
+    endpoint, reasoning = endpoints[0], as_dict(model.get("reasoning"))
+    choices = [item for e in endpoints for item in as_dict(e.get("supports_tool_choice")).items()]
     refused = ["named" if name == "function" else name for name, ok in choices if ok is False]
-    statuses = [twin["status"] for twin in twins if isinstance(twin.get("status"), int)]
-    quantizations = {as_text(twin.get("quantization")) for twin in twins} - {""}
-    prices, top_prices = _prices([as_dict(twin.get("pricing")) for twin in twins])
+    statuses = [e["status"] for e in endpoints if isinstance(e.get("status"), int)]
+    quantizations = {as_text(e.get("quantization")) for e in endpoints} - {""}
+    prices, top_prices = _prices([as_dict(e.get("pricing")) for e in endpoints])
 
     def least(*keys: str) -> int | None:
-        return min(filter(None, (as_count(t.get(k)) for t in twins for k in keys)), default=None)
+        return min(
+            filter(None, (as_count(e.get(k)) for e in endpoints for k in keys)), default=None
+        )
 
     return Route(
         model=model["id"],
@@ -151,21 +153,21 @@ def _route(model: Json, twins: list[Json], tags: set[str]) -> Route:
         uptime=as_amount(endpoint.get("uptime_last_30m")),
         tier=as_text(endpoint.get("service_tier")),
         parameters=tuple(
-            name for name in _PARAMETERS if all(name in t["supported_parameters"] for t in twins)
+            name
+            for name in _PARAMETERS
+            if all(name in e["supported_parameters"] for e in endpoints)
         ),
         refused_choices=tuple(dict.fromkeys(refused)),
         siblings=tuple(sorted(tag for tag in tags if _extends(tag, [endpoint["tag"]]))),
-        ambiguous=len(twins) > 1,
+        ambiguous=len(endpoints) > 1,
         must_reason=reasoning.get("mandatory") is True,
         efforts=tuple(filter(as_text, as_list(reasoning.get("supported_efforts")))),
     )
 
 
 def _prices(tables: list[Json]) -> tuple[Prices | None, Prices | None]:
-    """The listed prices, and the dearest that any override or surcharge could make them."""
-    if any(
-        as_amount(table.get(key)) is None for table in tables for key in ("prompt", "completion")
-    ):
+    """Returns the listed prices, and the highest that an override or surcharge could make them."""
+    if None in (as_amount(table.get(key)) for table in tables for key in ("prompt", "completion")):
         return None, None
 
     def most(rows: list[Json], *keys: str) -> float:

@@ -23,7 +23,7 @@ class Route:
     provider_name: str = ""
     prices: Prices | None = None
     top_prices: Prices | None = None
-    """The dearest prices that the endpoint may apply, where those are higher."""
+    """The highest prices that the endpoint may apply, where those are higher."""
     context: int | None = None
     max_output: int | None = None
     quantization: str | None = None
@@ -31,10 +31,10 @@ class Route:
     uptime: float | None = None
     tier: str = ""
     parameters: tuple[str, ...] | None = None
-    """Those that the endpoint lists, of the ones that we might send. None if it has no list."""
+    """The optional parameters that the endpoint supports, or None if it has no list."""
     refused_choices: tuple[str, ...] = ()
     siblings: tuple[str, ...] = ()
-    """The model's other tags that this one also matches."""
+    """The model's other tags that extend this one, as `host/fp8` extends `host`."""
     ambiguous: bool = False
     must_reason: bool = False
     efforts: tuple[str, ...] = ()
@@ -47,7 +47,7 @@ class Route:
 
     @property
     def host(self) -> str:
-        """Whose capacity the route shares."""
+        """Returns the provider, or else the model, whose concurrency limit the route shares."""
         return self.provider.split("/")[0] if self.provider else self.model
 
     @property

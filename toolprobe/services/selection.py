@@ -1,4 +1,4 @@
-"""Which routes `--model`, `--provider` and `--max-price` select."""
+"""Selects routes by `--model`, `--provider` and `--max-price`."""
 
 import math
 from collections.abc import Sequence
@@ -16,23 +16,22 @@ def _glob(name: str, pattern: str) -> bool:
 
 
 def matches(pattern: str, model: str, provider: str | None) -> bool:
-    """Whether a pattern names this route. `@TAG` means that tag alone."""
+    """Returns whether a pattern matches this route. `@TAG` matches only that exact tag."""
     if provider is None:
         return _glob(model, pattern) or _glob(model, f"{pattern}:latest")  # Ollama's default tag
     model_pattern, at, tag = pattern.partition("@")
     return _glob(model, model_pattern or "*") and (not at or _glob(provider, tag))
 
 
-def _names(pattern: str, route: Route) -> bool:
+def _matches_route(pattern: str, route: Route) -> bool:
     if route.problem:
         return matches(pattern.partition("@")[0], route.model, "")
     return matches(pattern, route.model, route.provider)
 
 
-def _hosts(pattern: str, route: Route) -> bool:
+def _matches_provider(pattern: str, route: Route) -> bool:
     tag = route.provider or ""
-    names = [tag, route.provider_name]
-    return any(_glob(name, pattern) for name in names) or _glob(tag, f"{pattern}/*")
+    return _glob(tag, pattern) or _glob(tag, f"{pattern}/*") or _glob(route.provider_name, pattern)
 
 
 @dataclass(frozen=True)
@@ -52,33 +51,33 @@ class Selection:
         return bool(self.models or self.providers) or self.max_price is not None
 
     def wants(self, model: str) -> bool:
-        """Whether a model may have selected routes, so that its endpoints are worth fetching."""
+        """Returns whether the model may have selected routes, so its endpoints must be fetched."""
         return not self.models or any(
             matches(pattern, model, None) or matches(pattern.partition("@")[0], model, "")
             for pattern in self.models
         )
 
-    def names_free(self, route: Route) -> bool:
-        return any(":free" in pattern and _names(pattern, route) for pattern in self.models)
+    def asks_for_free(self, route: Route) -> bool:
+        return any(":free" in pattern and _matches_route(pattern, route) for pattern in self.models)
 
     def admits(self, route: Route) -> bool:
-        """A route that stands in for unlisted endpoints may be any provider's, at any price."""
-        named = not self.models or any(_names(pattern, route) for pattern in self.models)
-        hosted = not self.providers or any(_hosts(pattern, route) for pattern in self.providers)
+        """Returns whether the route is selected. If its listing failed, only its name counts."""
+        named = not self.models or any(_matches_route(pattern, route) for pattern in self.models)
+        hosted = not self.providers or any(
+            _matches_provider(pattern, route) for pattern in self.providers
+        )
         cheap = self.max_price is None or _output_price(route) <= self.max_price
         return named and (bool(route.problem) or (hosted and cheap))
 
     def apply(self, catalogue: Catalogue) -> list[Route]:
         routes = catalogue.routes
         for pattern in self.models:
-            if not any(_names(pattern, route) for route in routes):
+            if not any(_matches_route(pattern, route) for route in routes):
                 raise ToolprobeError(_no_match(pattern, catalogue))
-        if self.models:
-            routes = [r for r in routes if any(_names(pattern, r) for pattern in self.models)]
+        routes = list(filter(Selection(self.models).admits, routes))
+        unlisted = self.models and any(route.problem for route in routes)
         for pattern in self.providers:
-            if not any(
-                _hosts(pattern, route) or (self.models and route.problem) for route in routes
-            ):
+            if not (unlisted or any(_matches_provider(pattern, route) for route in routes)):
                 tags = [route.provider for route in routes if route.provider]
                 hint = nearest(pattern, tags) or " This service has no providers to choose among."
                 raise ToolprobeError(f"No provider of these models matches {pattern!r}.{hint}")
@@ -108,7 +107,7 @@ def _no_match(pattern: str, catalogue: Catalogue) -> str:
     model = pattern.partition("@")[0]
     if model in catalogue.unusable:
         return f"{model} {catalogue.unusable[model]}, so it has no route to probe."
-    tagged = [route.id for route in catalogue.routes if _names(model, route)]
+    tagged = [route.id for route in catalogue.routes if _matches_route(model, route)]
     if not tagged and model in catalogue.models:
         return f"{model} has no endpoint that takes tools, so it has no route to probe."
     hint = nearest(pattern, tagged) if tagged else nearest(model, catalogue.models)
@@ -117,7 +116,7 @@ def _no_match(pattern: str, catalogue: Catalogue) -> str:
 
 
 def patterns_of(option: str, given: str | Sequence[str] | None) -> list[str]:
-    """An empty list or an unset variable must not be taken to mean the default."""
+    """Returns an option's patterns as a list. An empty value is an error, not the default."""
     patterns = [given] if isinstance(given, str) else list(given or ())
     if given is not None and not (patterns and all(map(str.strip, patterns))):
         raise ToolprobeError(f"{option} is empty. Give a name or a glob, or leave it out.")
@@ -127,8 +126,10 @@ def patterns_of(option: str, given: str | Sequence[str] | None) -> list[str]:
 def without_free(
     routes: list[Route], selection: Selection, notes: list[str], *, free_tier: bool
 ) -> list[Route]:
-    """Free routes have a tiny daily quota, so they are probed only when wanted."""
-    kept = [route for route in routes if free_tier or selection.names_free(route) or not route.free]
+    """Drops the free routes that were not asked for, because their daily quota is tiny."""
+    kept = [
+        route for route in routes if free_tier or selection.asks_for_free(route) or not route.free
+    ]
     if not kept:
         free = "Only :free routes match; add :free to --model to probe those."
         why = free if routes else "The service lists none."

@@ -1,34 +1,32 @@
-"""The cost cap. A request's worst case is reserved before it is sent, and settled after."""
+"""Keeps the cost cap by reserving each request's worst-case cost before it is sent."""
 
 import asyncio
 from collections.abc import Callable
 
 from toolprobe.dialects.reply import Reply
-from toolprobe.jsondata import as_amount
+from toolprobe.services.headers import reported_cost
 from toolprobe.services.route import Route
 from toolprobe.store.records import Spending
 from toolprobe.transport.client import Response
 
 BYTES_PER_TOKEN = 2
-"""The densest that a prompt is taken to be. English and JSON run at three to four."""
+"""This overestimates the tokens on purpose: English and JSON have three to four bytes each."""
 ADDED_TOKENS = 768
 """Room for the chat template and the tool instructions that a provider puts before a prompt."""
 _UNLISTED_OUTPUT = 200_000
 
 
 def worst_case(route: Route, size: int, cap: int | None) -> float | None:
-    """The most that a request of `size` bytes can cost, or None where prices are unknown."""
+    """Returns the most that a request of `size` bytes can cost, or None without prices."""
     prices = route.top_prices or route.prices
     output = cap or route.max_output or route.context or _UNLISTED_OUTPUT
     return prices.of(size / BYTES_PER_TOKEN + ADDED_TOKENS, output) if prices else None
 
 
 def bill(route: Route, response: Response, reply: Reply, worst: float | None) -> Spending:
-    """What one request cost."""
+    """Returns what one request cost. Without a bill, its worst case counts against the cap."""
     usage, kind = reply.usage, reply.error and reply.error.kind
-    cost = usage.cost
-    if cost is None:
-        cost = as_amount(response.headers.get("x-litellm-response-cost")) or None
+    cost = reported_cost(response.headers) if usage.cost is None else usage.cost
     if cost is None and route.prices and usage.prompt is not None and usage.output is not None:
         cost = route.prices.of(usage.prompt, usage.output)
     generated = reply.text or reply.calls or reply.reasoning
@@ -43,36 +41,36 @@ def bill(route: Route, response: Response, reply: Reply, worst: float | None) ->
 
 class Budget:
     def __init__(self, cap: float, spending: Spending, log: Callable[[Spending], None]) -> None:
-        """`log` is told of each change to `spending`, so that a crash forgets none."""
+        """`log` records each change to `spending`, so that the total survives a crash."""
         self.cap = cap
         self.spending = spending
         self.exhausted = False
         self._log = log
-        self._open = 0
+        self._in_flight = 0
         self._reserved = 0.0
         self._settled = asyncio.Event()
 
     @property
     def left(self) -> float:
-        """Before the reservations that are open."""
+        """Returns the money left, without subtracting what is reserved for requests in flight."""
         return self.cap - self.spending.held + self._reserved
 
     async def reserve(self, worst: float | None) -> bool:
-        """Waits while open reservations may yet make room. False if none can."""
-        # A free request always fits, and one of unknown cost until reported costs reach the cap.
+        """Reserves the cost, waiting for other requests to settle. Returns False if it cannot."""
+        # A free request always fits. An unpriced one fits until the reported costs reach the cap.
         while worst != 0 and self.spending.held + (worst or 1e-12) > self.cap:
-            if not self._open:
+            if not self._in_flight:
                 self.exhausted = True
                 return False
             self._settled.clear()
             await self._settled.wait()
-        self._open += 1
+        self._in_flight += 1
         self._reserved += worst or 0
         self._change(Spending(1, held=worst or 0))
         return True
 
     def settle(self, worst: float | None, actual: Spending) -> None:
-        self._open -= 1
+        self._in_flight -= 1
         self._reserved -= worst or 0
         held = actual.held - (worst or 0)
         self._change(Spending(actual.requests - 1, actual.billed, held, actual.unpriced))

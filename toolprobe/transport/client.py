@@ -1,4 +1,4 @@
-"""The one module that touches the network."""
+"""Sends HTTP requests. No other module touches the network."""
 
 import asyncio
 import os
@@ -25,7 +25,7 @@ from toolprobe.services.connection import FALLBACK_KEY, Credentials
 from toolprobe.store.redact import Redactor
 from toolprobe.version import __version__
 
-_LINGER = 0.25
+_CLOSE_WAIT = 0.25
 """Seconds to wait, after a stream's last event, for the close that frees its connection."""
 _MAX_LISTING = 8 * MAX_REPLY
 
@@ -33,7 +33,7 @@ _MAX_LISTING = 8 * MAX_REPLY
 @dataclass(frozen=True)
 class Response:
     status: int
-    """Zero if none came."""
+    """The HTTP status, or zero if no response arrived."""
     headers: Mapping[str, str]
     body: bytes
     seconds: float
@@ -103,7 +103,7 @@ class Client:
         transport = self._idle.pop() if self._idle else self._new_transport()
         try:
             request = httpx.Request(method, self._url(path), content=body, headers=headers)
-            request.headers.update(self._own_headers)
+            request.headers.update(self._common_headers)
             async with asyncio.timeout(self.timeout) as deadline:
                 reply = await transport.handle_async_request(request)
                 await _read(reply.aiter_bytes(), chunks, decoder, deadline)
@@ -127,7 +127,7 @@ class Client:
         )
 
     @cached_property
-    def _own_headers(self) -> httpx.Headers:
+    def _common_headers(self) -> httpx.Headers:
         key = self.credentials.key
         # A compressed reply could expand far past the size limit in one step.
         headers = httpx.Headers({"User-Agent": f"toolprobe/{__version__}"})
@@ -189,13 +189,13 @@ async def _read(
             decoder.feed(chunk)
             if decoder.ended and not ended:
                 ended = True
-                deadline.reschedule(asyncio.get_running_loop().time() + _LINGER)
+                deadline.reschedule(asyncio.get_running_loop().time() + _CLOSE_WAIT)
         if room < 0:
             return
 
 
 def _reason(error: BaseException) -> str:
-    """The innermost message, which is the operating system's."""
+    """Returns the message of the innermost error, which comes from the operating system."""
     reason = ""
     current: BaseException | None = error
     while current:

@@ -1,4 +1,4 @@
-"""How many requests may be in flight, and how often."""
+"""Limits how many requests are in flight, and how often they are sent."""
 
 import asyncio
 import time
@@ -6,56 +6,56 @@ from collections import deque
 
 
 class Limit:
-    """A semaphore that halves when its owner is overloaded, and creeps back as requests succeed."""
+    """A semaphore whose size halves on overload, and grows back slowly as requests succeed."""
 
-    def __init__(self, most: int, first: int | None = None) -> None:
-        """From a size of `first`, it doubles with each round of requests until it is overloaded."""
-        self.size = float(min(most, first or most))
-        self._most = most
+    def __init__(self, maximum: int, initial: int | None = None) -> None:
+        """The size starts at `initial`, and doubles with each round until the first overload."""
+        self.size = float(min(maximum, initial or maximum))
+        self._maximum = maximum
         self._overloaded = False
-        self._held = 0
+        self._in_flight = 0
         self._waiting: deque[asyncio.Future[None]] = deque()
 
     def shrink(self) -> None:
-        """Called while the refused request still holds its place."""
-        self.size = max(1, min(self.size, self._held / 2))
+        """Halves the size. Call it while the refused request still counts as in flight."""
+        self.size = max(1, min(self.size, self._in_flight / 2))
         self._overloaded = True
 
     def grow(self) -> None:
-        self.size = min(self._most, self.size + (1 / self.size if self._overloaded else 1))
+        self.size = min(self._maximum, self.size + (1 / self.size if self._overloaded else 1))
 
     async def __aenter__(self) -> None:
-        turn = asyncio.get_running_loop().create_future()
-        self._waiting.append(turn)
+        waiter = asyncio.get_running_loop().create_future()
+        self._waiting.append(waiter)
         self._admit()
         try:
-            await turn
+            await waiter
         except asyncio.CancelledError:
-            if not turn.cancelled():
+            if not waiter.cancelled():
                 await self.__aexit__()
             raise
 
     async def __aexit__(self, *_: object) -> None:
-        self._held -= 1
+        self._in_flight -= 1
         self._admit()
 
     def _admit(self) -> None:
-        while self._waiting and self._held + 1 <= self.size:
-            if not (turn := self._waiting.popleft()).cancelled():
-                self._held += 1
-                turn.set_result(None)
+        while self._waiting and self._in_flight + 1 <= self.size:
+            if not (waiter := self._waiting.popleft()).cancelled():
+                self._in_flight += 1
+                waiter.set_result(None)
 
 
 class RateLimit:
-    """At most `most` requests in any `seconds`."""
+    """Allows at most `maximum` requests in any `seconds`."""
 
-    def __init__(self, most: int, seconds: float) -> None:
+    def __init__(self, maximum: int, seconds: float) -> None:
         self._seconds = seconds
-        self._booked: deque[float] = deque(maxlen=most)
+        self._times: deque[float] = deque(maxlen=maximum)
 
-    def book(self) -> float:
-        """Takes the next free moment, and returns the seconds until it."""
+    def reserve(self) -> float:
+        """Reserves the earliest allowed time for a request, and returns the seconds until then."""
         now = time.monotonic()
-        full = len(self._booked) == self._booked.maxlen
-        self._booked.append(max(now, self._booked[0] + self._seconds) if full else now)
-        return self._booked[-1] - now
+        full = len(self._times) == self._times.maxlen
+        self._times.append(max(now, self._times[0] + self._seconds) if full else now)
+        return self._times[-1] - now

@@ -1,4 +1,4 @@
-"""Sends one route's requests: within the limits and the budget, retried, and recorded."""
+"""Sends one route's requests within the limits and the budget, and retries and records them."""
 
 import time
 from dataclasses import dataclass, field
@@ -7,6 +7,7 @@ from toolprobe.dialects.base import Dialect
 from toolprobe.dialects.reply import Reply
 from toolprobe.judge.causes import Cause, Finding, Group
 from toolprobe.judge.refusals import Refusal, classify
+from toolprobe.services.headers import LOGGED_HEADERS, is_cache_hit
 from toolprobe.services.route import Route
 from toolprobe.store.artifacts import Artifacts
 from toolprobe.store.records import Spending
@@ -15,15 +16,6 @@ from toolprobe.transport import retries
 from toolprobe.transport.budget import bill, worst_case
 from toolprobe.transport.client import KeyRefusedError, Response
 from toolprobe.transport.throttle import RunStopped, Throttle
-
-_KEPT_HEADERS = (
-    "location",
-    "retry-after",
-    "x-generation-id",
-    "x-request-id",
-    "x-litellm-model-id",
-    "x-litellm-attempted-fallbacks",
-)
 
 
 class TrialAborted(Exception):
@@ -35,7 +27,7 @@ class TrialAborted(Exception):
 
 @dataclass
 class TrialLog:
-    """One trial's artifacts and totals."""
+    """Collects one trial's artifacts, spending and time."""
 
     artifacts: Artifacts
     spending: Spending = field(default_factory=Spending)
@@ -56,45 +48,43 @@ class PreparedRequest:
 class RouteSender:
     def __init__(self, throttle: Throttle, route: Route) -> None:
         self.throttle, self.route = throttle, route
-        self.held = 0.0
         self._waited = 0.0
         self._not_before = 0.0
         self._outage: Finding | None = None
-        self._silent_trials = 0
+        self._unanswered = 0
 
     def begin_trial(self) -> None:
-        """Raises `Decided` for a route that has been silent too long to be asked again."""
-        self._silent_trials = self._silent_trials + 1 if self._outage else 0
-        if self._outage and self._silent_trials >= retries.SILENT_TRIALS:
-            raise TrialAborted(
-                Finding(self._outage.cause, f"Not sent. Earlier: {self._outage.detail}")
-            )
+        """Raises `TrialAborted` if the route's last few trials all went unanswered."""
+        self._unanswered = self._unanswered + 1 if self._outage else 0
+        if self._outage and self._unanswered >= retries.MAX_UNANSWERED_TRIALS:
+            detail = f"Not sent. Earlier: {self._outage.detail}"
+            raise TrialAborted(Finding(self._outage.cause, detail))
 
     async def send(
         self, prepared: PreparedRequest, log: TrialLog, attempts: int = retries.ATTEMPTS
     ) -> Reply:
-        """The first reply that is not a passing failure, or else the last."""
-        timeouts, given_up, host = 0, self.throttle.given_up, self.route.host
+        """Sends the request, retrying transient errors. Returns the last reply."""
+        timeouts, failures, host = 0, self.throttle.failures, self.route.host
         for attempt in range(attempts):
-            await self._wait_turn()
-            response, reply, refusal = await self._once(prepared, log)
+            await self._wait_to_send()
+            response, reply, refusal = await self._send_once(prepared, log)
             if refusal is None or refusal.cause not in Group.TRANSIENT:
-                self._outage, given_up[host] = None, 0
+                self._outage, failures[host] = None, 0
                 self._waited = self._waited if refusal else 0
                 break
             self._outage = refusal
             timeouts += response.failure is not None and response.failure.kind == "timeout"
             delay = retries.delay(attempt, response.retry_after)
-            last = attempt + 1 == attempts or timeouts == retries.TIMEOUTS or not refusal.retry
+            last = attempt + 1 == attempts or timeouts == retries.MAX_TIMEOUTS or not refusal.retry
             last = last or self._waited + delay > retries.MAX_BACKOFF
-            last = last or self.throttle.is_dead(host)
+            last = last or self.throttle.is_down(host)
             self._not_before = time.monotonic() + ((response.retry_after or 0) if last else delay)
             if last:
-                given_up[host] += 1
+                failures[host] += 1
                 break
         return reply
 
-    async def _wait_turn(self) -> None:
+    async def _wait_to_send(self) -> None:
         wait = self._not_before - time.monotonic()
         if wait > 0 and self._outage and self._waited + wait > retries.MAX_BACKOFF:
             detail = f"Not sent: told to wait {wait:.0f} s more. Earlier: {self._outage.detail}"
@@ -103,21 +93,21 @@ class RouteSender:
             self._waited += wait
             await self.throttle.back_off(self.route.host, wait)
         self._check()
-        if self.route.free and (wait := self.throttle.free.book()):
+        if self.route.free and (wait := self.throttle.free_rate.reserve()):
             await self.throttle.back_off(self.route.host, wait)
 
     def _check(self) -> None:
         self.throttle.check()
-        barred = self.throttle.barred
-        if finding := barred.get(self.route.host) or (self.route.free and barred.get(":free")):
+        blocked = self.throttle.blocked
+        if finding := blocked.get(self.route.host) or (self.route.free and blocked.get(":free")):
             raise TrialAborted(finding)
 
-    async def _once(
+    async def _send_once(
         self, prepared: PreparedRequest, log: TrialLog
     ) -> tuple[Response, Reply, Refusal | None]:
         throttle, route = self.throttle, self.route
         worst = worst_case(route, len(prepared.body), prepared.cap)
-        async with throttle.hosts[route.host], throttle.overall:
+        async with throttle.host_limits[route.host], throttle.overall_limit:
             self._check()
             if not await throttle.budget.reserve(worst):
                 left = dollars(max(0, throttle.budget.left))
@@ -127,7 +117,7 @@ class RouteSender:
             try:
                 self._check()
                 log.artifacts.request(prepared.body)
-                cost = Spending(1, worst or 0, worst or 0, worst is None)  # if we abandon it
+                cost = Spending(1, worst or 0, worst or 0, worst is None)  # stands if cancelled
                 response, reply = await throttle.client.post(
                     prepared.dialect, prepared.body, strict=prepared.strict
                 )
@@ -136,16 +126,14 @@ class RouteSender:
                 throttle.budget.settle(worst, cost)
             refusal = classify(reply.error, route.provider) if reply.error else None
             self._adjust_limits(refusal)
-        self.held += cost.held
         log.spending.add(cost)
         log.seconds += response.seconds
-        log.artifacts.response(response.body, reply, _account(prepared, response, reply))
+        log.artifacts.response(response.body, reply, _summary_line(prepared, response, reply))
         if worst is not None and cost.billed > worst * 1.000001 + 1e-12:
-            self._bar_overbilling(cost.billed, worst)
-        if response.headers.get("x-openrouter-cache-status", "").upper() == "HIT":
-            raise TrialAborted(
-                Finding(Cause.WRONG_PROVIDER, "OpenRouter's response cache answered.")
-            )
+            self._block_overbilling(cost.billed, worst)
+        if is_cache_hit(response.headers):
+            detail = "OpenRouter's response cache answered."
+            raise TrialAborted(Finding(Cause.WRONG_PROVIDER, detail))
         if refusal and refusal.scope:
             self._handle_account_error(refusal)
         return response, reply, refusal
@@ -153,22 +141,22 @@ class RouteSender:
     def _adjust_limits(self, refusal: Refusal | None) -> None:
         throttle = self.throttle
         if refusal and refusal.scope == "in-flight":
-            throttle.overall.shrink()
+            throttle.overall_limit.shrink()
         elif refusal and refusal.cause == Cause.RATE_LIMITED:
-            throttle.hosts[self.route.host].shrink()
+            throttle.host_limits[self.route.host].shrink()
         else:
-            throttle.overall.grow()
-            throttle.hosts[self.route.host].grow()
+            throttle.overall_limit.grow()
+            throttle.host_limits[self.route.host].grow()
             throttle.changed.set()
 
-    def _bar_overbilling(self, billed: float, worst: float) -> None:
+    def _block_overbilling(self, billed: float, worst: float) -> None:
         host = self.route.host
-        if host not in self.throttle.barred:
+        if host not in self.throttle.blocked:
             detail = (
                 f"{self.route.id} billed {dollars(billed)} for a request whose worst case was"
                 f" {dollars(worst)}, so {host} was sent nothing further."
             )
-            self.throttle.barred[host] = Finding(Cause.BUDGET, detail)
+            self.throttle.blocked[host] = Finding(Cause.BUDGET, detail)
             self.throttle.notify(detail)
 
     def _handle_account_error(self, refusal: Refusal) -> None:
@@ -178,22 +166,19 @@ class RouteSender:
             throttle.stop(KeyRefusedError(throttle.client, detail))
             raise RunStopped
         if refusal.scope == "credits":
-            throttle.stop(
-                Finding(Cause.ACCOUNT, f"The run stopped when the credits ran out. {detail}")
-            )
+            detail = f"The run stopped when the credits ran out. {detail}"
+            throttle.stop(Finding(Cause.ACCOUNT, detail))
         elif refusal.scope == "free-quota":
-            throttle.barred[":free"] = Finding(Cause.RATE_LIMITED, f"Not sent. Earlier: {detail}")
+            throttle.blocked[":free"] = Finding(Cause.RATE_LIMITED, f"Not sent. Earlier: {detail}")
 
 
-def _account(prepared: PreparedRequest, response: Response, reply: Reply) -> str:
-    """One line on a leg, for the summary."""
+def _summary_line(prepared: PreparedRequest, response: Response, reply: Reply) -> str:
+    """Returns the line that describes one request in the trial's summary."""
     status = f"HTTP {response.status}" if response.status else "no reply"
     facts = [prepared.purpose, status, f"{response.seconds:.2f} s"]
     if reply.usage.prompt is not None:
         facts.append(f"{reply.usage.prompt} + {reply.usage.output} tokens")
     if response.failure:
         facts.append(response.failure.message)
-    facts += [
-        f"{name}: {response.headers[name]}" for name in _KEPT_HEADERS if name in response.headers
-    ]
+    facts += [f"{h}: {response.headers[h]}" for h in LOGGED_HEADERS if h in response.headers]
     return ", ".join(facts)
