@@ -93,3 +93,14 @@ def test_the_example_runner_really_writes_its_file(
         *(f"{phase}: {executor}" for phase in ("execute", "verify", "deliver")),
     ]
     assert ("Switching" in caplog.text and "prose" in caplog.text) == (assigned != executor)
+
+
+def test_options_take_python_values(lab, tmp_path):
+    server = lab(a=None)
+    options = {"base_url": server.url, "service": "openrouter", "results": tmp_path / "kept"}
+    options |= {"probe": "simple-tool", "require": 1, "known_good": [], "headers": {"X-Team": "a"}}
+    run = toolprobe.run(model="lab/*", **options)
+    assert run.accepted
+    assert [probe.probe for probe in run.routes[0].probes] == ["simple-tool"]
+    with pytest.raises(toolprobe.ToolprobeError, match="--trials must be from 1 to 1,000"):
+        toolprobe.run(trials=0, **options)

@@ -7,7 +7,7 @@ import pytest
 from tests.support import reference
 from tests.support.command import ROOT, toolprobe
 from toolprobe.demo.routes import ENDPOINTS
-from toolprobe.suite import models as schema
+from toolprobe.suite.models import CallSpec, Probe, Suite, ToolSpec, Workspace
 
 README = (ROOT / "README.md").read_text("utf-8")
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -60,5 +60,5 @@ def test_the_manual_s_suite_runs_and_every_key_is_described(tmp_path):
     text = (ROOT / "docs/suites.md").read_text("utf-8")
     (tmp_path / "mine.yaml").write_text(blocks(text, "yaml")[0])
     assert toolprobe("run", "mine.yaml", "--demo", "--model", "orbit/sage-r1@orbit").code == 0
-    parts = (schema.Suite, schema.ToolSpec, schema.Probe, schema.CallSpec, schema.Workspace)
+    parts = (Suite, ToolSpec, Probe, CallSpec, Workspace)
     assert [key for part in parts for key in part.model_fields if f"`{key}`" not in text] == []

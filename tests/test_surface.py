@@ -12,7 +12,6 @@ from typer.main import get_command
 import toolprobe as package
 from tests.support.command import ROOT, spawn, toolprobe
 from tests.support.routes import blocked
-from toolprobe import api
 from toolprobe.cli.app import app
 from toolprobe.demo.routes import claims_work
 from toolprobe.dialects import DIALECTS
@@ -23,7 +22,7 @@ from toolprobe.results.models import Versus
 from toolprobe.services import SERVICES
 from toolprobe.store.mode import REASONING
 from toolprobe.suite import builtin
-from toolprobe.suite import models as schema
+from toolprobe.suite.models import CallSpec, Probe, Suite, ToolSpec, Workspace
 
 
 def keys(value, path=""):
@@ -76,9 +75,9 @@ def surface(lab):
         found.setdefault(f"{name} --json", set()).update(keys(ran.json))
     found["csv columns"] = toolprobe("report", "--format", "csv").out.split()[0][1:-1].split('","')
     found["causes"] = [f"{cause.outcome}: {cause}" for cause in Cause]
-    for part in (schema.Suite, schema.ToolSpec, schema.Probe, schema.CallSpec, schema.Workspace):
+    for part in (Suite, ToolSpec, Probe, CallSpec, Workspace):
         found[f"suite file: {part.__name__}"] = part.model_fields
-    for key, field in schema.Probe.model_fields.items():
+    for key, field in Probe.model_fields.items():
         if values := words(field.annotation):
             found[f"suite file: values of {key}"] = values
     found["outcomes"] = OUTCOMES
@@ -92,7 +91,7 @@ def surface(lab):
     source = "".join(path.read_text("utf-8") for path in (ROOT / "toolprobe").rglob("*.py"))
     found["variables"] = set(re.findall(r'"(TOOLPROBE_\w+|[A-Z]+_API_KEY)"', source))
     found["exports"] = [name for name in package.__all__ if getattr(package, name)]
-    found["run()"] = api._RunOptions.__annotations__
+    found["run()"] = inspect.signature(package.run).parameters.keys() - {"suite"}
     for function in (package.pick, package.load_run):
         found[f"{function.__name__}()"] = inspect.signature(function).parameters
     return {name: " ".join(sorted(names)) for name, names in found.items()}

@@ -33,7 +33,7 @@ if TYPE_CHECKING:
     from toolprobe.picking.choose import Pick, pick
     from toolprobe.results.models import ProbeResult, RouteResult, Run
 else:
-    _HOMES = {
+    _MODULES = {
         "Pick": "picking.choose",
         "pick": "picking.choose",
         "ToolprobeError": "errors",
@@ -44,7 +44,7 @@ else:
     def __getattr__(name: str) -> object:
         if name not in __all__:
             raise AttributeError(f"module 'toolprobe' has no attribute {name!r}")
-        return getattr(import_module(f"toolprobe.{_HOMES.get(name, 'api')}"), name)
+        return getattr(import_module(f"toolprobe.{_MODULES.get(name, 'api')}"), name)
 
     def __dir__() -> list[str]:
         return __all__

@@ -16,7 +16,7 @@ class OutageError(ToolprobeError):
 
 
 def nearest(word: str, names: Iterable[str]) -> str:
-    """A sentence that suggests the names closest to a mistyped one, or nothing."""
+    """Returns a sentence that suggests the names closest to a mistyped one, if there are any."""
     from difflib import get_close_matches
 
     known = sorted(set(names))

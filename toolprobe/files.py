@@ -11,9 +11,9 @@ MEGABYTE = 1_000_000
 
 
 def read_text(path: str | Path, limit: int = 2 * MEGABYTE, *, whole: bool = True) -> str:
-    """The text of a UTF-8, UTF-16 or UTF-32 file, or of standard input for `-`.
+    """Returns the text of a UTF-8, UTF-16 or UTF-32 file, or of standard input for `-`.
 
-    A file that need not be `whole` may end inside a character.
+    With `whole=False`, the file may be cut off in the middle of a character.
     """
     try:
         if path == "-":

@@ -1,4 +1,4 @@
-"""JSON from strangers: parsed within limits, and read without trusting its shape."""
+"""Parses untrusted JSON within limits, and reads it without assuming its shape."""
 
 import json
 import math
@@ -40,7 +40,7 @@ def loads(text: str) -> Any:
 
 
 def loads_envelope(text: str) -> Any:
-    """Like `loads`, but reads NaN and Infinity as null, since the SDKs survive them."""
+    """Parses JSON but reads NaN and Infinity as null, since the official SDKs accept them."""
     return _parse(text, _TOLERANT.decode)
 
 
@@ -63,12 +63,12 @@ def dumps(value: Any) -> str:
 
 
 def pretty(value: Any) -> str:
-    """A whole document, in ASCII, as the commands print it."""
+    """Returns an indented ASCII document, as the commands print it."""
     return json.dumps(value, indent=2) + "\n"
 
 
 def encode(value: Any) -> bytes:
-    """UTF-8 JSON. A lone surrogate becomes its JSON escape."""
+    """Returns UTF-8 JSON. A lone surrogate becomes its JSON escape."""
     return dumps(value).encode("utf-8", "backslashreplace")
 
 
@@ -93,7 +93,7 @@ def as_count(value: Any) -> int | None:
 
 
 def as_amount(value: Any) -> float | None:
-    """A finite number that is not negative, from a number or a decimal string."""
+    """Reads a number or a decimal string. Returns None if it is negative or not finite."""
     try:
         number = float(value)
     except (TypeError, ValueError, OverflowError):

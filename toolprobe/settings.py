@@ -1,49 +1,182 @@
-"""What the user asked `run` to do."""
+"""Declares each option once. The command line and the Python API are generated from these classes.
 
-import math
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+A field that is None was not given, and takes its default from the plan or the baseline.
+"""
+# ruff: noqa: RUF009  (`option` returns a dataclass field)
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field, fields
+from inspect import signature
+from os import PathLike, fspath
 from pathlib import Path
+from typing import Any, ParamSpec, TypeVar
 
+from toolprobe.dialects import DIALECTS
 from toolprobe.errors import ToolprobeError
 from toolprobe.judge.tally import needed
+from toolprobe.services import COMPATIBLE, SERVICES
+from toolprobe.services.connection import Connection, Credentials, connect, reconnect
 from toolprobe.services.selection import Selection
+from toolprobe.store.layout import results_folder
+from toolprobe.store.mode import Mode
+from toolprobe.text import one_of
+
+P = ParamSpec("P")
+R = TypeVar("R")
+File = str | PathLike[str] | None
+Patterns = Sequence[str] | None
+
+_DEMO_HELP = "Use the simulated service, with no key."
+
+
+def option(panel: str, text: str, metavar: str = "", default: object = None, **more: object) -> Any:
+    """Declares an option. `bounds` limits a number, and `flag` replaces the derived flag name."""
+    metadata = {"panel": panel, "text": text, "metavar": metavar, **more}
+    return field(default=default, repr=False, metadata=metadata)  # a value may be a secret
+
+
+def typed_like(settings: Callable[P, object]) -> Callable[[Callable[..., R]], Callable[P, R]]:
+    """Gives a function the parameters of a settings class, for type checkers and for `help`."""
+
+    def decorate(function: Callable[..., R]) -> Callable[P, R]:
+        parameters = list(signature(settings).parameters.values())
+        vars(function)["__signature__"] = signature(function).replace(parameters=parameters)
+        return function
+
+    return decorate
+
+
+def _check_bounds(name: str, value: float | None, least: float, most: float) -> None:
+    if value is not None and not least <= value <= most:
+        flag = name.replace("_", "-")
+        raise ToolprobeError(f"--{flag} must be from {least:g} to {most:,.0f}, not {value}.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    results: File = option(
+        "Output", "Where runs are kept. Default: TOOLPROBE_RESULTS, else ./results.", "DIR"
+    )
+
+    def __post_init__(self) -> None:
+        for each in fields(self):
+            if bounds := each.metadata.get("bounds"):
+                _check_bounds(each.name, getattr(self, each.name), *bounds)
+
+    @property
+    def folder(self) -> Path:
+        return results_folder(None if self.results is None else fspath(self.results))
+
+
+@dataclass(frozen=True, kw_only=True)
+class FilterSettings(Settings):
+    model: Patterns = option(
+        "Selection", "A model id or glob, with an optional @TAG. Repeatable.", "PATTERN"
+    )
+    provider: Patterns = option(
+        "Selection", "A provider, with all its regions. Repeatable.", "PATTERN"
+    )
+    max_price: float | None = option(
+        "Selection", "The most dollars per million output tokens.", "USD"
+    )
+
+    @property
+    def selection(self) -> Selection:
+        return Selection(self.model or (), self.provider or (), self.max_price)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ModeSettings(Settings):
+    dialect: str | None = option("Mode", f"{one_of(DIALECTS)}. Default: the service's own.", "NAME")
+    stream: bool | None = option("Mode", "Streamed replies.")
+    reasoning: str | None = option(
+        "Mode", "least (the default), default, low, medium or high.", "LEVEL"
+    )
+
+    def mode(self, default: Mode) -> Mode:
+        """Returns the chosen mode, taking whatever was not given from `default`."""
+        stream = default.stream if self.stream is None else self.stream
+        return Mode(self.dialect or default.dialect, stream, self.reasoning or default.reasoning)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ConnectionSettings(Settings):
+    base_url: str | None = option(
+        "Connection", "The server. Default: TOOLPROBE_BASE_URL, else OpenRouter.", "URL"
+    )
+    service: str | None = option(
+        "Connection", f"{one_of(SERVICES)}. Default: by host, else {COMPATIBLE.name}.", "NAME"
+    )
+    api_key_env: str | None = option("Connection", "The variable that holds the key.", "NAME")
+    headers: Sequence[str] | Mapping[str, str] | None = option(
+        "Connection", "An extra header, as 'Name: value'. Repeatable.", "TEXT", flag="--header"
+    )
+    demo: bool = option("Connection", _DEMO_HELP, default=False)
+
+    def credentials(self, stored: Connection | None = None) -> Credentials:
+        """Returns the connection and its secrets, for a new run or for a stored run's server."""
+        headers = self.headers or ()
+        if isinstance(headers, Mapping):
+            headers = [f"{name}: {value}" for name, value in headers.items()]
+        if stored:
+            return reconnect(stored, self.base_url, self.api_key_env, headers, demo=self.demo)
+        return connect(self.base_url, self.service, self.api_key_env, headers, demo=self.demo)
 
 
 @dataclass(frozen=True)
-class Options:
-    """A field that is None was not given, and takes its default from the plan or the baseline."""
+class DiscoverSettings(ConnectionSettings, FilterSettings):
+    """Holds the options of `discover`."""
 
-    suite: str | None = None
-    tools: str | None = None
-    probes: Sequence[str] = ()
-    selection: Selection = field(default_factory=Selection)
-    all_routes: bool = False
-    require: str | None = None
-    known_good: Sequence[str] = ()
-    baseline: str | None = None
-    dialect: str | None = None
-    stream: bool | None = None
-    reasoning: str | None = None
-    trials: int = 1
-    max_cost: float | None = None
-    concurrency: int | None = None
-    timeout: float | None = None
-    results: Path = Path("results")
+
+@dataclass(frozen=True, kw_only=True)
+class RunSettings(ConnectionSettings, ModeSettings, FilterSettings):
+    suite: File = field(default=None, kw_only=False)
+    all: bool = option("Selection", "Every route.", default=False)
+    tools: File = option("Probes", "Probe your own tools, from JSON or YAML.", "FILE")
+    probe: Patterns = option("Probes", "Only this id or glob. Repeatable.", "ID")
+    trials: int = option("Probes", "Run each probe N times.", "N", default=1, bounds=(1, 1000))
+    require: str | int | None = option(
+        "Acceptance", "The routes that must pass: all, any, N or N%.", "RULE"
+    )
+    known_good: Patterns = option(
+        "Acceptance", "Routes on which the edit probe gates too.", "PATTERN"
+    )
+    baseline: File = option("Acceptance", "Fail only on a regression from this run's JSON.", "FILE")
+    max_cost: float | None = option(
+        "Limits", "A hard cap on spending. Default: 1.", "USD", bounds=(0, 1e9)
+    )
+    concurrency: int | None = option(
+        "Limits", "The most requests in flight. Default: 16.", "N", bounds=(1, 1024)
+    )
+    timeout: float | None = option(
+        "Limits", "One request's whole deadline. Default: 60.", "SECONDS", bounds=(0.001, 86_400)
+    )
 
     def __post_init__(self) -> None:
-        for name, value, least, most in (
-            ("--trials", self.trials, 1, 1000),
-            ("--concurrency", self.concurrency, 1, 1024),
-            ("--timeout", self.timeout, 0.001, 86_400),
-            ("--max-cost", self.max_cost, 0, 1e9),
-            ("--max-price", self.selection.max_price, 0, 1e9),
-        ):
-            if value is not None and (math.isnan(value) or not least <= value <= most):
-                raise ToolprobeError(f"{name} must be from {least:g} to {most:,.0f}, not {value}.")
+        _check_bounds("max_price", self.selection.max_price, 0, 1e9)  # `discover` has no limit
+        super().__post_init__()
         if self.require is not None:
-            needed(self.require, 1)
+            needed(str(self.require), 1)  # raises if the rule is malformed
         if self.suite and self.tools:
             raise ToolprobeError("--tools makes a suite of its own. Give a suite or --tools.")
         if self.baseline and self.require:
             raise ToolprobeError("--baseline accepts a run by what changed, so omit --require.")
+
+
+@dataclass(frozen=True)
+class PickSettings(ModeSettings):
+    model: Patterns = option(
+        "Selection", "The preferred model. Default: any. Repeatable.", "PATTERN"
+    )
+    _: KW_ONLY
+    needs: Patterns = option(
+        "Selection",
+        "A probe, tool or glob that must have passed. Default: smoke's gating probes.",
+        "PROBE",
+    )
+    fallback: Patterns = option("Selection", "Else the cheapest proven one of these.", "PATTERN")
+    max_age: str = option("Selection", "Older verdicts do not count. Default: 7d.", "AGE", "7d")
+    base_url: str | None = option(
+        "Connection", "The server. Default: the latest real run's.", "URL"
+    )
+    demo: bool = option("Connection", _DEMO_HELP, default=False)

@@ -1,4 +1,4 @@
-"""Short, harmless text for people to read."""
+"""Formats text for people to read, and makes it safe to print."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -11,7 +11,7 @@ _UNSAFE = re.compile(
 
 
 def printable(text: str) -> str:
-    """Spells out each character that could steer a terminal or break a file. Keeps \\n and \\t."""
+    """Escapes each character that could control a terminal or break a file. Keeps \\n and \\t."""
     return _UNSAFE.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
@@ -20,7 +20,7 @@ def clip(text: str, limit: int) -> str:
 
 
 def one_line(text: str) -> str:
-    """Keeps runs of spaces within a line, which may be the very fault that it shows."""
+    """Joins the lines, but keeps repeated spaces, because those may be the fault being shown."""
     lines = printable(text).replace("\t", " ").split("\n")
     return " ".join(filter(None, map(str.strip, lines)))
 
@@ -30,7 +30,7 @@ def count(number: int, noun: str) -> str:
 
 
 def some(names: Sequence[str], separator: str = ", ") -> str:
-    """The first three, and how many more there are."""
+    """Lists the first three names, and says how many more there are."""
     shown = separator.join(names[:3])
     return f"{shown} and {len(names) - 3} more" if len(names) > 3 else shown
 
@@ -41,7 +41,7 @@ def one_of(names: Iterable[str]) -> str:
 
 
 def repeated(flag: str, values: Iterable[str]) -> list[str]:
-    """The words of a command that gives a flag once for each value."""
+    """Returns command-line arguments that give the flag once for each value."""
     return [word for value in values for word in (flag, value)]
 
 

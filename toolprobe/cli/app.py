@@ -45,7 +45,7 @@ def toolprobe(
 
 
 def main() -> None:
-    gc.set_threshold(50_000)  # a sweep holds many objects, and makes few cycles
+    gc.set_threshold(50_000)  # collect less often: a run has many objects, but few cycles
     try:
         app(prog_name="toolprobe")
     except ToolprobeError as error:

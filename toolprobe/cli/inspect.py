@@ -2,8 +2,7 @@ from typing import Annotated
 
 import typer
 
-from toolprobe.cli import options as o
-from toolprobe.cli.options import option
+from toolprobe.cli.options import AsJson, option
 from toolprobe.cli.output import new_page, show, show_json
 
 
@@ -21,7 +20,7 @@ def inspect(
     status: Annotated[
         int | None, option("--status", "Input", "The HTTP status, if the file does not say.", "N")
     ] = None,
-    as_json: o.AsJson = False,
+    as_json: AsJson = False,
 ) -> None:
     """Judge one logged reply, JSON or streamed, in any dialect. Sends nothing."""
     from toolprobe.reports.inspection import add_inspection

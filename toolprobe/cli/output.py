@@ -1,4 +1,4 @@
-"""Data to standard output, and everything else to standard error."""
+"""Writes data to standard output, and everything else to standard error."""
 
 import os
 import shutil
@@ -20,7 +20,7 @@ def new_page(stream: TextIO | None = None) -> Page:
 
 
 def show(content: Page | str, stream: TextIO | None = None) -> None:
-    """A reader that has gone away changes neither the run nor its exit code."""
+    """Writes the content. A closed pipe is ignored, so that it cannot change the exit code."""
     stream = stream or sys.stdout
     encoding = stream.encoding or "utf-8"
     try:

@@ -1,60 +1,18 @@
 import json
-from typing import Annotated
 
 import typer
 
-from toolprobe.cli import options as o
-from toolprobe.cli.options import option
+from toolprobe.cli.options import AsJson, with_settings
 from toolprobe.cli.output import new_page, show, show_json
+from toolprobe.settings import PickSettings
 
 
-def pick(
-    model: Annotated[
-        list[str] | None,
-        option("--model", "Selection", "The preferred model. Default: any. Repeatable.", "PATTERN"),
-    ] = None,
-    needs: Annotated[
-        list[str] | None,
-        option(
-            "--needs",
-            "Selection",
-            "A probe, tool or glob that must have passed. Default: smoke's gating probes.",
-            "PROBE",
-        ),
-    ] = None,
-    fallback: Annotated[
-        list[str] | None,
-        option("--fallback", "Selection", "Else the cheapest proven one of these.", "PATTERN"),
-    ] = None,
-    max_age: Annotated[
-        str, option("--max-age", "Selection", "Older verdicts do not count. Default: 7d.", "AGE")
-    ] = "7d",
-    dialect: o.DialectName = None,
-    stream: o.Stream = False,
-    reasoning: o.Reasoning = None,
-    base_url: Annotated[
-        str | None,
-        option("--base-url", "Connection", "The server. Default: the latest real run's.", "URL"),
-    ] = None,
-    demo: o.Demo = False,
-    results: o.Results = None,
-    as_json: o.AsJson = False,
-) -> None:
+@with_settings()
+def pick(settings: PickSettings, as_json: AsJson = False) -> None:
     """Name a model and the routes to it that are proven. Sends nothing."""
-    from toolprobe.picking import choose as picking
+    from toolprobe.picking.choose import choose
 
-    answer = picking.pick(
-        model or None,
-        needs=needs or None,
-        fallback=fallback or None,
-        max_age=max_age,
-        dialect=dialect,
-        stream=stream,
-        reasoning=reasoning,
-        base_url=base_url,
-        demo=demo,
-        results=results,
-    )
+    answer = choose(settings)
     if as_json:
         show_json(vars(answer))
     else:

@@ -2,17 +2,18 @@ import sys
 from pathlib import Path
 from typing import Annotated
 
-from toolprobe.cli import options as o
-from toolprobe.cli.options import option
+from toolprobe.cli.options import AsJson, RunId, option, with_settings
 from toolprobe.cli.output import new_page, show, tell
 from toolprobe.errors import ToolprobeError
 from toolprobe.reports import EXTENSIONS
 from toolprobe.reports.page import Page
+from toolprobe.settings import Settings
 from toolprobe.text import one_of
 
 
+@with_settings()
 def report(
-    run: o.RunId = None,
+    run: RunId = None,
     form: Annotated[
         str | None,
         option("--format", "Output", f"{one_of(EXTENSIONS)}.", "FORMAT"),
@@ -39,15 +40,16 @@ def report(
     demo: Annotated[
         bool, option("--demo", "Selection", "With --cache: the simulated one.")
     ] = False,
-    results: o.Results = None,
-    as_json: o.AsJson = False,
+    *,
+    settings: Settings,
+    as_json: AsJson = False,
 ) -> None:
     """Show a stored run, or all that is known. Sends nothing."""
     from toolprobe.reports.formats import choose_format, render_cache, render_run
     from toolprobe.services.connection import base_url_of
-    from toolprobe.store.layout import find_run, results_folder
+    from toolprobe.store.layout import find_run
 
-    folder, chosen = results_folder(results), choose_format("json" if as_json else form, output)
+    folder, chosen = settings.folder, choose_format("json" if as_json else form, output)
     page = Page(unicode=True) if output else new_page()
     if cache and run:
         raise ToolprobeError("--cache covers every run, so give no run's id with it.")

@@ -1,21 +1,21 @@
 import sys
+from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from toolprobe.cli import options as o
-from toolprobe.cli.options import option
+from toolprobe.cli.options import AsJson, option, with_settings
 from toolprobe.cli.output import new_page, show, show_json, tell
 from toolprobe.errors import ToolprobeError
+from toolprobe.settings import RunSettings
 
 if TYPE_CHECKING:
     from toolprobe.results.models import Run
-    from toolprobe.services.connection import Credentials
-    from toolprobe.settings import Options
 
 INTERRUPTED = 130
 
 
+@with_settings(after={"dry_run": "max_cost", "resume": "timeout"})
 def run(
     words: Annotated[
         list[str] | None,
@@ -25,100 +25,31 @@ def run(
             show_default=False,
         ),
     ] = None,
-    model: o.Models = None,
-    provider: o.Providers = None,
-    max_price: o.MaxPrice = None,
-    all_routes: Annotated[bool, option("--all", "Selection", "Every route.")] = False,
-    tools: Annotated[
-        str | None, option("--tools", "Probes", "Probe your own tools, from JSON or YAML.", "FILE")
-    ] = None,
-    probe: Annotated[
-        list[str] | None, option("--probe", "Probes", "Only this id or glob. Repeatable.", "ID")
-    ] = None,
-    trials: Annotated[int, option("--trials", "Probes", "Run each probe N times.", "N")] = 1,
-    require: Annotated[
-        str | None,
-        option("--require", "Acceptance", "The routes that must pass: all, any, N or N%.", "RULE"),
-    ] = None,
-    known_good: Annotated[
-        list[str] | None,
-        option(
-            "--known-good", "Acceptance", "Routes on which the edit probe gates too.", "PATTERN"
-        ),
-    ] = None,
-    baseline: Annotated[
-        str | None,
-        option(
-            "--baseline", "Acceptance", "Fail only on a regression from this run's JSON.", "FILE"
-        ),
-    ] = None,
-    dialect: o.DialectName = None,
-    stream: o.Stream = False,
-    reasoning: o.Reasoning = None,
-    max_cost: o.MaxCost = None,
+    *,
+    settings: RunSettings,
     dry_run: Annotated[
         bool, option("--dry-run", "Limits", "Show the routes and their cost, and stop.")
     ] = False,
-    concurrency: Annotated[
-        int | None,
-        option("--concurrency", "Limits", "The most requests in flight. Default: 16.", "N"),
-    ] = None,
-    timeout: o.Timeout = None,
     resume: Annotated[
         bool, option("--resume", "Limits", "Finish a stored run, by default the latest.")
     ] = False,
-    base_url: o.BaseUrl = None,
-    service: o.ServiceName = None,
-    api_key_env: o.ApiKeyEnv = None,
-    header: o.Headers = None,
-    demo: o.Demo = False,
-    results: o.Results = None,
-    as_json: o.AsJson = False,
+    as_json: AsJson = False,
 ) -> None:
     """Probe routes. With no selection, search for one that passes."""
+    from toolprobe.api import load_run
     from toolprobe.cli.progress import Display
     from toolprobe.cli.waiting import wait_for
-    from toolprobe.results.summary import summarise
     from toolprobe.runner import jobs
-    from toolprobe.services.connection import connect, reconnect
-    from toolprobe.services.selection import Selection
-    from toolprobe.settings import Options
-    from toolprobe.store.journal import read_journal
-    from toolprobe.store.layout import find_run, results_folder
 
-    options = Options(
-        suite=_suite_in(words or []),
-        tools=tools,
-        probes=probe or (),
-        selection=Selection(model or (), provider or (), max_price),
-        all_routes=all_routes,
-        require=require,
-        known_good=known_good or (),
-        baseline=baseline,
-        dialect=dialect,
-        stream=stream or None,
-        reasoning=reasoning,
-        trials=trials,
-        max_cost=max_cost,
-        concurrency=concurrency,
-        timeout=timeout,
-        results=results_folder(results),
-    )
+    suite = _suite_in(words or [])
+    settings = replace(settings, suite=suite)
+    if dry_run and resume:
+        raise ToolprobeError("--dry-run previews a new run, so it cannot go with --resume.")
+    if dry_run:
+        _preview(settings, as_json=as_json)
+        return
     display = Display()
-    if resume:
-        if dry_run:
-            raise ToolprobeError("--dry-run previews a new run, so it cannot go with --resume.")
-        stored = read_journal(find_run(options.results, options.suite))
-        credentials = reconnect(
-            stored.plan.connection, base_url, api_key_env, header or (), demo=demo
-        )
-        job = jobs.resume(stored, options, credentials, display)
-    else:
-        credentials = connect(base_url, service, api_key_env, header or (), demo=demo)
-        if dry_run:
-            _preview(options, credentials, as_json=as_json)
-            return
-        job = jobs.start(options, credentials, display)
+    job = jobs.resume(settings, suite, display) if resume else jobs.start(settings, display)
     try:
         with display:
             result = wait_for(job)
@@ -126,7 +57,7 @@ def run(
         tell("Interrupted.", "inconclusive")
         if display.run:
             tell("What finished is stored.", "inconclusive")
-            _report(summarise(read_journal(find_run(options.results, display.run))), as_json)
+            _report(load_run(display.run, results=settings.results), as_json)
         raise typer.Exit(INTERRUPTED) from None
     _report(result, as_json)
     raise typer.Exit(result.exit_code)
@@ -139,17 +70,17 @@ def _suite_in(words: list[str]) -> str | None:
     return rest[0] if rest else None
 
 
-def _preview(options: "Options", credentials: "Credentials", *, as_json: bool) -> None:
+def _preview(settings: RunSettings, *, as_json: bool) -> None:
     from toolprobe.cli.waiting import wait_for
     from toolprobe.reports.preview import add_preview, preview_json
     from toolprobe.runner import jobs
 
-    preview = wait_for(jobs.preview(options, credentials))
+    plan, estimates = wait_for(jobs.preview(settings))
     if as_json:
-        show_json(preview_json(preview.plan, preview.estimates))
+        show_json(preview_json(plan, estimates))
     else:
         page = new_page()
-        add_preview(page, preview.plan, preview.estimates)
+        add_preview(page, plan, estimates)
         show(page)
 
 

@@ -14,7 +14,7 @@ from toolprobe.results.summary import summarise_route
 from toolprobe.services.connection import Credentials
 from toolprobe.services.route import Route
 from toolprobe.services.selection import matches
-from toolprobe.settings import Options
+from toolprobe.settings import RunSettings
 from toolprobe.store import history
 from toolprobe.store.cache import open_cache
 from toolprobe.store.journal import Journal
@@ -61,7 +61,7 @@ async def explain(
     route: Route,
     failed: ProbeResult,
     credentials: Credentials,
-    options: Options,
+    options: RunSettings,
     say: Callable[[str], None],
 ) -> Explanation:
     credentials.require_key()

@@ -1,4 +1,4 @@
-"""Which probes, with which content, `pick --needs` asks for."""
+"""Resolves `pick --needs` patterns to probes and the digests of their content."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -14,21 +14,21 @@ from toolprobe.suite.tool_files import TOOL_PREFIX
 @dataclass
 class Needs:
     required: dict[str, str] = field(default_factory=dict)
-    """Each probe's fingerprint."""
-    earlier: dict[str, str] = field(default_factory=dict)
-    """Probes that come first. When one fails the others are skipped, and their passes go stale."""
+    """The digest of each probe that must have passed."""
+    prerequisites: dict[str, str] = field(default_factory=dict)
+    """The gating probes of earlier stages. A newer failure of one cancels a required pass."""
     suites: dict[tuple[str, ...], list[str]] = field(default_factory=dict)
-    """The probes, by the arguments of `run` that load them."""
+    """The required probes, grouped by the arguments of `run` that load their suite."""
     unknown: str = ""
-    """A sentence on a probe that was never run."""
+    """The message to show if a pattern matches no known probe."""
 
 
 def resolve_needs(patterns: Sequence[str], cache: Cache, base_url: str) -> Needs:
-    """A built-in id means its built-in content, and any other id the content last run."""
+    """Resolves built-in ids to the shipped probes, and other ids to the version last run."""
     smoke = builtin.gating("smoke")
     if not patterns:
         return Needs(smoke, {}, {("smoke",): list(smoke)})
-    needs, planned = Needs(earlier=smoke), cache.planned(base_url)
+    needs, planned = Needs(prerequisites=smoke), cache.planned(base_url)
     for pattern in patterns:
         found = _add_builtin(needs, pattern)
         if pattern not in found:
@@ -45,7 +45,7 @@ def resolve_needs(patterns: Sequence[str], cache: Cache, base_url: str) -> Needs
     return needs
 
 
-def _named(pattern: str, probe: str) -> bool:
+def _matches(pattern: str, probe: str) -> bool:
     return probe == pattern or fnmatchcase(probe, pattern)
 
 
@@ -65,13 +65,13 @@ def _add_builtin(needs: Needs, pattern: str) -> list[str]:
 
 
 def _add_last_run(needs: Needs, pattern: str, planned: list[Planned], cache: Cache) -> list[str]:
-    """A run narrowed by --probe held only part of its suite, so earlier runs supply the rest."""
+    """Adds matches from the suite last run. Older runs supply the probes that --probe left out."""
     source: tuple[str, ...] | None = None
     suite: dict[str, Planned] = {}
     for run, group in groupby(planned, lambda each: each.run):
         rows, origin = list(group), tuple(cache.origin(run))
         loads = origin[: origin.index("--probe")] if "--probe" in origin else origin
-        if source is None and any(_named(pattern, each.probe) for each in rows):
+        if source is None and any(_matches(pattern, each.probe) for each in rows):
             source = loads
         if loads == source:
             suite |= {each.probe: each for each in rows if each.probe not in suite}
@@ -81,11 +81,11 @@ def _add_last_run(needs: Needs, pattern: str, planned: list[Planned], cache: Cac
 
 
 def _add(needs: Needs, pattern: str, suite: list[Planned], origin: tuple[str, ...]) -> list[str]:
-    found = [each for each in suite if _named(pattern, each.probe)]
+    found = [each for each in suite if _matches(pattern, each.probe)]
     for each in found:
         if each.probe not in needs.required:
             needs.required[each.probe] = each.digest
             needs.suites.setdefault(origin, []).append(each.probe)
     last_stage = max((each.stage for each in found), default=0)
-    needs.earlier |= {e.probe: e.digest for e in suite if e.gating and e.stage < last_stage}
+    needs.prerequisites |= {e.probe: e.digest for e in suite if e.gating and e.stage < last_stage}
     return [each.probe for each in found]

@@ -1,4 +1,4 @@
-"""Asks a service what it offers, and says plainly why it could not be asked."""
+"""Fetches a service's models and routes, and turns each failure into a clear error."""
 
 import asyncio
 from collections.abc import Callable
@@ -27,7 +27,7 @@ class NotFoundError(ToolprobeError):
     """The server has no such path."""
 
 
-class Listing:
+class CatalogueClient:
     def __init__(self, client: Client) -> None:
         self._client = client
         self._slots = asyncio.Semaphore(_IN_FLIGHT)
@@ -48,7 +48,7 @@ class Listing:
             return Catalogue([Route(model) for model in models], models)
 
     async def _check_version_path(self) -> None:
-        """Raises if the base URL only lacks its /v1, the commonest mistake in one."""
+        """Raises if the base URL would work with /v1 added, which is a common mistake."""
         base = self._client.connection.base_url
         if not base.endswith("/v1"):
             response = await self._client.get("/v1/models")
@@ -69,19 +69,19 @@ class Listing:
         for attempt in range(_ATTEMPTS):
             async with self._slots:
                 response = await self._client.get(path)
-            passing = _is_passing(response.status)
-            broke = response.failure and response.failure.kind == "reset"
+            transient = _is_transient(response.status)
+            was_reset = response.failure and response.failure.kind == "reset"
             delay = retries.delay(attempt, response.retry_after)
             if (
-                not (passing or broke)
+                not (transient or was_reset)
                 or attempt + 1 == _ATTEMPTS
                 or delay > retries.MAX_BACKOFF / 2
             ):
                 break
             await asyncio.sleep(delay)
-        return self._read(path, response)
+        return self._parse(path, response)
 
-    def _read(self, path: str, response: Response) -> Json:
+    def _parse(self, path: str, response: Response) -> Json:
         client = self._client
         base = client.connection.base_url
         url = base + path.partition("?")[0]
@@ -91,7 +91,7 @@ class Listing:
                 raise UnreachableError(f"{message} Is the server running, and --base-url right?")
             raise OutageError(message)
         text = response.body.decode("utf-8-sig", errors="replace")
-        if path == "/key":  # it names the account, which a later reply may repeat
+        if path == "/key":  # this reply names the account, so redact that name from later ones
             client.redact.learn(text)
         try:
             value = loads_envelope(text)
@@ -110,7 +110,7 @@ class Listing:
         hint = "Check --base-url" + ("." if base.endswith("/v1") else "; most end in /v1.")
         if status == 401 or (status == 403 and body):
             raise KeyRefusedError(client, detail)
-        if _is_passing(status):
+        if _is_transient(status):
             keyless = status == 500 and not client.connection.key_variable
             hint = f"If it wants a key, set {FALLBACK_KEY}." if keyless else "Try again later."
             raise OutageError(f"{url} failed ({detail}). {hint}")
@@ -121,9 +121,9 @@ class Listing:
             raise ToolprobeError(f"{url} redirects to {target}, which is not followed. {hint}")
         problem = NotFoundError if status in (404, 405) else ToolprobeError
         message = f"{url} failed ({detail})."
-        # A deeper path is asked only once the base URL has proved right.
+        # Deeper paths are requested only after the base URL has worked, so they need no hint.
         raise problem(f"{message} {hint}" if path.count("/") == 1 else message)
 
 
-def _is_passing(status: int) -> bool:
+def _is_transient(status: int) -> bool:
     return status in (408, 429) or status >= 500

@@ -1,4 +1,4 @@
-"""What a plan should cost, and what it could, from the endpoints' prices."""
+"""Estimates a plan's expected and worst cost from the endpoints' prices."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -16,7 +16,7 @@ _BYTES_PER_TOKEN = 4
 _TEMPLATE_TOKENS = 40
 _TURN_BYTES = 400
 _ENVELOPE_BYTES = 600
-_THOUGHT_TOKENS = 150
+_REASONING_TOKENS = 150
 
 
 @dataclass(frozen=True)
@@ -24,11 +24,11 @@ class Estimate:
     requests: int = 0
     prompt_tokens: int = 0
     expected: float = 0
-    """If each probe passes at the first try."""
+    """The cost if each probe passes at the first try."""
     worst: float = 0
-    """If each of those requests also used its whole reservation. Retries come on top."""
+    """The cost if each of those requests uses its whole reservation. Retries are extra."""
     unpriced: int = 0
-    """Routes that the costs leave out."""
+    """The number of routes that have no prices, which the costs leave out."""
 
 
 def total(estimates: Iterable[Estimate]) -> Estimate:
@@ -43,44 +43,44 @@ def total(estimates: Iterable[Estimate]) -> Estimate:
 
 
 @dataclass(frozen=True)
-class _Shape:
+class _ProbeSize:
     case: Case
     size: int
-    legs: int
+    turns: int
     output: int
 
     @classmethod
-    def of(cls, case: Case) -> "_Shape":
+    def of(cls, case: Case) -> "_ProbeSize":
         probe = case.probe
         arguments = dumps([call.arguments for call in probe.calls])
         if probe.workspace:
-            legs = min(3, probe.workspace.max_turns)
+            turns = min(3, probe.workspace.max_turns)
         elif probe.calls and probe.result != "none":
-            legs = 2 + arguments.count(CODE) if probe.parallel else 1 + len(probe.calls)
+            turns = 2 + arguments.count(CODE) if probe.parallel else 1 + len(probe.calls)
         else:
-            legs = 1
-        return cls(case, prompt_size(case), legs, 20 + len(arguments) // 3)
+            turns = 1
+        return cls(case, prompt_size(case), turns, 20 + len(arguments) // 3)
 
 
 class Estimator:
     def __init__(self, plan: Plan) -> None:
         self._plan = plan
-        self._shapes = [_Shape.of(c) for c in plan.suite.cases().values() if not c.probe.skip]
+        self._sizes = [_ProbeSize.of(c) for c in plan.suite.cases().values() if not c.probe.skip]
 
     def route(self, route: Route, done: dict[str, int] | None = None) -> Estimate:
-        """`done` counts the trials that each probe already has."""
+        """Estimates one route's remaining cost. `done` counts each probe's finished trials."""
         plan, quirks = self._plan, Quirks.of(route, self._plan.mode)
         requests = tokens = 0
         expected = worst = 0.0
-        for shape in self._shapes if not route.problem else []:
-            probe = shape.case.probe
+        for sized in self._sizes if not route.problem else []:
+            probe = sized.case.probe
             trials = max(plan.trials, gate.SCREENING if plan.guards(route, probe) else 0)
             trials = max(0, trials - (done or {}).get(probe.id, 0))
-            for leg in range(shape.legs if trials else 0):
-                size = shape.size + leg * _TURN_BYTES
+            for turn in range(sized.turns if trials else 0):
+                size = sized.size + turn * _TURN_BYTES
                 prompt = size // _BYTES_PER_TOKEN + _TEMPLATE_TOKENS
-                output = (20 if leg else shape.output) + _THOUGHT_TOKENS * bool(quirks.least_cap)
-                cap = max(probe.max_tokens, quirks.least_cap, LATER_CAP * bool(leg))
+                output = (20 if turn else sized.output) + _REASONING_TOKENS * bool(quirks.least_cap)
+                cap = max(probe.max_tokens, quirks.least_cap, LATER_CAP * bool(turn))
                 most = worst_case(route, size + _ENVELOPE_BYTES, cap if quirks.capped else None)
                 requests += trials
                 tokens += trials * prompt

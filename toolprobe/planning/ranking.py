@@ -1,4 +1,4 @@
-"""Which routes to try, and in what order, when the user selects none."""
+"""Chooses which routes to try, and in what order, when the user selects none."""
 
 import math
 from collections import Counter
@@ -11,10 +11,9 @@ MOST_ROUTES = 10
 
 
 def candidates(routes: list[Route], suite: Suite, known: history.Latest) -> list[Route]:
-    """Proven routes, those that passed the most first; then the cheapest healthy ones, from
-    different providers; and last those that are known to fail."""
+    """Ranks proven routes first, then cheap untested ones from varied providers, then the rest."""
     gating = [probe.id for probe in suite.probes if probe.gating is True]
-    turns: Counter[str] = Counter()
+    per_host: Counter[str] = Counter()
 
     def rank(route: Route) -> tuple[int, int]:
         verdicts = known.get(route.id, {})
@@ -23,8 +22,8 @@ def candidates(routes: list[Route], suite: Suite, known: history.Latest) -> list
             return 0, -sum(each.outcome == "pass" for each in verdicts.values())
         if verdict or route.healthy is False:
             return 3 if verdict else 2, 0
-        turns[route.host] += 1
-        return 1, turns[route.host]
+        per_host[route.host] += 1
+        return 1, per_host[route.host]
 
     by_price = sorted(routes, key=lambda r: r.prices.of(5, 1) if r.prices else math.inf)
     return sorted(by_price, key=rank)[:MOST_ROUTES]
