@@ -39,6 +39,7 @@ def run(
     from toolprobe.api import load_run
     from toolprobe.cli.progress import Display
     from toolprobe.cli.waiting import wait_for
+    from toolprobe.reports.preview import add_preview, preview_json
     from toolprobe.runner import jobs
 
     suite = _suite_in(words or [])
@@ -46,7 +47,13 @@ def run(
     if dry_run and resume:
         raise ToolprobeError("--dry-run previews a new run, so it cannot go with --resume.")
     if dry_run:
-        _preview(settings, as_json=as_json)
+        plan, estimates = wait_for(jobs.preview(settings))
+        if as_json:
+            show_json(preview_json(plan, estimates))
+        else:
+            page = new_page()
+            add_preview(page, plan, estimates)
+            show(page)
         return
     display = Display()
     job = jobs.resume(settings, suite, display) if resume else jobs.start(settings, display)
@@ -68,20 +75,6 @@ def _suite_in(words: list[str]) -> str | None:
     if len(rest) > 1:
         raise ToolprobeError(f"run takes one suite, not {len(rest)}. Put quotes around a pattern.")
     return rest[0] if rest else None
-
-
-def _preview(settings: RunSettings, *, as_json: bool) -> None:
-    from toolprobe.cli.waiting import wait_for
-    from toolprobe.reports.preview import add_preview, preview_json
-    from toolprobe.runner import jobs
-
-    plan, estimates = wait_for(jobs.preview(settings))
-    if as_json:
-        show_json(preview_json(plan, estimates))
-    else:
-        page = new_page()
-        add_preview(page, plan, estimates)
-        show(page)
 
 
 def _report(result: "Run", as_json: bool) -> None:

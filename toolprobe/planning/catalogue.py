@@ -69,14 +69,10 @@ class CatalogueClient:
         for attempt in range(_ATTEMPTS):
             async with self._slots:
                 response = await self._client.get(path)
-            transient = _is_transient(response.status)
             was_reset = response.failure and response.failure.kind == "reset"
             delay = retries.delay(attempt, response.retry_after)
-            if (
-                not (transient or was_reset)
-                or attempt + 1 == _ATTEMPTS
-                or delay > retries.MAX_BACKOFF / 2
-            ):
+            give_up = attempt + 1 == _ATTEMPTS or delay > retries.MAX_BACKOFF / 2
+            if give_up or not (was_reset or _is_transient(response.status)):
                 break
             await asyncio.sleep(delay)
         return self._parse(path, response)
