@@ -4,11 +4,10 @@ import json
 
 import pytest
 
-from tests.support.samples import NAMES, WANT, rendered, verdict
+from tests.support.samples import NAMES, judge, rendered, verdict
 from toolprobe.dialects import DIALECTS
 from toolprobe.dialects.decoder import decode
 from toolprobe.dialects.reply import Usage
-from toolprobe.judge.exchange import judge
 
 
 def read(dialect, body, status=200):
@@ -33,7 +32,7 @@ def read(dialect, body, status=200):
 def test_each_shape_of_error_gives_its_sentence_and_cause(dialect, status, body, cause):
     reply = read(dialect, body, status)
     assert reply.error.message.endswith("Sorry.")
-    assert judge(reply, WANT).cause == cause
+    assert judge(reply).cause == cause
 
 
 @pytest.mark.parametrize(

@@ -8,12 +8,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.support.samples import NAMES, WANT, rendered, verdict
+from tests.support.samples import NAMES, judge, rendered, verdict
 from toolprobe.dialects import DIALECTS
 from toolprobe.dialects.decoder import Decoder, decode
 from toolprobe.jsondata import encode
 from toolprobe.judge.causes import Cause
-from toolprobe.judge.exchange import Expectation, judge
+from toolprobe.judge.exchange import judge_exchange
 
 every_form = pytest.mark.parametrize(
     ("dialect", "stream"), [(name, stream) for name in NAMES for stream in (False, True)]
@@ -67,8 +67,7 @@ def fed(dialect, pieces):
 
 def assert_is_judged(dialect, data, status=200):
     reply = decode(DIALECTS[dialect], data, status)
-    for want in (WANT, Expectation()):
-        finding = judge(reply, want)
+    for finding in (judge(reply), judge_exchange(None, reply)):
         assert isinstance(finding.cause, Cause) if finding else (reply.error is None)
     assert isinstance(json.loads(encode(reply.turn)), list)
 
@@ -88,7 +87,7 @@ def test_one_byte_at_a_time_with_padding_and_any_line_end(dialect, stream, newli
     data = b"\xef\xbb\xbf \n" + plain.replace(b"\n", newline)
     reply = fed(dialect, [bytes([byte]) for byte in data])
     assert reply == fed(dialect, [plain])
-    assert judge(reply, WANT) is None
+    assert judge(reply) is None
 
 
 @every_form

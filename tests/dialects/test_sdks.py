@@ -7,8 +7,8 @@ import pytest
 from tests.support.samples import HEALTHY, NAMES, TOOL
 from tests.support.sdks import ASK
 from toolprobe.dialects import DIALECTS
-from toolprobe.dialects.base import Request
 from toolprobe.dialects.decoder import decode
+from toolprobe.dialects.request import Request
 
 
 @pytest.mark.parametrize("stream", [False, True])

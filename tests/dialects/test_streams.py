@@ -7,7 +7,6 @@ from tests.support.samples import (
     LIMA,
     OSLO,
     START,
-    WANT,
     added,
     block,
     chat,
@@ -15,6 +14,7 @@ from tests.support.samples import (
     delta,
     done,
     item,
+    judge,
     messages,
     more,
     opening,
@@ -25,7 +25,6 @@ from tests.support.samples import (
 )
 from toolprobe.dialects import DIALECTS
 from toolprobe.dialects.decoder import decode
-from toolprobe.judge.exchange import judge
 
 HEAD, TAIL = OSLO[:7], OSLO[7:]
 NESTED = ['{"city": ', '{"name": "Oslo"}']
@@ -98,7 +97,7 @@ ORDINARY = {
 def test_ordinary_streaming_passes_with_no_note(case):
     reply = reply_to(case[0])
     assert [call.text for call in reply.calls] == case[1]
-    assert (judge(reply, WANT), reply.notes) == (None, [])
+    assert (judge(reply), reply.notes) == (None, [])
 
 
 SURVIVABLE = {
@@ -120,7 +119,7 @@ SURVIVABLE = {
 @pytest.mark.parametrize("words", SURVIVABLE)
 def test_a_deviation_that_clients_survive_is_a_note(words):
     reply = reply_to(SURVIVABLE[words])
-    assert judge(reply, WANT) is None
+    assert judge(reply) is None
     assert [words in note for note in reply.notes] == [True]
 
 

@@ -2,9 +2,9 @@
 
 import pytest
 
-from toolprobe.dialects.base import Tool
 from toolprobe.dialects.reply import Call, Reply
-from toolprobe.judge.exchange import Expectation, judge
+from toolprobe.dialects.request import Request, Tool
+from toolprobe.judge.exchange import Expectation, judge_exchange
 
 NAMES = ["fetch_weather", "Bash", "mcp__maps__route-plan"]
 ARGS = '{"city": "Lima"}'
@@ -86,7 +86,9 @@ def filled(template, name=NAMES[0]):
 
 
 def cause(reply, name=NAMES[0], **more):
-    finding = judge(reply, Expectation(tools={name: Tool(name)}, **more))
+    finding = judge_exchange(
+        Request(tools=[Tool(name)], cap=more.pop("cap", None)), reply, Expectation(**more)
+    )
     return finding and finding.cause
 
 
@@ -101,7 +103,7 @@ def test_a_leak_is_found_under_any_name_alone_after_words_or_in_reasoning(templa
 
 @pytest.mark.parametrize("kind", [kind for kind in KNOWN if kind != "pythonic"])
 def test_known_markup_is_found_without_the_request(kind):
-    assert judge(Reply(filled(KNOWN[kind])), Expectation()).cause == "leaked-call"
+    assert judge_exchange(None, Reply(filled(KNOWN[kind]))).cause == "leaked-call"
 
 
 @pytest.mark.parametrize("template", PROSE, ids=lambda text: text[:40])

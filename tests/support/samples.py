@@ -6,14 +6,14 @@ import re
 from toolprobe.demo.render import fit, render
 from toolprobe.demo.turn import Answer, TurnRequest
 from toolprobe.dialects import DIALECTS
-from toolprobe.dialects.base import Tool
 from toolprobe.dialects.decoder import decode
-from toolprobe.judge.exchange import Expectation, judge
+from toolprobe.dialects.request import Request, Tool
+from toolprobe.judge.exchange import Expectation, judge, judge_exchange
 
 NAMES = list(DIALECTS)
 SCHEMA = {"type": "object", "properties": {"city": {"type": "string"}}, "required": ["city"]}
 TOOL = Tool("forecast", "Gives the weather.", SCHEMA)
-WANT = Expectation(tools={TOOL.name: TOOL}, needs_call=True)
+REQUEST = Request(tools=[TOOL])
 OSLO, LIMA = '{"city": "Oslo"}', '{"city": "Lima"}'
 HEALTHY = Answer(
     "Looking up both.",
@@ -34,9 +34,14 @@ def rendered(dialect, stream, answer=HEALTHY):
     return _ESCAPES.sub(lambda found: json.loads(f'"{found[0]}"'), text).encode()
 
 
-def verdict(dialect, data, want=WANT):
+def judge(reply):
+    """Judges a reply to a request that offered the forecast tool and needs a call."""
+    return judge_exchange(REQUEST, reply, Expectation(needs_call=True))
+
+
+def verdict(dialect, data):
     """The cause, or "pass"."""
-    finding = judge(decode(DIALECTS[dialect], data), want)
+    finding = judge(decode(DIALECTS[dialect], data))
     return finding.cause if finding else "pass"
 
 

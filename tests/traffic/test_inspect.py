@@ -11,7 +11,7 @@ from tests.support.command import KEY, toolprobe
 from tests.support.samples import HEALTHY, NAMES, SCHEMA, TOOL, rendered
 from toolprobe.demo.turn import Answer
 from toolprobe.dialects import DIALECTS
-from toolprobe.dialects.base import Request
+from toolprobe.dialects.request import Request
 
 HEADERS = "HTTP/1.1 100 Continue\n\nHTTP/2 200 \ndate: today\nx-id: 7\n\n"
 SAVED = {

@@ -1,4 +1,4 @@
-"""The wire formats: pure encoders, and decoders that give one kind of `Reply`."""
+"""The three wire formats. Each encodes and parses requests, and decodes replies, without I/O."""
 
 from typing import Any
 
@@ -12,6 +12,11 @@ DIALECTS: dict[str, Dialect] = {d.name: d for d in (Chat(), Messages(), Response
 
 
 def history_in(request: Json) -> Any:
-    """The conversation in a request's body, whatever its dialect."""
+    """Returns the conversation in a request's body, whatever its dialect."""
     keys = (dialect.history_key for dialect in DIALECTS.values())
     return next((request[key] for key in keys if key in request), None)
+
+
+def dialect_of_request(body: Json) -> Dialect | None:
+    """Returns the dialect that a request's body is written in, where the body shows it."""
+    return next((d for d in reversed(DIALECTS.values()) if d.recognises_request(body)), None)

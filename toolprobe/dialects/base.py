@@ -1,56 +1,13 @@
-"""What a dialect must provide, and the request that every dialect can encode."""
+"""The interface that each dialect implements, and the helpers that they share."""
 
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from functools import cached_property
-from typing import Any, ClassVar, Literal
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any, ClassVar
 
 from toolprobe.dialects.reply import Reply
-from toolprobe.jsondata import Json, as_dicts, as_text, encode, loads
-
-Choice = Literal["auto", "required", "named", "none"]
-
-
-@dataclass(frozen=True)
-class Tool:
-    name: str
-    description: str = ""
-    parameters: Json = field(default_factory=lambda: {"type": "object", "properties": {}})
-    strict: bool = False
-
-    @cached_property
-    def size(self) -> int:
-        """Roughly, in bytes, as a request carries it."""
-        return len(encode([self.name, self.description, self.parameters])) + 55
-
-
-@dataclass(frozen=True)
-class Result:
-    """What a tool returned. Several parts are sent as a list of text blocks."""
-
-    call_id: Any
-    parts: Sequence[str]
-    error: bool = False
-
-
-@dataclass(frozen=True)
-class Request:
-    """One request. A field that is None is left out."""
-
-    model: str = ""
-    system: str = ""
-    history: Sequence[Json] = ()
-    tools: Sequence[Tool] = ()
-    choice: Choice | None = None
-    named: str = ""
-    cap: int | None = None
-    temperature: float | None = None
-    effort: str | None = None
-    stream: bool = False
-    one_at_a_time: bool = False
-    response_schema: Json | None = None
+from toolprobe.dialects.request import Request, Result, parse_choice, parse_tools
+from toolprobe.jsondata import Json, as_count, as_dict, as_dicts, as_text, loads
 
 
 class Assembler(ABC):
@@ -58,7 +15,6 @@ class Assembler(ABC):
 
     def __init__(self) -> None:
         self.ended = False
-        """The terminal event has come."""
         self.faults: list[str] = []
         self.notes: list[str] = []
 
@@ -69,13 +25,13 @@ class Assembler(ABC):
     def body(self) -> Json: ...
 
     def unnamed_event(self) -> None:  # noqa: B027
-        """Called for an event with no `event:` line, which some dialects need."""
+        """Handles an event that has no `event:` line, which some dialects require."""
 
     def done_marker(self) -> None:  # noqa: B027
-        """Called for `data: [DONE]`, which ends a stream in some dialects only."""
+        """Handles `data: [DONE]`, which ends a stream in some dialects only."""
 
     def may_end(self) -> bool:
-        """Whether a stream that closes here, between two events, is whole."""
+        """Returns whether a stream that closes here, between two events, is complete."""
         return self.ended
 
 
@@ -84,27 +40,53 @@ class Dialect(ABC):
 
     name: str
     path: str
-    """Under the base URL."""
     history_key: str
-    """The key of a request that holds the conversation."""
     cap_keys: tuple[str, ...]
-    """The key that `encode` gives the token cap, then any that some servers want in its place."""
+    """The usual key for the token cap, followed by any that some servers want in its place."""
+    optional_keys: tuple[str, ...] = ("temperature",)
+    """Keys that `encode` adds and that a request works without."""
+    privacy_keys: tuple[str, ...] = ()
+    """Optional keys that protect the user, so they are dropped only if an error names them."""
     headers: ClassVar[Mapping[str, str]] = {}
 
     @abstractmethod
     def encode(self, request: Request) -> Json: ...
 
+    def adapt(self, body: Json, cap_key: str, omitted: Collection[str]) -> Json:
+        """Drops the omitted keys, and respells the token cap if this dialect knows `cap_key`."""
+        respelled = {self.cap_keys[0]: cap_key} if cap_key in self.cap_keys else {}
+        return {respelled.get(k, k): v for k, v in body.items() if k not in omitted}
+
+    @abstractmethod
+    def recognises_request(self, body: Json) -> bool: ...
+
+    def parse_request(self, body: Json) -> Request:
+        """Reads the parts of a request's body that decide whether a reply is right."""
+        tools, history = as_dicts(body.get("tools")), body.get(self.history_key)
+        choice, named = parse_choice(body.get("tool_choice"), tools)
+        serial = as_dict(body.get("tool_choice")).get("disable_parallel_tool_use") is True
+        return Request(
+            model=as_text(body.get("model")),
+            history=[self.say("user", history)] if isinstance(history, str) else as_dicts(history),
+            tools=parse_tools(tools),
+            choice=choice,
+            named=named,
+            cap=next(filter(None, (as_count(body.get(key)) for key in self.cap_keys)), None),
+            stream=body.get("stream") is True,
+            one_at_a_time=serial or body.get("parallel_tool_calls") is False,
+        )
+
     @abstractmethod
     def results(self, results: Sequence[Result]) -> list[Json]:
-        """The history entries that answer a turn's calls."""
+        """Returns the history entries that answer a turn's calls."""
 
     @abstractmethod
     def recognises(self, payload: Json) -> bool:
-        """Whether a body or a stream's event is in this dialect."""
+        """Returns whether a reply's body, or an event of its stream, is in this dialect."""
 
     @abstractmethod
     def is_reply(self, body: Json) -> bool:
-        """Whether a body is a whole reply in this dialect, and not just one event of a stream."""
+        """Returns whether a body is a whole reply, as opposed to one event of a stream."""
 
     @abstractmethod
     def read(self, body: Json) -> Reply: ...
@@ -114,7 +96,7 @@ class Dialect(ABC):
 
     @abstractmethod
     def call_entries(self, turn: list[Json]) -> list[tuple[Json, str]]:
-        """Each call in a turn, with the key that holds its id."""
+        """Returns each call in a turn, with the key that holds its id."""
 
     def say(self, role: str, text: str) -> Json:
         return {"role": role, "content": text}
@@ -130,11 +112,6 @@ def content_of(result: Result, kind: str) -> str | list[Json]:
     return [{"type": kind, "text": part} for part in result.parts]
 
 
-def text_in(content: Any) -> str:
-    """The text of a string, or of a list of text blocks."""
-    return as_text(content) or "".join(as_text(part.get("text")) for part in as_dicts(content))
-
-
 def parses(text: str) -> bool:
     try:
         loads(text)
@@ -144,7 +121,7 @@ def parses(text: str) -> bool:
 
 
 def _is_unfinished(text: str) -> bool:
-    """Whether the text is sound JSON as far as it goes."""
+    """Returns whether the text is valid JSON as far as it goes."""
     try:
         loads(text)
     except json.JSONDecodeError as error:
@@ -155,7 +132,7 @@ def _is_unfinished(text: str) -> bool:
 
 
 def fragment_fault(fragments: Sequence[str]) -> str | None:
-    """How argument fragments went wrong, where the fragments themselves show it."""
+    """Describes what is wrong with streamed argument fragments, if they show a known fault."""
     pieces = [piece for piece in fragments if piece]
     if len(pieces) < 2 or parses("".join(pieces)):
         return None

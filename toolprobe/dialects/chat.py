@@ -5,19 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from toolprobe.dialects.base import (
-    Assembler,
-    Dialect,
-    Request,
-    Result,
-    Tool,
-    content_of,
-    fragment_fault,
-    parses,
-    present,
-    text_in,
-)
+from toolprobe.dialects.base import Assembler, Dialect, content_of, fragment_fault, parses, present
 from toolprobe.dialects.reply import Call, Failure, Reply, Usage, error_in
+from toolprobe.dialects.request import Request, Result, Tool, text_in
 from toolprobe.jsondata import Json, as_count, as_dict, as_dicts, as_text, dumps
 
 _TEXT_FIELDS = ("content", "refusal", "reasoning", "reasoning_content", "reasoning_text")
@@ -28,6 +18,7 @@ class Chat(Dialect):
     path = "/chat/completions"
     history_key = "messages"
     cap_keys = ("max_tokens", "max_completion_tokens")
+    optional_keys = ("temperature", "stream_options")
 
     def encode(self, request: Request) -> Json:
         system = [self.say("system", request.system)] if request.system else []
@@ -53,6 +44,9 @@ class Chat(Dialect):
             {"role": "tool", "tool_call_id": result.call_id, "content": content_of(result, "text")}
             for result in results
         ]
+
+    def recognises_request(self, body: Json) -> bool:
+        return any("function" in tool for tool in as_dicts(body.get("tools")))
 
     def recognises(self, payload: Json) -> bool:
         return self.is_reply(payload) or "delta" in _first_choice(payload)

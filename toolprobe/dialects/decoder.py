@@ -23,7 +23,7 @@ MAX_REPLY = 8_000_000
 MAX_EVENTS = 100_000
 MAX_CALLS = 1_000
 MAX_NODES = 500_000
-"""Objects and arrays. Each costs far more memory than the bytes that spell it."""
+"""The most objects and arrays in a reply. Each takes far more memory than its text does."""
 _STREAM_STARTS = (b"data:", b"event:", b"id:", b"retry:", b":")
 _PADDING = b" \t\r\n\xef\xbb\xbf"  # keep-alive whitespace, and a byte-order mark
 
@@ -47,7 +47,7 @@ class Decoder:
 
     @property
     def ended(self) -> bool:
-        """The stream's last event has come or a limit is passed, so no more need be read."""
+        """Returns whether the stream's last event has come, or a size limit has been passed."""
         return self._assembler.ended or bool(self._passed_limit)
 
     def feed(self, chunk: bytes) -> None:
@@ -169,7 +169,7 @@ class Decoder:
         return reply
 
     def _read(self, body: Json) -> Reply:
-        """The dialect's reading, with what gateways add to every dialect."""
+        """Reads a body in the dialect, and adds the fields that gateways put in every dialect."""
         reply = self._dialect.read(body)
         metadata = as_dict(body.get("openrouter_metadata"))
         endpoints = as_dicts(as_dict(metadata.get("endpoints")).get("available"))
@@ -191,7 +191,7 @@ def _cost(usage: dict[str, Any]) -> float | None:
 
 
 def describe(text: str) -> str:
-    """Stands in for a body that is not JSON."""
+    """Describes a body that is not JSON, for use in an error message."""
     if re.match(r"\s*<(!doctype|html|head|body|\?xml)", text, re.I):
         title = re.search(r"<(?:title|h1)>([^<]{1,200})", text, re.I)
         return f'an HTML page titled "{title[1].strip()}"' if title else "an HTML page"

@@ -3,17 +3,9 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from toolprobe.dialects.base import (
-    Assembler,
-    Dialect,
-    Request,
-    Result,
-    content_of,
-    fragment_fault,
-    present,
-    text_in,
-)
+from toolprobe.dialects.base import Assembler, Dialect, content_of, fragment_fault, present
 from toolprobe.dialects.reply import Call, Reply, Usage
+from toolprobe.dialects.request import Request, Result, text_in
 from toolprobe.jsondata import Json, as_count, as_dict, as_dicts, as_text, dumps, loads
 
 VERSION_HEADER = {"anthropic-version": "2023-06-01"}
@@ -66,6 +58,9 @@ class Messages(Dialect):
             for result in results
         ]
         return [{"role": "user", "content": blocks}]
+
+    def recognises_request(self, body: Json) -> bool:
+        return "system" in body or any("input_schema" in t for t in as_dicts(body.get("tools")))
 
     def recognises(self, payload: Json) -> bool:
         kind = as_text(payload.get("type"))
@@ -164,7 +159,7 @@ class _Assembler(Assembler):
 
     def _close_block(self, block: Json, deltas: dict[str, list[str]]) -> Json:
         for key, parts in deltas.items():
-            if key == "signature":  # comes whole, so the SDK keeps the last
+            if key == "signature":  # A signature arrives whole, so the SDK keeps the last one.
                 block[key] = parts[-1]
             elif key != "partial_json":
                 block[key] = as_text(block.get(key)) + "".join(parts)

@@ -87,7 +87,7 @@ def _status(code: Any) -> int:
 
 
 def _message(value: Any, depth: int = 0) -> str:
-    """The innermost sentence. Gateways wrap the provider's JSON error in a string of their own."""
+    """Finds the innermost message, since gateways wrap a provider's JSON error in a string."""
     if depth > 6:
         return dumps(value)
     if isinstance(value, str):

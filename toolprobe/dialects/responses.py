@@ -6,17 +6,9 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
-from toolprobe.dialects.base import (
-    Assembler,
-    Dialect,
-    Request,
-    Result,
-    content_of,
-    fragment_fault,
-    present,
-    text_in,
-)
+from toolprobe.dialects.base import Assembler, Dialect, content_of, fragment_fault, present
 from toolprobe.dialects.reply import Call, Failure, Reply, Usage, error_in
+from toolprobe.dialects.request import Request, Result, text_in
 from toolprobe.jsondata import Json, as_count, as_dict, as_dicts, as_text, loads
 
 _ENDINGS = ("response.completed", "response.incomplete", "response.failed", "response.done")
@@ -27,6 +19,7 @@ class Responses(Dialect):
     path = "/responses"
     history_key = "input"
     cap_keys = ("max_output_tokens",)
+    privacy_keys = ("store",)
 
     def encode(self, request: Request) -> Json:
         # Unlike Chat, this dialect is strict unless told otherwise.
@@ -66,6 +59,9 @@ class Responses(Dialect):
             }
             for result in results
         ]
+
+    def recognises_request(self, body: Json) -> bool:
+        return "input" in body
 
     def recognises(self, payload: Json) -> bool:
         return self.is_reply(payload) or as_text(payload.get("type")).startswith("response.")
@@ -113,7 +109,7 @@ class Responses(Dialect):
 
 
 class _Assembler(Assembler):
-    """Prefers each item as it was finished, and checks its deltas against that."""
+    """Takes each item from its `done` event, and checks that the deltas add up to it."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -153,7 +149,7 @@ class _Assembler(Assembler):
             self._items[place] = self._items[place] | present(arguments=event.get("arguments"))
 
     def _finishes(self, place: int, item: Json) -> bool:
-        """Whether a finished item is the one at this place, and not another that shares a key."""
+        """Returns whether a `done` item is the one at this place, and not one that shares a key."""
         keys = ("type", "call_id") if place in self._finished else ("type",)
         return all(self._items[place].get(key) == item.get(key) for key in keys)
 
@@ -192,7 +188,7 @@ def _same_calls(*lists: list[Call]) -> bool:
 
 
 def _canonical(arguments: Any) -> str:
-    """One spelling for arguments that differ only in spacing, escapes and the order of keys."""
+    """Normalises the spacing, escapes and key order of arguments, for comparing them."""
     with suppress(ValueError):
         arguments = loads(as_text(arguments))
     return json.dumps(arguments, sort_keys=True)

@@ -6,7 +6,7 @@ _BLANK_LINES = re.compile(rb"\n{3,}")
 
 
 class EventParser:
-    """Gives each event's name and data."""
+    """Turns bytes into pairs of an event's name and its data."""
 
     def __init__(self) -> None:
         self._line: list[bytes] = []
@@ -43,7 +43,7 @@ class EventParser:
         return events
 
     def close(self) -> list[tuple[str, str]]:
-        """The event that was still open, which may be cut short."""
+        """Returns the event that was still open, which may be cut short."""
         line = b"".join(self._line)
         cut_in_name = line and b"data:".startswith(line.rstrip())
         return self.feed(b"\n\n") or ([("", "")] if cut_in_name else [])

@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from toolprobe.dialects.base import Tool
+from toolprobe.dialects.request import Tool
 from toolprobe.explain.keywords import DEFINITIONS, TYPES, UNIONS
 from toolprobe.explain.tools import leaves
 from toolprobe.explain.variant import Part, Remedy, Symptom, Variant

@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from toolprobe.dialects.base import Tool
+from toolprobe.dialects.request import Tool
 from toolprobe.explain.variant import Part, Remedy, Symptom, Variant
 from toolprobe.jsondata import Json, as_dict, as_dicts, as_list, dumps, loads
 from toolprobe.judge.causes import Cause

@@ -4,8 +4,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from toolprobe.dialects.base import Tool
 from toolprobe.judge.causes import Cause, Group
+from toolprobe.dialects.request import Tool
+from toolprobe.judge.causes import Cause
 from toolprobe.services.route import Route
 from toolprobe.store.mode import Mode
 from toolprobe.suite.models import CallSpec, Case, Probe

@@ -1,1 +1,1 @@
-"""Pure checks that turn a reply into a finding."""
+"""Pure functions that judge replies and attribute a failure to its cause."""

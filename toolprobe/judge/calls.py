@@ -5,8 +5,8 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from toolprobe.dialects.base import Tool
 from toolprobe.dialects.reply import Call
+from toolprobe.dialects.request import Tool
 from toolprobe.jsondata import Json, as_dict, as_dicts, dumps, loads
 from toolprobe.judge.causes import Cause, Finding
 from toolprobe.schema.walk import resolve, violation
@@ -41,7 +41,7 @@ def judge_name(name: str, offered: Collection[str] | None) -> Finding | None:
 
 
 def arguments_of(call: Call) -> Json | Finding:
-    """The arguments as a client would get them from `json.loads`."""
+    """Returns the arguments as a client would parse them, or the reason that it could not."""
     value = call.arguments
     if call.encoded:
         if value is None or value == "":
@@ -64,7 +64,7 @@ def arguments_of(call: Call) -> Json | Finding:
 
 
 def judge_arguments(call: Call, tool: Tool | None, wanted: Sequence[Wanted]) -> Finding | None:
-    """Passes if the arguments fit the tool and, where any are wanted, match one of those."""
+    """Checks that the arguments fit the tool's schema and match one of the wanted calls."""
     given = arguments_of(call)
     if isinstance(given, Finding):
         return given
@@ -85,7 +85,7 @@ def matches(call: Call, tool: Tool, wanted: Wanted) -> bool:
 
 
 def _same(wanted: Any, given: Any) -> bool:
-    """JSON equality: 1 is 1.0, but not true."""
+    """Compares two values as JSON does: 1 equals 1.0, but not true."""
     if isinstance(wanted, dict) and isinstance(given, dict):
         return wanted.keys() == given.keys() and all(_same(v, given[k]) for k, v in wanted.items())
     if isinstance(wanted, list) and isinstance(given, list):
@@ -94,7 +94,7 @@ def _same(wanted: Any, given: Any) -> bool:
 
 
 def _difference(wanted: Any, given: Any, schema: Json, root: Json, path: str = "") -> str | None:
-    """The first difference that a tool would notice. Leaving out a null or a default is none."""
+    """Describes the first difference. Leaving out a null or a default value is not one."""
     if (wanted is None and not path) or _same(wanted, given):
         return None
     if isinstance(wanted, dict) and isinstance(given, dict):
@@ -126,7 +126,7 @@ def _difference(wanted: Any, given: Any, schema: Json, root: Json, path: str = "
 
 
 def _keyword(schema: Json, root: Json, *keys: str, depth: int = 4) -> Any:
-    """A nested keyword's value, looked for behind local references and in unions too."""
+    """Finds a nested keyword's value, looking behind local references and into unions too."""
     found: Any = schema
     for key in keys:
         found = as_dict(found).get(key)
@@ -144,7 +144,7 @@ def _show(value: Any) -> str:
 
 
 def odd_ids(calls: Sequence[Call], earlier: Collection[Any] = ()) -> str | None:
-    """What is odd about ids that a round trip may yet survive."""
+    """Describes a missing or reused id, which a round trip may still survive."""
     if any(not isinstance(call.id, str) or not call.id.strip() for call in calls):
         return "A call's id is missing, blank or not text."
     if any(call.id in earlier for call in calls):
@@ -153,7 +153,7 @@ def odd_ids(calls: Sequence[Call], earlier: Collection[Any] = ()) -> str | None:
 
 
 def shared_id(calls: Sequence[Call]) -> Finding | None:
-    """Different calls under one id, whose results no client can tell apart."""
+    """Detects different calls under one id, whose results no client can tell apart."""
     seen: dict[str, Call] = {}
     for call in calls:
         if seen.setdefault(dumps(call.id), call) != call:

@@ -1,70 +1,70 @@
-"""Judges one reply against what its request asked for. `run` and `inspect` both come here."""
+"""Judges one reply against its request. Live replies and logged replies both come here."""
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from difflib import get_close_matches
 
-from toolprobe.dialects.base import Choice, Tool, parses
+from toolprobe.dialects.base import parses
 from toolprobe.dialects.reply import Reply
+from toolprobe.dialects.request import Request, Tool
 from toolprobe.jsondata import dumps
 from toolprobe.judge import prose
 from toolprobe.judge.calls import Wanted, judge_arguments, judge_name, shared_id
-from toolprobe.judge.causes import Cause, Finding
+from toolprobe.judge.causes import Cause, Finding, Group
 from toolprobe.judge.leaks import Leak, asked_for, find_leak, opens_a_call
 from toolprobe.judge.refusals import classify
+
+_Tools = Mapping[str, Tool] | None
 
 
 @dataclass(frozen=True)
 class Expectation:
-    tools: Mapping[str, Tool] | None = None
-    """The tools on offer, or None where the request is unknown."""
+    """What a probe knows about the right reply, beyond what the request itself says."""
+
     calls: Sequence[Wanted] | None = None
-    """The calls that may be made. None allows any."""
+    """The calls that may be made. None allows any call."""
     needs_call: bool = False
     codes: Sequence[str] = ()
-    """Words from tool results that an answer must hold."""
-    choice: Choice | None = None
-    """The `tool_choice` under test, which is not any that was sent only to help."""
-    named: str = ""
-    one_at_a_time: bool = False
-    stream: bool | None = None
-    cap: int | None = None
+    """The code words from tool results that the answer must contain."""
+    prompt: str | None = None
+    """The user's own words, where the request also holds text that toolprobe dictated."""
+    live: bool = False
+    """Whether we saw the reply on the wire. A log may hold a stream that was put together."""
     provider: str = ""
     tag: str | None = None
-    prompt: str = ""
 
 
-def judge(reply: Reply, want: Expectation) -> Finding | None:
-    """What is wrong with a reply, or None if an ordinary client would be well served by it."""
+def judge_exchange(
+    request: Request | None, reply: Reply, want: Expectation | None = None
+) -> Finding | None:
+    """Returns what is wrong with a reply, or None if an ordinary client could use it.
+
+    Without the request, names and arguments are checked only for their form.
+    """
+    tools = {tool.name: tool for tool in request.tools} if request else None
+    request, want = request or Request(), want or Expectation()
     if reply.error:
         return classify(reply.error, want.tag)
     if want.provider and reply.provider and _plain(reply.provider) != _plain(want.provider):
         return Finding(Cause.WRONG_PROVIDER, f"{reply.provider} answered, not {want.provider}.")
-    finding = _judge_calls(reply, want) if reply.calls else _judge_text(reply, want)
-    if finding and reply.calls and is_cut(reply, want.cap) and finding.cause in _CUT_CAN_CAUSE:
-        return _truncated("inside a call", want)
-    if finding is None and want.stream is not None and want.stream != reply.streamed:
+    if request.choice in ("required", "named"):
+        want = replace(want, needs_call=True)
+    finding = (_judge_calls if reply.calls else _judge_text)(request, tools, reply, want)
+    if finding and finding.cause in Group.MAY_BE_TRUNCATION and is_cut(reply, request.cap):
+        return _truncated("inside a call", request)
+    if finding is None and want.live and request.stream != reply.streamed:
         came, asked = ("an event stream", "JSON") if reply.streamed else ("JSON", "a stream")
         return Finding(Cause.BAD_STREAM, f"The reply is {came}, but {asked} was asked for.")
     return finding
 
 
-_CUT_CAN_CAUSE = (
-    Cause.INVALID_JSON,
-    Cause.SCHEMA_MISMATCH,
-    Cause.WRONG_ARGUMENTS,
-    Cause.BAD_NAME,
-    Cause.WRONG_TOOL,
-)
-
-
 def is_cut(reply: Reply, cap: int | None) -> bool:
-    """Whether the token cap ended the reply. Servers often disguise that as another reason."""
+    """Returns whether the token cap ended the reply, even if the finish reason hides that."""
     if reply.stop == "length" or cap is None:
         return reply.stop == "length"
     output, thought = reply.usage.output or 0, reply.usage.reasoning or 0
-    if output or thought:  # servers differ on whether the count and the cap include reasoning
+    if output or thought:  # Servers differ on whether the count and the cap include reasoning.
         return any(abs(spent - cap) <= 1 for spent in (output, output + thought, output - thought))
     # With no token count, only length can tell: a token is at least one character.
     return any(len(call.text) >= cap and not parses(call.text) for call in reply.calls)
@@ -74,41 +74,42 @@ def _plain(name: str) -> str:
     return re.sub(r"\W", "", name).lower()
 
 
-def _truncated(where: str, want: Expectation) -> Finding:
-    return Finding(
-        Cause.TRUNCATED, f"Cut off {where}{f', at {want.cap} tokens' if want.cap else ''}."
-    )
+def _truncated(where: str, request: Request) -> Finding:
+    at = f", at {request.cap} tokens" if request.cap else ""
+    return Finding(Cause.TRUNCATED, f"Cut off {where}{at}.")
 
 
-def _judge_calls(reply: Reply, want: Expectation) -> Finding | None:
+def _judge_calls(
+    request: Request, tools: _Tools, reply: Reply, want: Expectation
+) -> Finding | None:
     if reply.stream_faults:
         sample = "".join(f" They join to {call.name} {call.text}" for call in reply.calls[:1])
         return Finding(Cause.BAD_STREAM, reply.stream_faults[0] + sample)
-    if want.choice == "none":
+    if request.choice == "none":
         return Finding(
             Cause.CHOICE_IGNORED, f'Called {reply.calls[0].name} under tool_choice "none".'
         )
-    if want.one_at_a_time and len(reply.calls) > 1:
+    if request.one_at_a_time and len(reply.calls) > 1:
         return Finding(
             Cause.CHOICE_IGNORED, f"Made {len(reply.calls)} calls with parallel calls off."
         )
     for call in reply.calls:
-        if finding := judge_name(call.name, want.tools):
+        if finding := judge_name(call.name, tools):
             return finding
-        if want.choice == "named" and call.name != want.named:
+        if request.choice == "named" and call.name != request.named:
             return Finding(
-                Cause.CHOICE_IGNORED, f"Called {call.name}, not the forced {want.named}."
+                Cause.CHOICE_IGNORED, f"Called {call.name}, not the forced {request.named}."
             )
         wanted = [w for w in want.calls or () if w.tool == call.name]
         if want.calls is not None and not wanted:
             instead = f"instead of {want.calls[0].tool}" if want.calls else "when none was needed"
             return Finding(Cause.WRONG_TOOL, f"Called {call.name} {instead}.")
-        if finding := judge_arguments(call, (want.tools or {}).get(call.name), wanted):
+        if finding := judge_arguments(call, (tools or {}).get(call.name), wanted):
             return finding
     return shared_id(reply.calls)
 
 
-def _judge_text(reply: Reply, want: Expectation) -> Finding | None:
+def _judge_text(request: Request, tools: _Tools, reply: Reply, want: Expectation) -> Finding | None:
     text, thinking = prose.split_thinking(reply.text)
     thinking += reply.reasoning
     missing = [code for code in want.codes if code.lower() not in text.lower()]
@@ -118,16 +119,16 @@ def _judge_text(reply: Reply, want: Expectation) -> Finding | None:
         return Finding(Cause.CALL_REJECTED, "The finish reason says that the call was malformed.")
     if reply.stop == "filtered":
         return Finding(Cause.ACCOUNT, f"A content filter ended the reply ({reply.finish}).")
-    leak, place = _leak_in(text, thinking, want)
-    if is_cut(reply, want.cap):
+    leak, place = _leak_in(text, thinking, tools, request, want)
+    if is_cut(reply, request.cap):
         # A few words after long reasoning are the cap's doing, not the model's answer.
         thought = thinking or reply.usage.reasoning
         if not text or (thought and len(text) < 200):
-            return _truncated("inside reasoning" if thought else "before any output", want)
+            return _truncated("inside reasoning" if thought else "before any output", request)
         if leak or opens_a_call(text):
-            return _truncated("inside a call", want)
+            return _truncated("inside a call", request)
         if want.codes or (want.calls is None and not want.needs_call):
-            return _truncated("before the answer ended", want)
+            return _truncated("before the answer ended", request)
     if leak:
         return Finding(Cause.LEAKED_CALL, f"{leak.format} call in the {place}: {leak.text}")
     if reply.stream_faults and (want.needs_call or not text):
@@ -138,9 +139,9 @@ def _judge_text(reply: Reply, want: Expectation) -> Finding | None:
         return Finding(Cause.RESULT_IGNORED, "Said nothing after the tool's result.")
     if not text:
         return Finding(Cause.EMPTY_REPLY, "Only reasoning came back." if thinking else "No output.")
-    if want.choice in ("required", "named"):
+    if request.choice in ("required", "named"):
         return Finding(
-            Cause.CHOICE_IGNORED, f"No call under tool_choice {want.choice}. Wrote: {text}"
+            Cause.CHOICE_IGNORED, f"No call under tool_choice {request.choice}. Wrote: {text}"
         )
     if want.needs_call:
         return Finding(Cause.PROSE, prose.describe(text))
@@ -150,23 +151,27 @@ def _judge_text(reply: Reply, want: Expectation) -> Finding | None:
 
 
 def _lacking(code: str, answer: str) -> str:
-    """Most of a code word in the answer shows that the provider did deliver the result."""
+    """Describes a missing code word. A near miss shows that the result did reach the model."""
     words = re.findall(r"[A-Z0-9]{6,10}", answer[:2000].upper())
     if get_close_matches(code, words, 1, 0.75):
         return f"The result reached the model, which miscopied its {code}. The answer: {answer}"
     return f"The result held {code}. The answer: {answer}"
 
 
-def _leak_in(text: str, thinking: str, want: Expectation) -> tuple[Leak | None, str]:
-    if want.tools is not None and not want.tools:
+def _leak_in(
+    text: str, thinking: str, tools: _Tools, request: Request, want: Expectation
+) -> tuple[Leak | None, str]:
+    """Returns a call that arrived as text, and whether it is in the text or the reasoning."""
+    prompt = request.user_text if want.prompt is None else want.prompt
+    if tools is not None and not tools:
         return None, ""
-    leak = find_leak(text, want.tools)
+    leak = find_leak(text, tools)
     # Once a call is answered, the model may well recall it, in its answer or in its reasoning.
     recalled = leak and want.codes and not leak.native and leak.text != text
-    if leak and (want.needs_call or not (leak.quoted or recalled or asked_for(leak, want.prompt))):
+    if leak and (want.needs_call or not (leak.quoted or recalled or asked_for(leak, prompt))):
         return leak, "text"
-    # Reasoning may draft a call and then think better of it, which an answer shows.
-    leak = find_leak(thinking, want.tools) if thinking and not want.codes else None
+    # A model may draft a call in its reasoning and then decide to answer in words.
+    leak = find_leak(thinking, tools) if thinking and not want.codes else None
     if leak and (not text or (leak.native and want.needs_call)):
         return leak, "reasoning"
     return None, ""

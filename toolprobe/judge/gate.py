@@ -1,7 +1,7 @@
-"""Whether a probe that passed in the baseline has regressed.
+"""Decides whether a probe that passed in the baseline has regressed.
 
-It gets two trials. Any failure among those buys four more, and two failures among the four
-confirm a regression. Inconclusive trials count for nothing.
+The probe gets two trials. If either fails, it gets up to four more, and two failures among those
+confirm a regression. Inconclusive trials are not counted.
 """
 
 from collections.abc import Sequence

@@ -44,13 +44,13 @@ class Leak:
     text: str
     """The text from the start of the markup."""
     native: bool
-    """Template markup, as opposed to JSON or Python that a model might also write as a draft."""
+    """Whether it is chat template markup, as opposed to JSON or Python that could be a draft."""
     quoted: bool
-    """Set as code, inside a longer answer."""
+    """Whether the markup is formatted as code inside a longer answer."""
 
 
 def find_leak(text: str, tools: Collection[str] | None) -> Leak | None:
-    """`tools` holds the names on offer, or is None where those are unknown."""
+    """Finds a call in the text. `tools` holds the offered names, or None if they are unknown."""
     if len(text) > 2 * _SCANNED:
         text = f"{text[:_SCANNED]}\n{text[-_SCANNED:]}"
     for name, pattern in _PATTERNS.items():
@@ -79,7 +79,7 @@ def find_leak(text: str, tools: Collection[str] | None) -> Leak | None:
 
 
 def _tagged(text: str, names: str) -> int | None:
-    """Where a call's tag is followed at once by a tool's name, and that by arguments."""
+    """Returns where a tag is followed directly by a tool's name and then by arguments."""
     # Atomic, or a run of tags could be matched in exponentially many ways.
     markup = r"(?><[^<>]{1,40}>|[^A-Za-z]|id=\S{1,60} |name|type|function|call|json|print|tool)"
     body = re.compile(rf"{markup}{{0,40}}?{names}[\"']?\s{{0,9}}(?:[,({{<>\[]|:\s?[\d{{]|```)")
@@ -110,12 +110,12 @@ def _leak(name: str, text: str, start: int, *, native: bool) -> Leak:
 
 
 def opens_a_call(text: str) -> bool:
-    """Whether text that was cut off may have been the start of a call."""
+    """Returns whether text that was cut off may have been the start of a call."""
     return bool(_OPENING.search(text[:_SCANNED]))
 
 
 def asked_for(leak: Leak, prompt: str) -> bool:
-    """Whether the user wanted to read this markup."""
+    """Returns whether the user's prompt asked to see this markup."""
     marker = re.match(r"<[^<>=\s]{3,40}|\[[A-Z_]{4,20}\]", leak.text)
     wants_sample = re.search(
         r"\b(?:example|verbatim|markup|syntax|format|quote|looks? like)\b", prompt, re.I

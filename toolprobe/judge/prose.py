@@ -1,4 +1,4 @@
-"""Reads a text reply: what a user would see of it, and what it says of the call."""
+"""Reads a text reply: the part that a user would see, and what it says about the call."""
 
 import re
 
@@ -17,7 +17,7 @@ _THINKING_CLOSES = re.compile(
 
 
 def split_thinking(text: str) -> tuple[str, str]:
-    """The visible answer, and the reasoning that some servers leave at its head."""
+    """Separates the visible answer from reasoning that some servers leave before it."""
     opened = _THINKING_OPENS.match(text)
     # Some templates put the opening <think> in the prompt, so the reply has only its end.
     if closing := _THINKING_CLOSES.search(text) if opened else re.search("</think>", text):

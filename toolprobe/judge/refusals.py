@@ -1,4 +1,4 @@
-"""What an error means: its cause, whether to send again, and whether it ends the run."""
+"""Classifies a server's error: its cause, whether to retry, and whether it ends the run."""
 
 import re
 from dataclasses import dataclass
@@ -34,8 +34,8 @@ _NO_CREDITS = _any_of(
 _BAD_KEY = _any_of(
     r"api[ _]key (?:is )?(?:not valid|invalid|expired)|(?:invalid|incorrect) api.key"
 )
-# Passing trouble, which some servers report under the status of a bad request.
-_PASSING = {
+# Some servers report these transient errors under the status of a bad request.
+_TRANSIENT = {
     Cause.RATE_LIMITED: _any_of(r"rate[ _-]?limit|too many requests|throttl|resource[ _]exhausted"),
     Cause.TIMEOUT: _any_of(r"timed out|deadline[ _]exceeded"),
     Cause.UNAVAILABLE: _any_of(
@@ -43,7 +43,7 @@ _PASSING = {
         r"capacity[ _]exceeded|(?:at|over|no|insufficient) capacity|(?:is|still) loading",
     ),
 }
-# These quote a tool or a call, whose own words must not be read as the server's.
+# These errors quote a tool or a call, and the quoted words must not be read as the server's.
 _QUOTING = {
     Cause.CALL_REJECTED: _any_of(r"tool_use_failed|failed_generation|error parsing tool call"),
     Cause.SCHEMA_REJECTED: _any_of(
@@ -111,18 +111,18 @@ _TYPED = {
 
 
 def words_of(failure: Failure) -> str:
-    """Everything that the error says, in lower case."""
+    """Returns everything that the error says, in lower case."""
     step = as_text(failure.metadata.get("failed_routing_step"))
     return f"{failure.message[:4000]} {failure.codes[:4000]} {step}".lower()
 
 
 def status_of(failure: Failure) -> int:
-    """The error's status. One with none, inside an HTTP 200, counts as the server's fault."""
+    """Returns the error's status. An error inside an HTTP 200 that gives none counts as 500."""
     return failure.status or next((s for word, s in _TYPED.items() if word in failure.codes), 500)
 
 
 def classify(failure: Failure, tag: str | None = None) -> Refusal:
-    """`tag` is the pinned endpoint, whose fate a routing error may spell out."""
+    """Finds an error's cause. `tag` is the pinned endpoint, which a routing error may name."""
     if failure.kind != "error":
         cause = Cause.TIMEOUT if failure.kind == "timeout" else Cause.UNAVAILABLE
         return Refusal(cause, failure.message, retry=failure.kind != "too-large")
@@ -132,14 +132,14 @@ def classify(failure: Failure, tag: str | None = None) -> Refusal:
         return Refusal(quoting, detail)
     if 300 <= status < 400:
         return Refusal(Cause.UNAVAILABLE, f"HTTP {status}: a redirect, which is never followed.")
-    if status == 403 and words.startswith("an html page"):  # a firewall, and not the API
+    if status == 403 and words.startswith("an html page"):  # A firewall answered, not the API.
         return Refusal(Cause.UNAVAILABLE, detail)
     if refusal := _about_account(failure, status, words, detail):
         return refusal
     if status in (408, 504, 524):
         return Refusal(Cause.TIMEOUT, detail, retry=True)
-    if status <= 502 and not _POLICY.search(words) and (passing := _first(_PASSING, words)):
-        return Refusal(passing, detail, retry=True)
+    if status <= 502 and not _POLICY.search(words) and (transient := _first(_TRANSIENT, words)):
+        return Refusal(transient, detail, retry=True)
     # Some servers refuse with a 500, and gateways pass an upstream refusal on as a 502.
     if status <= 502 and (named := _about_request(words, tag, certain=status < 500)):
         return Refusal(named, detail)
@@ -164,7 +164,7 @@ def _about_account(failure: Failure, status: int, words: str, detail: str) -> Re
         return Refusal(Cause.ACCOUNT, detail, scope="credits" if ours and not one_request else None)
     if status == 429 and re.search(r"free.models.per.day", words):
         return Refusal(Cause.RATE_LIMITED, detail, scope="free-quota")
-    if status == 429 or (status == 403 and _PASSING[Cause.RATE_LIMITED].search(words)):
+    if status == 429 or (status == 403 and _TRANSIENT[Cause.RATE_LIMITED].search(words)):
         return Refusal(Cause.RATE_LIMITED, detail, retry=True)
     barred = status in (403, 407, 451) or (status == 400 and _BAD_KEY.search(words))
     return Refusal(Cause.ACCOUNT, detail) if barred else None
@@ -208,3 +208,10 @@ def is_about_cap(failure: Failure) -> bool:
 
 def is_too_long(failure: Failure) -> bool:
     return failure.status == 413 or bool(_TOO_LONG.search(words_of(failure)))
+
+
+def is_server_error(failure: Failure | None) -> bool:
+    """Returns whether an error could be either an outage or a crash on this very request."""
+    if failure is None or failure.kind != "error":
+        return False
+    return status_of(failure) >= 500 and classify(failure).cause == Cause.UNAVAILABLE

@@ -1,4 +1,4 @@
-"""From trials to a probe's outcome, from probes to a route's, and from routes to a run's."""
+"""Combines the outcomes of trials into a probe's, of probes into a route's, and so on."""
 
 import math
 import re
@@ -23,7 +23,7 @@ def route_outcome(gating: Iterable[Outcome], informational: Iterable[Outcome]) -
 
 
 def wilson(passed: int, trials: int) -> tuple[float, float]:
-    """The 95% Wilson score interval of a pass rate."""
+    """Returns the 95% Wilson score interval of a pass rate."""
     z = 1.959964
     centre = (passed + z * z / 2) / (trials + z * z)
     half = z * math.sqrt(passed * (trials - passed) / trials + z * z / 4) / (trials + z * z)
@@ -31,7 +31,7 @@ def wilson(passed: int, trials: int) -> tuple[float, float]:
 
 
 def needed(require: str, routes: int) -> int:
-    """How many routes must pass to meet `--require`."""
+    """Returns how many routes must pass to meet `--require`."""
     if require in ("all", "any"):
         return max(1, routes) if require == "all" else 1
     if re.fullmatch(r"[1-9]\d{0,8}", require):

@@ -6,7 +6,8 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from toolprobe.dialects.base import Choice, Tool
+from toolprobe.dialects.replay import CallIds, Replay
+from toolprobe.dialects.request import Choice, Tool
 from toolprobe.jsondata import Json
 from toolprobe.suite import builtin
 
@@ -41,17 +42,6 @@ class Workspace(Part):
     max_turns: int = Field(default=8, ge=1, le=50)
 
 
-Replay = Literal[
-    "as-is",
-    "empty-content",
-    "null-content",
-    "no-content",
-    "no-reasoning",
-    "reasoning-content",
-    "standard-fields",
-]
-
-
 class Probe(Part):
     id: Name
     requirement: str = ""
@@ -75,7 +65,7 @@ class Probe(Part):
 
     result: Literal["text", "parts", "error", "none"] = "text"
     replay: Replay = "as-is"
-    call_ids: Literal["as-is", "client", "nine-characters"] = "as-is"
+    call_ids: CallIds = "as-is"
     skip: str = ""
 
 

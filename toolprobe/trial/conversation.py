@@ -1,71 +1,55 @@
-"""One trial's side of a conversation: it asks until a reply can fairly be judged.
+"""Sends one trial's requests until a reply can be judged fairly, and records each exchange.
 
-Nothing here is the probe's one retry. It only takes our own doing out of the verdict: a
-parameter that the route refuses, a token cap that was too small, an outage.
+A request is sent again here only to rule out what is not the model's doing: a parameter that the
+route refuses, a token cap that was too small, or an outage. `opening.py` has the stricter retry.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 from toolprobe.dialects import DIALECTS
-from toolprobe.dialects.base import Choice, Request, Result
-from toolprobe.dialects.reply import Reply
+from toolprobe.dialects.reply import Failure, Reply
+from toolprobe.dialects.request import Choice, Request, Result
 from toolprobe.jsondata import Json, encode
-from toolprobe.judge.causes import Cause, Finding
-from toolprobe.judge.exchange import Expectation, judge
-from toolprobe.judge.refusals import Refusal, is_about_cap, is_too_long, status_of
+from toolprobe.judge.attribution import Evidence, Exchange, Role
+from toolprobe.judge.causes import Cause, Finding, Group
+from toolprobe.judge.exchange import Expectation, judge_exchange
+from toolprobe.judge.refusals import is_about_cap, is_server_error, is_too_long
 from toolprobe.store.mode import Mode
 from toolprobe.suite.models import Case
 from toolprobe.transport import retries
-from toolprobe.transport.sender import PreparedRequest, RouteSender, TrialAborted, TrialLog
+from toolprobe.transport.sender import PreparedRequest, RouteSender, TrialLog
 from toolprobe.trial.quirks import LARGEST_CAP, LATER_CAP, Quirks
-
-REFUSALS = (
-    Cause.REQUEST_REJECTED,
-    Cause.CHOICE_REJECTED,
-    Cause.SCHEMA_REJECTED,
-    Cause.TOOLS_UNSUPPORTED,
-)
 
 
 @dataclass
 class RouteSession:
-    """One route's trials, and what they have learned of it."""
+    """What one route's trials share, including what earlier trials learned about the route."""
 
     sender: RouteSender
     mode: Mode
     quirks: Quirks
+    has_called: bool = False
 
 
-@dataclass(frozen=True)
-class JudgedReply:
-    reply: Reply
-    finding: Finding | None
-
-    @property
-    def cause(self) -> str | None:
-        return self.finding.cause if self.finding else None
-
-
-@dataclass
 class Conversation:
-    session: RouteSession
-    case: Case
-    log: TrialLog
-    system: str = ""
-    history: list[Json] = field(default_factory=list)
-    transcript: list[tuple[str, str]] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
-    retried: bool = False
-
-    def __post_init__(self) -> None:
-        self.route = self.session.sender.route
-        self.dialect = DIALECTS[self.session.mode.dialect]
-        self.quirks = self.session.quirks
-        self.cap = self.case.probe.max_tokens
-        self._stream = self.session.mode.stream or self.case.probe.stream
-        self._opening: PreparedRequest | None = None
-        self._sent: Json = {}
+    def __init__(self, session: RouteSession, case: Case, log: TrialLog) -> None:
+        self.session, self.case, self.log = session, case, log
+        self.probe, self.route = case.probe, session.sender.route
+        self.dialect = DIALECTS[session.mode.dialect]
+        self.quirks, self.cap = session.quirks, case.probe.max_tokens
+        self.system = ""
+        self.history: list[Json] = []
+        self.transcript: list[tuple[str, str]] = []
+        self.notes: list[str] = []
+        self.retried = False
+        self.evidence = Evidence(
+            tests_choice=self.probe.tool_choice not in ("strongest", "auto")
+            or not self.probe.parallel,
+            padding=self.probe.padding,
+            client_ids=self.probe.call_ids == "client",
+            route_has_called=session.has_called,
+        )
 
     def open(self, system: str, prompt: str) -> None:
         """Starts the conversation afresh."""
@@ -82,192 +66,164 @@ class Conversation:
         self.history += [*turn, *self.dialect.results(results)]
         self.transcript += [("tool", "".join(result.parts)) for result in results]
 
-    async def first_leg(self, want: Expectation) -> JudgedReply:
-        """Opens with the probe's `tool_choice`, or with the strongest that the route takes."""
-        stepped_past_outage = False
+    async def first_leg(self, role: Role, want: Expectation) -> Exchange:
+        """Sends the opening request, and adapts it for as long as the route refuses it."""
+        attempts = retries.ATTEMPTS
         while True:
-            choice = self._opening_choice()
-            attempts = 1 if stepped_past_outage else retries.ATTEMPTS
-            judged, prepared = await self._ask(want, choice, "first leg", attempts)
-            error, refusal = judged.reply.error, judged.finding
-            if error is None or not isinstance(refusal, Refusal):
-                self._opening = prepared
-                self._keep_habits(judged)
-                return judged
+            exchange = await self._ask(role, self._opening_choice(), want, attempts)
+            error = exchange.reply.error
+            if error is None:
+                self.session.quirks = self.quirks
+                self.session.has_called |= bool(exchange.reply.calls)
+                return exchange
             changed = None
-            helps = self.case.probe.tool_choice == "strongest"
-            if refusal.cause in REFUSALS and not is_too_long(error):
-                changed = self.quirks.without_named_parameter(error, self._sent, self.session.mode)
-                if not changed and (helps or (choice == "auto" and want.choice is None)):
-                    changed = self.quirks.with_weaker_choice(choice, refusal)
-                if not changed and refusal.cause == Cause.REQUEST_REJECTED:
-                    changed = self.quirks.without_extras(self._sent, self.route)
-            elif self.forcing and _is_server_error(judged):
+            if exchange.cause in Group.REFUSAL and not is_too_long(error):
+                changed = self._adapted(exchange, error)
+            elif self.forcing and is_server_error(error):
                 # Some servers crash on a forced call, which looks just like an outage.
-                changed = self.quirks.unforced("server errors")
-                stepped_past_outage = True
+                changed, attempts = self.quirks.unforced("server errors"), 1
             if changed is None:
-                self.quirks = self.session.quirks  # none of the changes helped, so none is noted
-                return JudgedReply(judged.reply, self._final(refusal, want, is_too_long(error)))
+                self.quirks = self.session.quirks  # No change helped, so none is reported.
+                return exchange
             self.quirks = changed
 
-    async def later_leg(self, want: Expectation) -> JudgedReply:
-        """Sends the history with its tool results, and stops forcing."""
+    async def later_leg(self, want: Expectation) -> Exchange:
+        """Sends the history with its tool results, and gathers evidence about any error."""
         accepted_cap, self.cap = self.cap, max(self.cap, LATER_CAP)
-        judged = await self._ask_later(want)
-        error, cause = judged.reply.error, judged.cause
-        # One stray refusal proves nothing, and nor does one of what we changed since the first leg.
-        if error and cause in (*REFUSALS, Cause.CALL_REJECTED):
+        exchange = await self._ask(Role.LATER, self._unforced(), want)
+        error, cause = exchange.reply.error, exchange.cause
+        # A single refusal may be a fluke, or be about what we changed since the first leg.
+        if error and (cause in Group.REFUSAL or cause == Cause.CALL_REJECTED):
             if is_about_cap(error):
                 self.cap = accepted_cap
             if cause == Cause.CHOICE_REJECTED:
                 self.quirks = replace(self.quirks, choices=())
                 self.notes.append("Sent no tool_choice with the result; the route refuses it.")
-            judged = await self._ask_later(want)
-        if _is_server_error(judged) and await self._first_leg_still_works():
-            judged = await self._ask_later(want)
-            refused = _is_server_error(judged) and await self._first_leg_still_works()
-        else:
-            refused = False
-        error, finding = judged.reply.error, judged.finding
-        if error is None or finding is None or is_too_long(error):
-            return judged
-        if finding.cause == Cause.REQUEST_REJECTED:  # the route may be refusing everything by now
-            refused = await self._first_leg_still_works()
-        elif finding.cause in REFUSALS or (finding.cause == Cause.CALL_REJECTED and want.codes):
-            refused = True
-        return (
-            JudgedReply(judged.reply, Finding(Cause.REPLAY_REJECTED, finding.detail))
-            if refused
-            else judged
-        )
+            exchange = await self._ask(Role.LATER, self._unforced(), want)
+        if is_server_error(exchange.reply.error) and await self._opening_still_works():
+            exchange = await self._ask(Role.LATER, self._unforced(), want)
+            if is_server_error(exchange.reply.error):
+                await self._opening_still_works()
+        error = exchange.reply.error
+        if error and exchange.cause == Cause.REQUEST_REJECTED and not is_too_long(error):
+            await self._opening_still_works()
+        return exchange
 
     @property
     def forcing(self) -> bool:
-        """Whether the first leg forces the call only to help it along."""
-        helps = self.case.probe.tool_choice == "strongest"
+        """Returns whether the first leg forces the call only to help the route along."""
+        helps = self.probe.tool_choice == "strongest"
         return helps and self._opening_choice() in ("named", "required")
 
-    async def prompt_tokens_without_tools(self) -> int | None:
-        prepared, _ = self._letter(None, "control without tools", with_tools=False)
-        try:
-            return (await self._send_control(prepared)).usage.prompt
-        except TrialAborted:
-            return None
+    async def send_without_tools(self) -> None:
+        """Sends the conversation without its tools, as a control."""
+        cap = self._fitted(max(16, self.quirks.least_cap)) if self.quirks.capped else None
+        request = replace(self._request(None), tools=(), one_at_a_time=False, cap=cap)
+        await self._send_control(Role.WITHOUT_TOOLS, request)
 
     def _opening_choice(self) -> Choice | None:
-        asked = self.case.probe.tool_choice
-        if asked == "strongest" and (self.case.probe.calls and not self.case.probe.workspace):
+        asked = self.probe.tool_choice
+        if asked == "strongest" and (self.probe.calls and not self.probe.workspace):
             return next(iter(self.quirks.choices), None)
         return self._unforced() if asked in ("strongest", "auto") else asked
 
     def _unforced(self) -> Choice | None:
         return "auto" if "auto" in self.quirks.choices else None
 
-    def _final(self, refusal: Refusal, want: Expectation, too_long: bool) -> Finding:
-        """The `choice-` causes belong to probes of `tool_choice`."""
-        under_test = want.choice is not None or want.one_at_a_time
-        if refusal.cause == Cause.CHOICE_REJECTED and not under_test:
-            return Finding(Cause.TOOLS_UNSUPPORTED, refusal.detail)
-        # The route has taken tools before, so what it refuses now is the choice.
-        unexplained = (
-            refusal.cause in (Cause.REQUEST_REJECTED, Cause.TOOLS_UNSUPPORTED) and not too_long
-        )
-        if under_test and self.quirks.has_called and unexplained:
-            return Finding(Cause.CHOICE_REJECTED, refusal.detail)
-        return refusal
+    def _adapted(self, refused: Exchange, error: Failure) -> Quirks | None:
+        """Returns the quirks to try after a refusal, or None if nothing is left to change."""
+        quirks, choice, body = self.quirks, refused.request.choice, self._body(refused.request)
+        changed = quirks.without_named_parameter(error, body, self.session.mode)
+        if not changed and self.probe.tool_choice in ("strongest", "auto"):
+            changed = quirks.with_weaker_choice(choice, refused.cause)
+        if not changed and refused.cause == Cause.REQUEST_REJECTED:
+            extras = self.dialect.optional_keys if self.route.parameters is None else ()
+            changed = quirks.without_extras([key for key in extras if key in body], choice)
+        return changed
 
-    def _keep_habits(self, judged: JudgedReply) -> None:
-        called = self.quirks.has_called or bool(judged.reply.calls)
-        self.session.quirks = self.quirks = replace(self.quirks, has_called=called)
+    async def _opening_still_works(self) -> bool:
+        opening = self.evidence.last(Role.RETRY) or self.evidence.last(Role.OPENING)
+        assert opening
+        return (await self._send_control(Role.OPENING_AGAIN, opening.request)).error is None
 
-    async def _ask_later(self, want: Expectation) -> JudgedReply:
-        return (await self._ask(want, self._unforced(), "later leg", retries.ATTEMPTS))[0]
-
-    async def _first_leg_still_works(self) -> bool:
-        assert self._opening
-        reply = await self._send_control(
-            replace(self._opening, purpose="first leg again, as a control")
-        )
-        return reply.error is None
-
-    async def _send_control(self, prepared: PreparedRequest) -> Reply:
-        """Sends a control, which is not the evidence for a verdict."""
-        evidence = self.log.artifacts.evidence
+    async def _send_control(self, role: Role, request: Request) -> Reply:
+        """Sends a control request, whose file must not be shown as the evidence of a failure."""
+        file = self.log.artifacts.evidence
         try:
-            return await self.session.sender.send(prepared, self.log, attempts=2)
+            reply = await self._send(role, request, attempts=2)
         finally:
-            self.log.artifacts.evidence = evidence
+            self.log.artifacts.evidence = file
+        self.evidence.exchanges.append(Exchange(role, request, reply))
+        return reply
 
     async def _ask(
-        self, want: Expectation, choice: Choice | None, purpose: str, attempts: int
-    ) -> tuple[JudgedReply, PreparedRequest]:
-        """Asks, with a larger cap each time that ours cuts the reply off."""
+        self, role: Role, choice: Choice | None, want: Expectation, attempts: int = retries.ATTEMPTS
+    ) -> Exchange:
+        """Sends the conversation, with a larger token cap each time that ours cuts the reply."""
+        want = replace(want, live=True, provider=self.route.provider_name, tag=self.route.provider)
         cut: Finding | None = None
         while True:
-            prepared, self._sent = self._letter(choice, purpose)
-            reply = await self.session.sender.send(prepared, self.log, attempts)
-            route = self.route
-            want = replace(want, cap=prepared.cap, provider=route.provider_name, tag=route.provider)
-            finding = judge(reply, replace(want, stream=self._stream))
-            self._record(reply, finding)
-            if cut and finding and reply.error and finding.cause in REFUSALS:
-                finding = Finding(
-                    Cause.TRUNCATED, f"{cut.detail} A larger cap drew: {finding.detail}"
-                )
-            elif (
-                finding
-                and finding.cause == Cause.TRUNCATED
-                and self._raise_cap(prepared.cap, reply)
-            ):
-                cut = finding
-                continue
-            return JudgedReply(reply, finding), prepared
+            request = self._request(choice)
+            reply = await self._send(role, request, attempts)
+            # A `tool_choice` that was sent only to help is not something that the route must obey.
+            binding = None if self.probe.tool_choice == "strongest" else choice
+            finding = judge_exchange(replace(request, choice=binding), reply, want)
+            self._transcribe(reply, finding)
+            again = bool(finding and finding.cause == Cause.TRUNCATED)
+            if cut and finding and finding.cause in Group.REFUSAL:
+                detail = f"{cut.detail} A larger cap drew: {finding.detail}"
+                finding = Finding(Cause.TRUNCATED, detail)
+            file = self.log.artifacts.evidence
+            exchange = Exchange(role, request, reply, finding, bool(want.codes), file)
+            self.evidence.exchanges.append(exchange)
+            if not (again and self._raise_cap(exchange)):
+                return exchange
+            cut = finding
 
-    def _raise_cap(self, sent: int | None, reply: Reply) -> bool:
-        largest = self._fitted(max(LARGEST_CAP, 2 * self.case.probe.max_tokens))
+    def _raise_cap(self, cut: Exchange) -> bool:
+        sent, largest = cut.request.cap, self._fitted(max(LARGEST_CAP, 2 * self.probe.max_tokens))
         if sent is None or sent >= largest:
             return False
         self.cap = min(sent * 8, largest)
         self.notes.append(f"Asked again with {self.cap} tokens, after a cut at {sent}.")
-        if reply.reasoning or reply.usage.reasoning:
+        if cut.reply.reasoning or cut.reply.usage.reasoning:
             self.quirks = replace(self.quirks, least_cap=self.cap)
         return True
 
     def _fitted(self, cap: int) -> int:
-        """A cap above the endpoint's limits would exclude the endpoint."""
+        """Lowers a cap to the endpoint's limits, since a higher one would exclude the endpoint."""
         size = self.case.tools_size + sum(len(text) for _, text in self.transcript)
         room = self.route.context and max(64, self.route.context - size // 3 - 200)
         return min(filter(None, (cap, self.route.max_output, room)))
 
-    def _letter(
-        self, choice: Choice | None, purpose: str, *, with_tools: bool = True
-    ) -> tuple[PreparedRequest, Json]:
-        probe, quirks = self.case.probe, self.quirks
-        tools = list(self.case.tools.values()) if with_tools else []
-        request = Request(
+    def _request(self, choice: Choice | None) -> Request:
+        probe, quirks = self.probe, self.quirks
+        return Request(
             model=self.route.model,
             system=self.system,
-            history=self.history,
-            tools=tools,
+            history=list(self.history),
+            tools=list(self.case.tools.values()),
             choice=choice,
             named=probe.calls[0].tool if probe.calls else "",
+            cap=self._fitted(max(self.cap, quirks.least_cap)) if quirks.capped else None,
             temperature=0,
             effort=quirks.effort,
-            stream=self._stream,
-            one_at_a_time=with_tools and not probe.parallel,
+            stream=self.session.mode.stream or probe.stream,
+            one_at_a_time=not probe.parallel,
             response_schema=probe.response_schema,
         )
-        cap = max(self.cap, quirks.least_cap) if with_tools else max(16, quirks.least_cap)
-        request = replace(request, cap=self._fitted(cap) if quirks.capped else None)
-        body = quirks.applied(self.dialect.encode(request), self.dialect.name)
-        body = self.session.sender.throttle.client.service.address(
-            body, self.route, self.dialect.name
-        )
-        strict = any(tool.strict for tool in tools)
-        return PreparedRequest(self.dialect, encode(body), request.cap, strict, purpose), body
 
-    def _record(self, reply: Reply, finding: Finding | None) -> None:
+    def _body(self, request: Request) -> Json:
+        dialect, service = self.dialect, self.session.sender.throttle.client.service
+        body = dialect.adapt(dialect.encode(request), self.quirks.cap_key, self.quirks.omitted)
+        return service.address(body, self.route, dialect.name)
+
+    async def _send(self, role: Role, request: Request, attempts: int) -> Reply:
+        body, strict = encode(self._body(request)), any(tool.strict for tool in request.tools)
+        prepared = PreparedRequest(self.dialect, body, request.cap, strict, role)
+        return await self.session.sender.send(prepared, self.log, attempts)
+
+    def _transcribe(self, reply: Reply, finding: Finding | None) -> None:
         said = [("reasoning", reply.reasoning), ("assistant", reply.text)]
         said += [("call", f"{call.name} {call.text}") for call in reply.calls]
         said += [("error", finding.detail)] if finding and reply.error else []
@@ -280,11 +236,3 @@ class Conversation:
             self.notes.append(f"Served in the tier {reply.tier}, not {self.route.tier}.")
         if self.route.provider_name and not (reply.provider or reply.error):
             self.notes.append("The reply names no provider, so the pin could not be checked.")
-
-
-def _is_server_error(judged: JudgedReply) -> bool:
-    """An error that could be an outage, or the server crashing on this request."""
-    error = judged.reply.error
-    if error is None or judged.cause != Cause.UNAVAILABLE:
-        return False
-    return error.kind == "error" and status_of(error) >= 500

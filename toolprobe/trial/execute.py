@@ -1,7 +1,8 @@
-"""One run of one probe on one route, from its first request to its record."""
+"""Runs one trial, from its first request to its stored record."""
 
 import time
 
+from toolprobe.judge.attribution import attribute
 from toolprobe.judge.causes import Cause, Finding
 from toolprobe.services.route import Route
 from toolprobe.store.artifacts import Artifacts
@@ -13,8 +14,7 @@ from toolprobe.trial.conversation import Conversation, RouteSession
 from toolprobe.trial.prompts import prompt_size
 from toolprobe.trial.roundtrip import RoundTrip
 
-_SPARSEST = 6
-"""Bytes per token, at the most. A prompt that overflows even so is not worth sending."""
+_MOST_BYTES_PER_TOKEN = 6
 
 
 async def run_trial(session: RouteSession, case: Case, artifacts: Artifacts) -> Trial:
@@ -23,14 +23,13 @@ async def run_trial(session: RouteSession, case: Case, artifacts: Artifacts) -> 
     try:
         if (finding := _obstacle(route, case)) is None:
             session.sender.begin_trial()
-            work = (
-                run_agent(conversation, probe.workspace)
-                if probe.workspace
-                else RoundTrip(conversation).run()
-            )
-            finding = await work
-    except TrialAborted as decided:
-        finding = decided.finding
+            if probe.workspace:
+                finding = await run_agent(conversation, probe.workspace)
+            else:
+                finding = await RoundTrip(conversation).run()
+    except TrialAborted as aborted:
+        finding = aborted.finding
+    finding, shown = attribute(finding, conversation.evidence) if finding else (None, None)
     spending, excerpt = conversation.log.spending, artifacts.redact.excerpt
     notes = dict.fromkeys(
         [*conversation.quirks.notes, *conversation.notes] if spending.requests else []
@@ -48,7 +47,7 @@ async def run_trial(session: RouteSession, case: Case, artifacts: Artifacts) -> 
         cost=spending.cost,
         seconds=round(conversation.log.seconds, 3),
         folder=artifacts.folder if spending.requests else None,
-        evidence=artifacts.evidence,
+        evidence=shown.file if shown else artifacts.evidence,
         transcript=[(who, excerpt(text, 500)) for who, text in _ends(conversation.transcript)],
     )
     if spending.requests:
@@ -63,7 +62,7 @@ def _ends(transcript: list[tuple[str, str]]) -> list[tuple[str, str]]:
 
 
 def _obstacle(route: Route, case: Case) -> Finding | None:
-    """Why a probe cannot be put to a route at all."""
+    """Returns the reason that a probe cannot be sent to a route at all, if there is one."""
     probe = case.probe
     if probe.skip:
         return Finding(Cause.NOT_APPLICABLE, probe.skip)
@@ -78,7 +77,7 @@ def _obstacle(route: Route, case: Case) -> Finding | None:
         if needed and not route.takes(parameter):
             return Finding(Cause.NOT_APPLICABLE, f"The endpoint does not list {parameter}.")
     size = prompt_size(case)
-    if route.context and size / _SPARSEST > route.context:
+    if route.context and size / _MOST_BYTES_PER_TOKEN > route.context:
         detail = (
             f"The prompt is about {size // 4:,} tokens, and the context holds {route.context:,}."
         )

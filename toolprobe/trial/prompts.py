@@ -1,4 +1,4 @@
-"""What we say to the model. Small models are sensitive to every word of it."""
+"""The prompts and tool results that probes send. Small models are sensitive to every word."""
 
 import random
 from collections.abc import Sequence
@@ -18,7 +18,7 @@ _CHANCE = random.Random()
 
 
 def opening(probe: Probe, *, stricter: bool = False) -> tuple[str, str]:
-    """The system message and the user's first."""
+    """Returns the system message and the first user message."""
     prompt = _dictation(probe.calls) if probe.prompt is None else probe.prompt
     system = probe.system
     if system is None:
@@ -44,13 +44,13 @@ def _dictation(calls: Sequence[CallSpec]) -> str:
 
 
 def new_code() -> str:
-    """Letters and digits that cannot be mistaken for one another, nor guessed."""
+    """Makes a code word that cannot be guessed, from characters that do not look alike."""
     letters, digits = "BCDFGHJKMNPQRTVWXZ", "2346789"
     return "".join(_CHANCE.choice(digits if n % 4 == 3 else letters) for n in range(8))
 
 
 def result(code: str, kind: str, *, last: bool, repeated: bool = False) -> list[str]:
-    """A tool's result, in one part or two."""
+    """Returns a tool's result, in one part or two."""
     fields = {"code_word": code}
     if kind == "error":
         fields = {"status": "error", "error": "Failed for good. Do not retry.", "code_word": code}

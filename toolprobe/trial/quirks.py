@@ -1,28 +1,23 @@
-"""What a route needs its requests to look like: from its catalogue, then from its refusals."""
+"""How requests must be adapted for a route, as learned from its catalogue and its refusals."""
 
 import re
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 from toolprobe.dialects import DIALECTS
-from toolprobe.dialects.base import Choice
 from toolprobe.dialects.reply import Failure
+from toolprobe.dialects.request import Choice
 from toolprobe.jsondata import Json
 from toolprobe.judge.causes import Cause
-from toolprobe.judge.refusals import Refusal, is_about_cap, is_too_long, words_of
+from toolprobe.judge.refusals import is_about_cap, words_of
 from toolprobe.services.route import Route
 from toolprobe.store.mode import Mode
 
 LATER_CAP = 256
 REASONING_ROOM = 2048
 LARGEST_CAP = 8192
-
-_EFFORT_KEYS = ("reasoning", "reasoning_effort", "thinking", "output_config")
-_EXTRAS = ("temperature", "stream_options")
-_OPTIONAL = (*_EXTRAS, "store")
-_AUTO = ("auto", {"type": "auto"})
-_CAP_NAMES = ("max_tokens", "max_completion_tokens")
-"""As a catalogue lists them, whatever the dialect."""
+# Catalogues use the Chat dialect's names for the token cap, whatever the dialect.
+_USUAL_CAP, _NEWER_CAP = DIALECTS["chat"].cap_keys
 
 
 @dataclass(frozen=True)
@@ -30,13 +25,11 @@ class Quirks:
     choices: tuple[Choice, ...]
     """The values of `tool_choice` that have not been refused, strongest first."""
     effort: str | None
-    cap_name: str = "max_tokens"
-    """Used by the dialects that know this spelling."""
+    cap_key: str = _USUAL_CAP
     capped: bool = True
     omitted: frozenset[str] = frozenset()
     least_cap: int = 0
     notes: tuple[str, ...] = ()
-    has_called: bool = False
 
     @classmethod
     def of(cls, route: Route, mode: Mode) -> Self:
@@ -50,12 +43,11 @@ class Quirks:
             notes.append("Did not force by name, which the endpoint lists as unsupported.")
         if not route.takes("temperature"):
             notes.append("Sent no temperature, which the endpoint does not list.")
-        cap_names = [name for name in _CAP_NAMES if route.takes(name)]
-        cap_name = next(iter(cap_names), "max_tokens")
-        if not cap_names:
+        cap_key = next(filter(route.takes, (_USUAL_CAP, _NEWER_CAP)), None)
+        if cap_key is None:
             notes.append("Sent no token cap, since the endpoint lists none.")
-        elif cap_name in DIALECTS[mode.dialect].cap_keys[1:]:
-            notes.append("Sent the token cap as max_completion_tokens, as the endpoint lists it.")
+        elif cap_key in DIALECTS[mode.dialect].cap_keys[1:]:
+            notes.append(f"Sent the token cap as {cap_key}, as the endpoint lists it.")
         if route.ambiguous:
             notes.append("Several endpoints share this tag, and any of them may have answered.")
         effort = _effort(route, mode)
@@ -65,82 +57,70 @@ class Quirks:
         return cls(
             choices=choices,
             effort=effort,
-            cap_name=cap_name,
-            capped=bool(cap_names),
+            cap_key=cap_key or _USUAL_CAP,
+            capped=cap_key is not None,
             omitted=frozenset([] if route.takes("temperature") else ["temperature"]),
             least_cap=REASONING_ROOM if reasons else 0,
             notes=tuple(notes),
         )
 
-    def applied(self, body: Json, dialect: str) -> Json:
-        usual, *others = DIALECTS[dialect].cap_keys
-        respelled = {usual: self.cap_name} if self.cap_name in others else {}
-        return {respelled.get(k, k): v for k, v in body.items() if k not in self.omitted}
-
-    def noting(self, note: str) -> Self:
-        return replace(self, notes=(*self.notes, note))
+    def changed(self, note: str, **changes: Any) -> Self:
+        """Returns these quirks with some fields changed, and a note that tells the user why."""
+        return replace(self, notes=(*self.notes, note), **changes)
 
     def without_named_parameter(self, error: Failure, body: Json, mode: Mode) -> Self | None:
-        """Leaves out or respells a parameter that an error complains of."""
-        words = words_of(error)
+        """Leaves out or respells a parameter that an error complains about."""
+        words, dialect = words_of(error), DIALECTS[mode.dialect]
         if re.search(r"tool[ _-]?choice|messages[.\[]\d|reasoning_content|signature", words):
             return None
-        for name in _OPTIONAL:
-            if name in body and re.search(rf"\b{name}\b", words):
-                changed = replace(self, omitted=self.omitted | {name})
-                return changed.noting(f"Sent no {name}, which the route refuses.")
+        for key in (*dialect.optional_keys, *dialect.privacy_keys):
+            if key in body and re.search(rf"\b{key}\b", words):
+                note = f"Sent no {key}, which the route refuses."
+                return self.changed(note, omitted=self.omitted | {key})
         too_small = re.search(r"greater than|at least|minimum|too (?:small|low)|>=", words)
         if is_about_cap(error) and too_small and self.capped and self.least_cap < REASONING_ROOM:
-            changed = replace(self, least_cap=REASONING_ROOM)
-            return changed.noting(
-                f"Allowed {REASONING_ROOM} tokens; the route refuses a small cap."
-            )
-        refused = re.search(r"unsupported|not supported|unknown|unrecognized|deprecated", words)
-        can_respell = "max_completion_tokens" in DIALECTS[mode.dialect].cap_keys
-        if can_respell and "max_tokens" in body and "max_tokens" in words:
-            if (refused or "max_completion_tokens" in words) and not is_too_long(error):
-                changed = replace(self, cap_name="max_completion_tokens")
-                return changed.noting("Sent max_completion_tokens; the route refuses max_tokens.")
+            note = f"Allowed {REASONING_ROOM} tokens; the route refuses a small cap."
+            return self.changed(note, least_cap=REASONING_ROOM)
+        if _NEWER_CAP in dialect.cap_keys and _USUAL_CAP in body and _USUAL_CAP in words:
+            unknown = f"unsupported|not supported|unknown|unrecognized|deprecated|{_NEWER_CAP}"
+            note = f"Sent {_NEWER_CAP}; the route refuses {_USUAL_CAP}."
+            return self.changed(note, cap_key=_NEWER_CAP) if re.search(unknown, words) else None
+        about_effort = re.search(r"reasoning|thinking|effort", words)
+        if not about_effort or "budget_tokens" in words or "effort" in self.omitted:
             return None
-        if not re.search(r"reasoning|thinking|effort", words) or "budget_tokens" in words:
-            return None
-        if body.keys() & set(_EFFORT_KEYS) and self.effort and "effort" not in self.omitted:
-            least_cap = REASONING_ROOM if self.effort == "none" else self.least_cap
-            changed = replace(self, effort=None, omitted=self.omitted | {"effort"})
-            changed = replace(changed, least_cap=least_cap)
-            return changed.noting(f"Set no reasoning effort; the route refuses {self.effort}.")
-        if "tools" in words and mode.reasoning == "least" and "effort" not in self.omitted:
-            changed = replace(self, effort="none")
-            return changed.noting("Turned reasoning off; the route refuses it beside tools.")
+        if self.effort:
+            note = f"Set no reasoning effort; the route refuses {self.effort}."
+            cap = REASONING_ROOM if self.effort == "none" else self.least_cap
+            return self.changed(note, effort=None, omitted=self.omitted | {"effort"}, least_cap=cap)
+        if "tools" in words and mode.reasoning == "least":
+            note = "Turned reasoning off; the route refuses it beside tools."
+            return self.changed(note, effort="none")
         return None
 
-    def with_weaker_choice(self, sent: Choice | None, refusal: Refusal) -> Self | None:
-        """Steps down from a `tool_choice` that was refused, even if the error does not say so."""
-        if sent not in self.choices or (sent == "auto" and refusal.cause != Cause.CHOICE_REJECTED):
+    def with_weaker_choice(self, sent: Choice | None, cause: Cause | None) -> Self | None:
+        """Steps down from a `tool_choice` that was refused, even if the error does not name it."""
+        if sent not in self.choices or (sent == "auto" and cause != Cause.CHOICE_REJECTED):
             return None
         weaker = self.choices[self.choices.index(sent) + 1 :]
         notes = tuple(note for note in self.notes if not note.startswith("Stepped down"))
-        changed = replace(self, choices=weaker, notes=notes)
         used = f"tool_choice {weaker[0]}" if weaker else "no tool_choice"
-        return changed.noting(f"Stepped down to {used}; the route refuses {sent}.")
+        note = f"Stepped down to {used}; the route refuses {sent}."
+        return replace(self, notes=notes).changed(note, choices=weaker)
 
     def unforced(self, why: str) -> Self:
         choices = tuple(choice for choice in self.choices if choice == "auto")
-        return replace(self, choices=choices).noting(f"Stopped forcing the call, after {why}.")
+        return self.changed(f"Stopped forcing the call, after {why}.", choices=choices)
 
-    def without_extras(self, body: Json, route: Route) -> Self | None:
-        """The last resort after an error that names nothing: send only what is needed."""
-        extras = [name for name in _EXTRAS if name in body and route.parameters is None]
-        if self.effort == "none":
-            extras.append("effort")
-        if not extras and self.choices == ("auto",) and body.get("tool_choice") in _AUTO:
-            changed = replace(self, choices=())
-            return changed.noting("Sent no tool_choice, after an unexplained refusal.")
-        if not extras:
-            return None
-        effort = None if "effort" in extras else self.effort
-        changed = replace(self, effort=effort, omitted=self.omitted | set(extras))
-        return changed.noting(f"Sent no {' or '.join(extras)}, after an unexplained refusal.")
+    def without_extras(self, optional: list[str], sent: Choice | None) -> Self | None:
+        """Drops everything optional, as a last resort after an error that names nothing."""
+        extras = [*optional, "effort"] if self.effort == "none" else optional
+        if extras:
+            note = f"Sent no {' or '.join(extras)}, after an unexplained refusal."
+            effort = None if self.effort == "none" else self.effort
+            return self.changed(note, effort=effort, omitted=self.omitted | set(extras))
+        if self.choices == ("auto",) and sent == "auto":
+            return self.changed("Sent no tool_choice, after an unexplained refusal.", choices=())
+        return None
 
 
 def _effort(route: Route, mode: Mode) -> str | None:
@@ -149,7 +129,7 @@ def _effort(route: Route, mode: Mode) -> str | None:
     if mode.reasoning != "least":
         return mode.reasoning
     if route.parameters is None:
-        return None  # nothing says whether this server knows the parameter
+        return None  # No catalogue says whether this server knows the parameter.
     if not route.must_reason:
         return "none"
     return next((effort for effort in reversed(route.efforts) if effort != "none"), None)

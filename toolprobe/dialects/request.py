@@ -1,0 +1,82 @@
+"""A request in a form that every dialect can encode and parse."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Literal
+
+from toolprobe.jsondata import Json, as_dict, as_dicts, as_text, encode
+
+Choice = Literal["auto", "required", "named", "none"]
+_CHOICES: dict[str, Choice] = {"required": "required", "any": "required", "none": "none"}
+
+
+@dataclass(frozen=True)
+class Tool:
+    name: str
+    description: str = ""
+    parameters: Json = field(default_factory=lambda: {"type": "object", "properties": {}})
+    strict: bool = False
+
+    @cached_property
+    def size(self) -> int:
+        """Returns roughly how many bytes the tool adds to a request."""
+        return len(encode([self.name, self.description, self.parameters])) + 55
+
+
+@dataclass(frozen=True)
+class Result:
+    """What a tool returned. Several parts are sent as a list of text blocks."""
+
+    call_id: Any
+    parts: Sequence[str]
+    error: bool = False
+
+
+@dataclass(frozen=True)
+class Request:
+    """One request. A field that is None is left out of the body."""
+
+    model: str = ""
+    system: str = ""
+    history: Sequence[Json] = ()
+    tools: Sequence[Tool] = ()
+    choice: Choice | None = None
+    named: str = ""
+    cap: int | None = None
+    temperature: float | None = None
+    effort: str | None = None
+    stream: bool = False
+    one_at_a_time: bool = False
+    response_schema: Json | None = None
+
+    @property
+    def user_text(self) -> str:
+        return "\n".join(text_in(e.get("content")) for e in self.history if e.get("role") == "user")
+
+
+def text_in(content: Any) -> str:
+    """Returns the text of a string, or of a list of text blocks."""
+    return as_text(content) or "".join(as_text(part.get("text")) for part in as_dicts(content))
+
+
+def parse_tools(entries: list[Json]) -> list[Tool]:
+    """Reads tool definitions in any dialect's spelling, including those inside a namespace."""
+    nested = [inner for entry in entries for inner in as_dicts(entry.get("tools"))]
+    tools = [as_dict(entry.get("function")) or entry for entry in [*entries, *nested]]
+    return [
+        Tool(tool["name"], "", as_dict(tool.get("parameters", tool.get("input_schema"))))
+        for tool in tools
+        if as_text(tool.get("name"))
+    ]
+
+
+def parse_choice(given: Any, tools: list[Json]) -> tuple[Choice | None, str]:
+    """Returns what a `tool_choice` demands of the reply, and the name of the tool it forces."""
+    named = as_text(as_dict(as_dict(given).get("function") or given).get("name"))
+    choice = "named" if named else _CHOICES.get(as_text(as_dict(given).get("type", given)))
+    # A tool that the server runs satisfies forcing too, and leaves no call for the client.
+    hosted = [e for e in tools if e.get("type") not in (None, "function", "custom", "namespace")]
+    if choice != "none" and any(not named or e.get("name") == named for e in hosted):
+        return None, named
+    return choice, named
