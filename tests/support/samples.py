@@ -8,7 +8,7 @@ from toolprobe.demo.turn import Answer, TurnRequest
 from toolprobe.dialects import DIALECTS
 from toolprobe.dialects.decoder import decode
 from toolprobe.dialects.request import Request, Tool
-from toolprobe.judge.exchange import Expectation, judge, judge_exchange
+from toolprobe.judge.exchange import Expectation, judge_exchange
 
 NAMES = list(DIALECTS)
 SCHEMA = {"type": "object", "properties": {"city": {"type": "string"}}, "required": ["city"]}

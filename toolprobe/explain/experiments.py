@@ -92,7 +92,8 @@ class Experiments:
         budget = Budget(cap, self.spending, lambda _: None)
         self._throttle = Throttle(client, budget, self.writer, 1, say)
         self._sender = RouteSender(self._throttle, unchanged.route)
-        self._quirks = replace(Quirks.of(unchanged.route, unchanged.mode), has_called=called)
+        quirks = Quirks.of(unchanged.route, unchanged.mode)
+        self._session = RouteSession(self._sender, unchanged.mode, quirks, called)
 
     @property
     def requests_left(self) -> int:
@@ -100,20 +101,22 @@ class Experiments:
 
     async def control(self) -> Result:
         """Runs the unchanged request. Raises Stopped unless it passes or shows a symptom."""
-        session = RouteSession(self._sender, self.unchanged.mode, self._quirks)
+        session = replace(self._session)
         result = await self._trial(session, self.unchanged, "unchanged")
         if not (result.passed or result.symptom):
             raise Stopped(f"The unchanged request drew {result.trial.cause}. {result.trial.detail}")
         # Keep the quirks learned in control runs, and discard those from experiments.
-        self._quirks = session.quirks
+        self._session = session
         return result
 
     async def trial(self, variant: Variant, label: str) -> Result:
-        quirks = self._quirks
+        quirks = self._session.quirks
         if variant.mode != self.unchanged.mode:
-            quirks = replace(Quirks.of(variant.route, variant.mode), has_called=quirks.has_called)
+            quirks = Quirks.of(variant.route, variant.mode)
         quirks = replace(quirks, effort="none") if variant.reasoning_off else quirks
-        return await self._trial(RouteSession(self._sender, variant.mode, quirks), variant, label)
+        return await self._trial(
+            replace(self._session, mode=variant.mode, quirks=quirks), variant, label
+        )
 
     async def _trial(self, session: RouteSession, variant: Variant, label: str) -> Result:
         throttle = self._throttle

@@ -4,9 +4,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from toolprobe.judge.causes import Cause, Group
 from toolprobe.dialects.request import Tool
-from toolprobe.judge.causes import Cause
+from toolprobe.judge.causes import Cause, Group
 from toolprobe.services.route import Route
 from toolprobe.store.mode import Mode
 from toolprobe.suite.models import CallSpec, Case, Probe

@@ -88,9 +88,8 @@ class Runner:
     async def _probe_route(self, route: Route) -> None:
         journal, mode = self._journal, self._plan.mode
         sender = RouteSender(self._throttle, route)
-        session = RouteSession(sender, mode, Quirks.of(route, mode))
-        if any(t.outcome == "pass" for c in self._cases for t in _trials(journal, route, c)):
-            session.quirks = replace(session.quirks, has_called=True)
+        called = any(t.outcome == "pass" for c in self._cases for t in _trials(journal, route, c))
+        session = RouteSession(sender, mode, Quirks.of(route, mode), called)
         with suppress(RunStopped):
             while case := next_case(journal, route, self._cases):
                 self._throttle.check()
