@@ -1,5 +1,6 @@
 import pytest
 
+from toolprobe.schema.patterns import search
 from toolprobe.schema.walk import violation
 
 
@@ -10,8 +11,53 @@ from toolprobe.schema.walk import violation
         ("^(a+)+$", "a" * 60, False),
         (r"^\p{L}+$", "abc1", True),
         (r"^\p{L}+$", "你好", False),
+        (r"^\p{L}+$", "你好1", True),
+        (r"^\P{L}\p{Han}$", "1好", False),
+        ("^(?i:get|post)$", "GET", False),
+        ("^(?i:get|post)$", "PUT", True),
+        ("^(?i:a)b$", "AB", True),
+        ("^a$", "a\n", True),
+        ("(?m)^a$", "a\nb", False),
+        (r"^[$]\$$", "$$", False),
+        (r"^\d$", "\u0663", True),
+        (r"^[\D]\W$", "\u0663é", False),
+        (r"^\w$", "é", True),
+        (r"(?i)^[^\W_]+$", "Kiss", False),
+        (r"\ba", "éa", False),
+        (r"^\s$", "\xa0", False),
+        (r"^[+-\d]+$", "-15", False),
+        (r"^[+-\d]+$", ".", True),
+        ("^[[:alpha:]]+$", "abc", False),
+        ("^/a/{id}$", "/a/{id}", False),
+        ("^a{e}$", "b", True),
+        ("^a{1,1000000}$", "b", True),
         ("(unclosed", "anything", False),
     ],
 )
-def test_a_pattern_convicts_only_when_it_surely_fails(pattern, text, breaks):
+def test_a_pattern_is_violated_only_when_it_surely_does_not_match(pattern, text, breaks):
     assert bool(violation(text, {"pattern": pattern})) == breaks
+
+
+TEXT = "a" * 90 + "!"
+UNDECIDABLE = ["(unclosed", r"\p{Nonsense}", "b{999999}", "((b{60}){60}){60}", "^(a|aa)+(?<!a)$"]
+
+
+@pytest.mark.parametrize("pattern", UNDECIDABLE)
+def test_a_pattern_that_cannot_be_evaluated_causes_no_violation(pattern):
+    rule, fields = {"pattern": pattern}, {TEXT: 1}
+    assert search(pattern, TEXT) is None
+    for value, schema in [
+        (TEXT, rule),
+        (TEXT, {"not": rule}),
+        (TEXT, {"not": {"not": rule}}),
+        (TEXT, {"oneOf": [rule, {"type": "string"}]}),
+        (TEXT, {"if": rule, "then": False}),
+        (TEXT, {"if": rule, "else": False}),
+        ([TEXT, TEXT], {"contains": rule, "maxContains": 1}),
+        (fields, {"propertyNames": {"not": rule}}),
+        (fields, {"patternProperties": {pattern: False}, "additionalProperties": False}),
+        (fields, {"patternProperties": {pattern: True}, "unevaluatedProperties": False}),
+        (fields, {"not": {"patternProperties": {pattern: False}}}),
+    ]:
+        assert violation(value, schema) is None, schema
+    assert "too long" in violation(TEXT, {"not": rule, "maxLength": 3})

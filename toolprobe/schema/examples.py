@@ -12,11 +12,10 @@ from typing import Any
 
 from toolprobe.jsondata import Json, as_dict, as_list, dumps
 from toolprobe.schema import samples
-from toolprobe.schema.keywords import tidied
+from toolprobe.schema.keywords import CODE, tidied
 from toolprobe.schema.patterns import search
 from toolprobe.schema.validator import UNUSABLE, validator_of
 from toolprobe.schema.walk import resolve
-from toolprobe.suite.models import CODE
 from toolprobe.text import clip, printable
 
 _FILLINGS = ((5, 50), (3, 50), (2, 12), (1, 50), (1, 12), (1, 0))
@@ -72,7 +71,7 @@ class _Search:
     def __init__(self, root: Json, examples: Sequence[Any]) -> None:
         self._root, self._examples = root, list(examples)
         self._steps = self._width = self._revisits = 0
-        self._validator = validator_of(root, search, self._step)
+        self._validator = validator_of(root, self._step)
         self._weights: dict[int, int] = {}
         self.stuck: tuple[str, ...] = ()
 
@@ -278,7 +277,7 @@ def _item(part: Json, place: int) -> Any:
 
 def _property(part: Json, name: str) -> list[Any]:
     patterned = as_dict(part.get("patternProperties")).items()
-    schemas = [schema for pattern, schema in patterned if search(pattern, name)]
+    schemas = [schema for pattern, schema in patterned if search(pattern, name) is not False]
     if name in as_dict(part.get("properties")):
         schemas.append(part["properties"][name])
     return schemas or [part.get("additionalProperties", {})]

@@ -6,6 +6,9 @@ from typing import Any
 from toolprobe.jsondata import Json, dumps, loads
 from toolprobe.schema.walk import subschemas
 
+CODE = "<code_word>"
+"""In a call's arguments, this stands for the code word in the previous call's result."""
+
 _COUNTS = [
     f"{end}{what}"
     for end in ("min", "max")

@@ -1,13 +1,16 @@
 """Makes strings that are likely to match a schema's regular expressions."""
 
+import re
 import string
 from collections.abc import Iterator, Sequence
+from importlib import import_module
 from itertools import islice, permutations
 from random import Random
 from typing import Any
 
-from toolprobe.schema.patterns import CHARACTERS, REPEATS, admits, parsed
+from toolprobe.schema.patterns import PARSER, REPEATS, parse
 
+_COMPILER = import_module("re._compiler")
 _TRIES = 300
 _TIDY_TRIES = 4
 _MOST_NODES = 100_000
@@ -19,7 +22,7 @@ _POOLS = (
 
 def matching(patterns: Sequence[str], shortest: int, longest: int, filler: str) -> Iterator[str]:
     """The tidiest first, and always the same ones. Free characters come from `filler`."""
-    trees = [parsed(pattern) for pattern in patterns]
+    trees = [parse(pattern) for pattern in patterns]
     if any(tree.getwidth()[0] > longest for tree in trees):
         return
     writer = _Writer(filler)
@@ -63,7 +66,7 @@ class _Writer:
 
     def _node(self, node: Any) -> str:
         kind, value = str(node[0]), node[1]
-        if kind in CHARACTERS:
+        if kind in ("LITERAL", "NOT_LITERAL", "ANY", "IN"):
             return chr(value) if kind == "LITERAL" else self._character(node)
         if kind in REPEATS:
             least, most, inner = value
@@ -88,7 +91,7 @@ class _Writer:
     def _character(self, node: Any) -> str:
         """Avoids runs and cycles, which models miscount."""
         if id(node) not in self._allowed:
-            self._allowed[id(node)] = _allowed(str(node[0]), node[1])
+            self._allowed[id(node)] = _allowed(node)
         allowed = self._allowed[id(node)]
         if not self.tidy:
             return self._random.choice(allowed)
@@ -100,10 +103,10 @@ class _Writer:
         )
 
 
-def _allowed(kind: str, value: Any) -> str:
-    items = [(str(k), v) for k, v in value] if kind == "IN" else []
+def _allowed(node: Any) -> str:
+    """Returns the characters that a node accepts, from the first pool that has any."""
+    accepts = _COMPILER.compile(PARSER.SubPattern(PARSER.State(), [node]), re.ASCII)
+    items = [(str(k), v) for k, v in node[1]] if str(node[0]) == "IN" else []
     named = [chr(v[0] if k == "RANGE" else v) for k, v in items if k in ("RANGE", "LITERAL")]
-    for pool in (*_POOLS, "".join(named)):
-        if found := [c for c in pool if admits(kind, value, c)]:
-            return "".join(found)
-    return "a"
+    found = ("".join(accepts.findall(pool)) for pool in (*_POOLS, "".join(named)))
+    return next(filter(None, found), "a")

@@ -1,167 +1,91 @@
-"""Reads a schema's regular expression, and matches it in bounded time.
-
-`re` backtracks, so `^(a+)+$` would never finish on a near miss. This follows every path at once,
-with the positions reached so far as the bits of one integer.
-"""
+"""Matches a schema's ECMA-262 patterns with the `regex` package, in bounded time and memory."""
 
 import re
-import unicodedata
 import warnings
 from contextlib import suppress
-from functools import cache, lru_cache
+from functools import lru_cache
 from importlib import import_module
 from typing import Any
 
+PARSER = import_module("re._parser")  # The standard library has no public parser.
 REPEATS = ("MAX_REPEAT", "MIN_REPEAT", "POSSESSIVE_REPEAT")
-CHARACTERS = ("LITERAL", "NOT_LITERAL", "ANY", "IN")
+_TIMEOUT_SECONDS = 0.25
+_MAX_SIZE = 50_000
 
-_PARSER = import_module("re._parser")  # the standard library has no public one
-_MOST_STEPS = 100_000
-_CATEGORIES = {"DIGIT": r"\d", "SPACE": r"\s", "WORD": r"\w"}
-_ANCHORS = {"BEGINNING": r"\A", "END": r"\Z", "NON_BOUNDARY": r"\B", "BOUNDARY": r"\b"}
-_ALIASES = {"Letter": "L", "Alphabetic": "L", "Number": "N", "Punctuation": "P"}
-_TOKEN = re.compile(r"\\[pu]\{[^}]*\}|\\p\w|\\k<\w+>|\\.|\[\^\]|\(\?<(?=\w+>)|.", re.S)
-
-
-@cache
-def parsed(pattern: str) -> Any:
-    """The syntax tree, or None. Reads JavaScript's and Rust's spellings too."""
-    with suppress(re.error, ValueError, RecursionError, OverflowError), warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        return _PARSER.parse(_respelled(pattern))
-    return None
-
-
-def _respelled(pattern: str) -> str:
-    spelled, in_class, after_set = [], False, False
-    for token in _TOKEN.findall(pattern):
-        new = {r"\z": r"\Z", "(?<": "(?P<", "[^]": r"[\s\S]"}.get(token, token)
-        if token.startswith(r"\p"):
-            members = _members(token[2:].strip("{}"))
-            new = members if in_class else f"[{members}]"
-        elif token.startswith(r"\u{"):
-            new = re.escape(chr(int(token[3:-1], 16)))
-        elif token.startswith(r"\k<"):
-            new = f"(?P={token[3:-1]})"
-        elif token == "-" and in_class and after_set:
-            new = r"\-"
-        in_class = token == "[" or (in_class and token != "]")
-        after_set = token[:2] in (r"\w", r"\d", r"\s", r"\p")
-        spelled.append(new)
-    return "".join(spelled)
-
-
-@cache
-def _members(name: str) -> str:
-    """A Unicode property, as far as the European alphabets go."""
-    if name.startswith(("Emoji", "Extended_Pictographic", "Regional_Indicator")):
-        return "🇦-🇿" if name.startswith("R") else "🙂"
-    name = _ALIASES.get(name, name).rpartition("=")[2]
-    found = "".join(
-        character
-        for character in map(chr, range(0x500))
-        if unicodedata.category(character).startswith(name)
-        or unicodedata.name(character, "").startswith(f"{name.upper()} ")
-    )
-    if not found:
-        raise ValueError(name)
-    return re.escape(found)
-
-
-def admits(kind: str, value: Any, character: str) -> bool:
-    """Whether a node that stands for one character takes this one."""
-    match kind:
-        case "IN":
-            negated = str(value[0][0]) == "NEGATE"
-            return any(admits(str(k), v, character) for k, v in value[negated:]) != negated
-        case "CATEGORY":
-            found = re.match(_CATEGORIES[str(value).rpartition("_")[2]], character, re.A)
-            return bool(found) != ("NOT" in str(value))
-        case "RANGE":
-            return bool(value[0] <= ord(character) <= value[1])
-        case "ANY":
-            return character != "\n"
-    return bool(ord(character) == value) == (kind == "LITERAL")
+_PROPERTY = r"\\[pP](?:\{[^}]*\}|\w)|\[:[a-z]+:\]"
+_ESCAPE = r"\\u\{\w+\}|\\k<\w+>|\\."
+_SET = rf"{_PROPERTY}|\\[dDwWsS]"
+_CLASS = rf"\[\^\]|\[\]?(?:{_PROPERTY}|\\.|[^\]\\])*+\]"
+_TOKEN = re.compile(rf"{_CLASS}|{_SET}|{_ESCAPE}|\(\?<(?=\w+>)|\{{(?!\d+,?\d*\}}|,\d+\}})|\$", re.S)
+_CLASS_ITEM = re.compile(rf"(-?)({_SET})(-?)|{_ESCAPE}|\[", re.S)
+_SPELLINGS = {"[^]": r"[\s\S]", "(?<": "(?P<", "{": r"\{", "[": r"\[", r"\z": r"\Z", "$": r"\Z"}
+_SPELLINGS |= {r"\b": r"(?a:\b)", r"\B": r"(?a:\B)"}
+# These sets are ASCII in ECMA-262. \W omits four letters whose other case is an ASCII letter.
+_RANGES = {r"\d": "0-9", r"\D": r"\x00-/:-\U0010ffff", r"\w": "A-Za-z0-9_"}
+_RANGES[r"\W"] = r"\x00-/:-@\[-\^`\{-\u012f\u0132-\u017e\u0180-\u2129\u212b-\U0010ffff"
+_SAMPLE_CHARACTERS = "".join(map(chr, range(0x500))) + "🇦中あア한אبकก"
 
 
 @lru_cache(maxsize=4096)
-def search(pattern: str, text: str) -> bool:
-    """A pattern that cannot be read matches anything. Raises ValueError if it takes too long."""
-    if (tree := parsed(pattern)) is None:
-        return True
-    walk = _Walk(text, fold=bool(tree.state.flags & re.I))
-    found = bool(walk.ends(tree, (2 << len(text)) - 1))
-    return found and (not walk.unsure or bool(re.search(_respelled(pattern), text)))
+def search(pattern: str, text: str) -> bool | None:
+    """Returns whether the pattern occurs, or None if it is invalid, too large or too slow."""
+    import regex  # It is slow to import, and most runs match no pattern.
+
+    # `regex` unrolls repeats as it compiles, which no timeout covers.
+    if (tree := parse(pattern)) is not None and _unrolled_size(tree) <= _MAX_SIZE:
+        with suppress(regex.error, TimeoutError, RecursionError, MemoryError):
+            return bool(regex.search(_translate(pattern), text, timeout=_TIMEOUT_SECONDS))
+    return None
 
 
-class _Walk:
-    def __init__(self, text: str, *, fold: bool) -> None:
-        self._text, self._fold = text, fold
-        self._steps = 0
-        self._masks: dict[int, int] = {}
-        self._places: dict[str, int] = {}
-        for place, character in enumerate(text):
-            self._places[character] = self._places.get(character, 0) | 1 << place
-        self.unsure = False
-        """Whether it let anything pass for a node that only `re` can decide."""
+@lru_cache(maxsize=1024)
+def parse(pattern: str) -> Any:
+    """Returns the syntax tree, with samples in place of Unicode properties, or None if invalid."""
+    import regex
 
-    def ends(self, tree: Any, starts: int) -> int:
-        for node in tree.data:
-            if not starts:
-                break
-            self._steps += 1
-            if self._steps > _MOST_STEPS:
-                raise ValueError("the pattern takes too long to match")
-            starts = self._after(node, starts)
-        return starts
+    def sample(found: re.Match[str]) -> str:
+        if not found[1]:
+            return found[0]
+        characters = "🙂" if re.search("Emoji|Pictographic", found[1]) else _SAMPLE_CHARACTERS
+        return re.escape("".join(regex.findall(f"[{found[1]}]", characters)) or characters[-1])
 
-    def _after(self, node: Any, starts: int) -> int:
-        kind, value = str(node[0]), node[1]
-        if kind in (*CHARACTERS, "AT"):
-            if id(node) not in self._masks:
-                self._masks[id(node)] = self._mask(kind, value)
-            return (starts & self._masks[id(node)]) << (kind != "AT")
-        if kind in REPEATS:
-            self.unsure |= kind == "POSSESSIVE_REPEAT"
-            return self._repeated(value, starts)
-        if kind == "SUBPATTERN":
-            return self.ends(value[3], starts)
-        if kind == "BRANCH":
-            reached = 0
-            for branch in value[1]:
-                reached |= self.ends(branch, starts)
-            return reached
-        everywhere = (2 << len(self._text)) - 1
-        if kind in ("ASSERT", "ASSERT_NOT"):
-            if value[0] < 0:
-                held = self.ends(value[1], everywhere)
-            else:
-                each = (1 << n for n in range(starts.bit_length()) if starts >> n & 1)
-                held = sum(start for start in each if self.ends(value[1], start))
-            return starts & (held if kind == "ASSERT" else ~held)
-        self.unsure = True
-        return everywhere & -(starts & -starts)
+    invalid = (re.error, regex.error, ValueError, RecursionError, OverflowError)
+    with suppress(*invalid), warnings.catch_warnings(action="ignore"):
+        return PARSER.parse(re.sub(rf"({_PROPERTY})|\\.", sample, _translate(pattern)))
+    return None
 
-    def _repeated(self, repeat: Any, starts: int) -> int:
-        least, most, inner = repeat
-        for _ in range(min(least, len(self._text) + 1)):
-            starts = self.ends(inner, starts)
-        reached = starts
-        for _ in range(most - least):
-            if not (starts := self.ends(inner, starts) & ~reached):
-                break
-            reached |= starts
-        return reached
 
-    def _mask(self, kind: str, value: Any) -> int:
-        if kind == "AT":
-            anchor = next(each for name, each in _ANCHORS.items() if name in str(value))
-            return sum(1 << found.start() for found in re.finditer(anchor, self._text))
-        negated = kind == "NOT_LITERAL" or (kind == "IN" and str(value[0][0]) == "NEGATE")
-        return sum(
-            places
-            for character, places in self._places.items()
-            if (all if negated else any)(
-                admits(kind, value, c) for c in character + character.swapcase()[0] * self._fold
-            )
-        )
+def _translate(pattern: str) -> str:
+    """Rewrites JavaScript's and Rust's syntax as Python's, keeping the ECMA-262 meaning."""
+    multiline = re.search(r"\(\?[a-z]*m", pattern)
+
+    def token(found: re.Match[str]) -> str:
+        text = found[0]
+        if text in _SPELLINGS:
+            return text if text == "$" and multiline else _SPELLINGS[text]
+        if text.startswith("["):
+            return f"[{_CLASS_ITEM.sub(_class_item, text[1:])}"
+        if text.startswith(r"\k<"):
+            return f"(?P={text[3:-1]})"
+        item = _CLASS_ITEM.sub(_class_item, text)
+        return f"[{item}]" if re.fullmatch(_SET, text) else item
+
+    return _TOKEN.sub(token, pattern)
+
+
+def _class_item(found: re.Match[str]) -> str:
+    if found[2]:  # A hyphen beside a set is a plain hyphen, as in [\w-.].
+        return re.escape(found[1]) + _RANGES.get(found[2], found[2]) + re.escape(found[3])
+    if found[0].startswith(r"\u{"):
+        return re.escape(chr(int(found[0][3:-1], 16)))
+    return r"\[" if found[0] == "[" else found[0]
+
+
+def _unrolled_size(node: Any) -> int:
+    """Counts a tree's nodes as they would be with each repeat written out."""
+    if not isinstance(node, tuple | list | PARSER.SubPattern):
+        return 0
+    kind = str(node[0]) if isinstance(node, tuple) and isinstance(node[0], int) else ""
+    if kind in REPEATS:
+        return int(node[1][0] + 1) * (1 + _unrolled_size(node[1][2]))
+    return 1 if kind == "IN" else bool(kind) + sum(map(_unrolled_size, node))

@@ -15,7 +15,7 @@ from typing import Any
 
 from toolprobe.jsondata import Json, as_text
 from toolprobe.schema.pattern_examples import matching
-from toolprobe.schema.patterns import parsed, search
+from toolprobe.schema.patterns import parse, search
 
 MOST = 200
 """The most items in an array or an object, and the most candidates of one kind."""
@@ -102,7 +102,7 @@ def strings(
     """`step` is told what each attempt costs, and may raise."""
     shortest, longest = limits(parts, "Length", _LONGEST)
     patterns = [part["pattern"] for part in parts if "pattern" in part]
-    if shortest > longest or any(parsed(pattern) is None for pattern in patterns):
+    if shortest > longest or any(parse(pattern) is None for pattern in patterns):
         return
     described = " ".join(as_text(part.get("description"))[:1000] for part in parts)
     templates = [template for row in _formats(parts)[:1] for template in row[1:]] or [
@@ -120,11 +120,12 @@ def strings(
         step(1 + len(text) // 20)
         if text not in seen and shortest <= len(text) <= longest:
             seen.add(text)
-            if not all(search(pattern, text) for pattern in patterns):
-                continue
-            if is_shaped(text, parts):
+            matched = [search(pattern, text) for pattern in patterns]
+            if None in matched:
+                raise ValueError("a pattern is too large or too slow to match")
+            if all(matched) and is_shaped(text, parts):
                 yield text
-            else:
+            elif all(matched):
                 misshapen.append(text)
     if patterns:  # where the two disagree, the pattern is the more exact
         yield from misshapen

@@ -3,9 +3,8 @@
 Importing this takes longer than a healthy smoke run spends on judging, so do it when needed.
 """
 
-import re
 from collections.abc import Callable, Iterator
-from functools import lru_cache
+from functools import partial
 from typing import Any
 
 from jsonschema import Draft4Validator, Draft7Validator, Draft202012Validator, ValidationError
@@ -16,11 +15,11 @@ from referencing.exceptions import Unresolvable
 
 from toolprobe.jsondata import Json, as_dict
 from toolprobe.schema.patterns import search
+from toolprobe.schema.walk import subschemas
 
 UNUSABLE = (
     Unresolvable,
     UnknownType,
-    re.error,
     RecursionError,
     TypeError,
     AttributeError,
@@ -29,27 +28,33 @@ UNUSABLE = (
 )
 """What validating raises when the schema itself makes no sense."""
 
-Matcher = Callable[[str, str], Any]
+# Under these keywords, a subschema that passes can make the value fail.
+_NEGATING = ("not", "oneOf", "if", "contains", "unevaluatedItems", "unevaluatedProperties")
 _LATEST, _DRAFT_7, _DRAFT_4 = (
     draft.VALIDATORS for draft in (Draft202012Validator, Draft7Validator, Draft4Validator)
 )
 
 
-def _may_match(pattern: str, text: str) -> bool:
-    """A pattern convicts only where we can read all of it."""
-    return ("\\p" in pattern and not text.isascii()) or search(pattern, text)
+def validator_of(root: Json, step: Callable[[], None] = lambda: None) -> Any:
+    """Returns a validator that accepts any mix of drafts. `step` may raise, to bound the work.
 
+    It reports no error that depends on a pattern which could not be evaluated.
+    """
+    undecided: list[str] = []
 
-def validator_of(
-    schema: Json, matcher: Matcher = _may_match, step: Callable[[], None] = lambda: None
-) -> Any:
-    """`matcher(pattern, text)` decides patterns. `step` may raise, to bound the work."""
-    return _mixed(matcher, step)(schema, registry=Registry())
+    def matches(pattern: str, text: str) -> bool | None:
+        # A pattern that timed out is not tried again, so a long array costs one timeout.
+        if (found := None if pattern in undecided else search(pattern, text)) is None:
+            undecided.append(pattern)
+        return found
 
-
-@lru_cache(maxsize=4)
-def _mixed(matcher: Matcher, step: Callable[[], None]) -> Any:
-    """Tool schemas mix drafts, and OpenAPI's `nullable`, whatever their `$schema` says."""
+    def negating(name: str, validator: Any, rule: Any, value: Any, parent: Json) -> Any:
+        before = len(undecided)
+        if name == "unevaluatedProperties":
+            # Here jsonschema would match the patterns itself, with `re` and no timeout.
+            undecided.extend(name for _, node in subschemas(root) if "patternProperties" in node)
+        errors = [] if undecided[before:] else list(_LATEST[name](validator, rule, value, parent))
+        return [] if undecided[before:] else errors
 
     def items(validator: Any, rule: Any, value: Any, parent: Json) -> Any:
         draft = _DRAFT_7 if isinstance(rule, list) else _LATEST
@@ -60,31 +65,29 @@ def _mixed(matcher: Matcher, step: Callable[[], None]) -> Any:
         return () if nullable else _LATEST["type"](validator, rule, value, parent)
 
     def pattern(validator: Any, rule: Any, value: Any, parent: Json) -> Iterator[ValidationError]:
-        if isinstance(value, str) and not matcher(rule, value):
+        if isinstance(value, str) and matches(rule, value) is False:
             yield ValidationError(f"{value!r} does not match {rule!r}")
 
     def patterned(validator: Any, rule: Any, value: Any, parent: Json) -> Any:
         for key, item in as_dict(value).items():
-            for schema in (schema for each, schema in rule.items() if matcher(each, key)):
+            for schema in (schema for each, schema in rule.items() if matches(each, key)):
                 yield from validator.descend(item, schema, path=key)
 
     def additional(validator: Any, rule: Any, value: Any, parent: Json) -> Any:
         patterns = parent.get("patternProperties", ())
-        rest = {k: v for k, v in as_dict(value).items() if not any(matcher(p, k) for p in patterns)}
+        fields = as_dict(value).items()
+        rest = {k: v for k, v in fields if all(matches(p, k) is False for p in patterns)}
         declared = {"properties": parent.get("properties", {})}
         return _LATEST["additionalProperties"](validator, rule, rest, declared)
 
-    def bound(name: str) -> Any:
-        def check(validator: Any, rule: Any, value: Any, parent: Json) -> Any:
-            old = isinstance(parent.get(f"exclusiveM{name[-6:]}"), bool)
-            if isinstance(rule, bool):
-                return ()
-            return (_DRAFT_4 if old else _LATEST)[name](validator, rule, value, parent)
-
-        return check
+    def bound(name: str, validator: Any, rule: Any, value: Any, parent: Json) -> Any:
+        draft = _DRAFT_4 if isinstance(parent.get(f"exclusiveM{name[-6:]}"), bool) else _LATEST
+        return () if isinstance(rule, bool) else draft[name](validator, rule, value, parent)
 
     bounds = ("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum")
-    keywords = {"items": items, "type": typed, "pattern": pattern} | {b: bound(b) for b in bounds}
+    keywords: Json = {"items": items, "type": typed, "pattern": pattern}
+    keywords |= {name: partial(bound, name) for name in bounds}
+    keywords |= {name: partial(negating, name) for name in _NEGATING}
     keywords |= {"patternProperties": patterned, "additionalProperties": additional}
     keywords |= {name: _DRAFT_7[name] for name in ("additionalItems", "dependencies")}
     mixed = extend(Draft202012Validator, keywords)  # type: ignore[no-untyped-call]
@@ -97,4 +100,4 @@ def _mixed(matcher: Matcher, step: Callable[[], None]) -> Any:
         return evolve(self, **changes)
 
     mixed.evolve = stay_mixed
-    return mixed
+    return mixed(root, registry=Registry())

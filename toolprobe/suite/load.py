@@ -9,21 +9,23 @@ from pydantic import ValidationError
 
 from toolprobe.errors import ToolprobeError, nearest
 from toolprobe.files import read_text
-from toolprobe.jsondata import dumps
+from toolprobe.jsondata import Json, dumps
 from toolprobe.schema.walk import Place, schema_problem, violation
 from toolprobe.suite import builtin
-from toolprobe.suite import models as schema
 from toolprobe.suite.document import Document, parse_yaml
-from toolprobe.suite.models import CODE, WORKSPACE_TOOLS, Probe, Suite, ToolSpec
+from toolprobe.suite.models import (
+    CODE,
+    WORKSPACE_TOOLS,
+    CallSpec,
+    Probe,
+    Suite,
+    ToolSpec,
+    Workspace,
+)
 
 Problems = Iterator[tuple[Place, str]]
 
-_PARTS: dict[str, type[schema.Part]] = {
-    "probes": Probe,
-    "tools": ToolSpec,
-    "calls": schema.CallSpec,
-    "workspace": schema.Workspace,
-}
+_PARTS: Json = {"probes": Probe, "tools": ToolSpec, "calls": CallSpec, "workspace": Workspace}
 _REASONS = {
     "model_type": "must be a mapping",
     "dict_type": "must be a mapping",
@@ -143,7 +145,7 @@ def _probe_problems(probe: Probe, tools: dict[str, ToolSpec]) -> Problems:
         yield from _workspace_problems(probe, probe.workspace, offered)
 
 
-def _workspace_problems(probe: Probe, workspace: schema.Workspace, offered: list[str]) -> Problems:
+def _workspace_problems(probe: Probe, workspace: Workspace, offered: list[str]) -> Problems:
     if probe.calls:
         yield ("calls",), "a workspace is judged by its files, so it takes no `calls`."
     for name in set(offered) - set(WORKSPACE_TOOLS):

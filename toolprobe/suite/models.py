@@ -9,10 +9,8 @@ from pydantic import BaseModel, ConfigDict, Field
 from toolprobe.dialects.replay import CallIds, Replay
 from toolprobe.dialects.request import Choice, Tool
 from toolprobe.jsondata import Json
+from toolprobe.schema.keywords import CODE as CODE
 from toolprobe.suite import builtin
-
-CODE = "<code_word>"
-"""In a call's arguments, this stands for the code word in the previous call's result."""
 
 WORKSPACE_TOOLS = ("list_files", "read_file", "write_file", "edit_file")
 
