@@ -1,4 +1,5 @@
 import errno
+import fcntl
 import json
 import shutil
 import sqlite3
@@ -8,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.command import ROOT, toolprobe
-from toolprobe.store import writer
+from toolprobe.store import cache, writer
 
 CACHE = Path("results/cache.sqlite")
 FORMAT_1 = ROOT / "tests/formats/1"
@@ -131,6 +132,23 @@ class TestFormat1:
         assert holds(known("--demo"), json.loads(Path("cache.json").read_text())["verdicts"])
         picked = toolprobe("pick", "--demo", "--max-age", "9999w", "--json")
         assert picked.json["routes"] == ["acme/atlas-70b@northcloud/fp8"]
+
+    def test_a_new_migration_upgrades_the_cache_once_and_keeps_its_verdicts(self, monkeypatch):
+        shutil.move("results/runs", "aside")
+        step = [f"ALTER TABLE {t} ADD extra DEFAULT 7" for t in ("runs", "probes", "verdicts")]
+        monkeypatch.setattr(cache, "_MIGRATIONS", [*cache._MIGRATIONS, step])
+        assert holds(known("--demo"), json.loads(Path("cache.json").read_text())["verdicts"])
+        assert toolprobe("run", "--demo", "--model", "acme/atlas-70b@northcloud/fp8").code == 0
+        assert toolprobe("pick", "--demo").code == 0
+        with closing(sqlite3.connect(CACHE)) as database:
+            assert database.execute("PRAGMA user_version").fetchone() == (len(cache._MIGRATIONS),)
+            assert database.execute("SELECT count(*), max(extra) FROM runs").fetchone() == (2, 7)
+
+    def test_a_run_that_the_first_release_has_locked_is_not_resumed(self):
+        with journal().open("ab") as file:
+            fcntl.flock(file, fcntl.LOCK_EX)
+            ran = toolprobe("run", "--resume")
+        assert (ran.code, "Another toolprobe" in ran.err) == (2, True)
 
     def test_the_run_resumes(self):
         assert toolprobe("run", "--resume", "--json").json["requests"] > 0

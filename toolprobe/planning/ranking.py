@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 
+from toolprobe.results.comparison import deciding_verdict
 from toolprobe.services.route import Route
 from toolprobe.store import history
 from toolprobe.suite.models import Suite
@@ -17,7 +18,7 @@ def candidates(routes: list[Route], suite: Suite, known: history.Latest) -> list
 
     def rank(route: Route) -> tuple[int, int]:
         verdicts = known.get(route.id, {})
-        verdict = history.overall(verdicts, gating)
+        verdict = deciding_verdict(verdicts, gating)
         if verdict and verdict.outcome == "pass":
             return 0, -sum(each.outcome == "pass" for each in verdicts.values())
         if verdict or route.healthy is False:

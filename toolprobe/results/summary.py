@@ -4,12 +4,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 
-from toolprobe.judge import gate, tally
-from toolprobe.judge.causes import Outcome
-from toolprobe.results.models import Comparison, ProbeResult, RouteResult, Run, Versus
+from toolprobe.judge import tally
+from toolprobe.judge.causes import Cause
+from toolprobe.results.comparison import group_routes, label_probe
+from toolprobe.results.models import ProbeResult, RouteResult, Run
 from toolprobe.services.route import Route
 from toolprobe.store.journal import Journal
-from toolprobe.store.records import Baseline, Ending, Plan, Trial
+from toolprobe.store.records import Ending, Plan, Trial
 from toolprobe.suite import builtin
 from toolprobe.suite.models import Probe
 from toolprobe.text import count
@@ -17,12 +18,12 @@ from toolprobe.text import count
 
 def summarise(journal: Journal) -> Run:
     plan, spending = journal.plan, journal.spending
-    ending = journal.ending or Ending(0, stopped="unfinished")
+    ending = journal.ending or Ending(0, stopped=Cause.UNFINISHED)
     routes = [summarise_route(journal, route) for route in plan.routes]
     passed = sum(route.outcome == "pass" for route in routes)
     if plan.search and passed >= tally.needed(plan.require, len(routes)):
         routes = [route for route in routes if any(probe.trials for probe in route.probes)]
-    comparison = _compare(plan.baseline, routes) if plan.baseline else None
+    comparison = group_routes(plan.baseline, routes) if plan.baseline else None
     if comparison:
         code = 1 if comparison.regressions else 3 if comparison.unjudged else 0
     else:
@@ -30,7 +31,7 @@ def summarise(journal: Journal) -> Run:
     notes = [*plan.notes, *ending.notes]
     if lost := journal.damaged_lines:
         notes.append(f"{count(lost, 'damaged line')} of the journal could not be read.")
-    missing = any(probe.cause == "unfinished" for route in routes for probe in route.probes)
+    missing = any(probe.cause == Cause.UNFINISHED for route in routes for probe in route.probes)
     return Run(
         run=journal.folder.name,
         suite=_suite_name(plan),
@@ -75,13 +76,17 @@ def summarise_route(journal: Journal, route: Route) -> RouteResult:
             result = _from_trials(probe.id, gating, trials, journal.folder.as_posix())
         elif blocker and blocker.stage < probe.stage:
             detail = f"{blocker.id} did not pass."
-            result = ProbeResult(probe.id, gating, "skipped", "earlier-stage", detail)
+            result = ProbeResult(probe.id, gating, "skipped", Cause.EARLIER_STAGE.value, detail)
         else:
             ending = journal.ending or Ending(0)
-            cause = ending.stopped or "unfinished"
-            result = ProbeResult(probe.id, gating, "inconclusive", cause, ending.detail)
+            cause = ending.stopped or Cause.UNFINISHED
+            result = ProbeResult(probe.id, gating, "inconclusive", cause.value, ending.detail)
         if plan.baseline:
-            result = replace(result, baseline=_versus(plan, route, probe, result, outcomes, probes))
+            regressed = any(each.baseline == "regression" for each in probes)
+            label = label_probe(
+                plan.earlier(route, probe), result, outcomes, plan.trials, regressed
+            )
+            result = replace(result, baseline=label)
         if blocker is None and plan.blocks(route, probe, outcomes):
             blocker = probe
         probes.append(result)
@@ -115,7 +120,7 @@ def _from_trials(probe: str, gating: bool, trials: list[Trial], folder: str) -> 
         probe=probe,
         gating=gating,
         outcome=outcome,
-        cause=shown.cause,
+        cause=shown.cause.value if shown.cause else None,
         detail=shown.detail,
         notes=notes,
         retried=any(trial.retried for trial in trials),
@@ -139,39 +144,3 @@ def _cost(trials: Sequence[Trial]) -> float | None:
 def _latency(trials: Sequence[Trial]) -> float | None:
     requests = sum(trial.requests for trial in trials)
     return round(sum(trial.seconds for trial in trials) / requests, 3) if requests else None
-
-
-def _versus(
-    plan: Plan,
-    route: Route,
-    probe: Probe,
-    result: ProbeResult,
-    trials: list[Outcome],
-    before: list[ProbeResult],
-) -> Versus | None:
-    if plan.guards(route, probe):
-        if result.cause == "earlier-stage" and any(p.baseline == "regression" for p in before):
-            return None
-        standing = gate.standing(trials, plan.trials)
-        return None if standing == "held" else standing
-    if result.outcome not in ("pass", "fail"):
-        return None
-    earlier = plan.earlier(route, probe)
-    if earlier == "fail":
-        return "fixed" if result.outcome == "pass" else "known"
-    return "new" if earlier != "pass" else None
-
-
-def _compare(baseline: Baseline, routes: list[RouteResult]) -> Comparison:
-    def having(versus: Versus) -> list[str]:
-        return [r.route for r in routes if any(probe.baseline == versus for probe in r.probes)]
-
-    return Comparison(
-        run=baseline.run,
-        regressions=having("regression"),
-        flaky=having("flaky"),
-        unjudged=having("unjudged"),
-        fixed=having("fixed"),
-        new=[route.route for route in routes if route.route not in baseline.outcomes],
-        vanished=baseline.vanished,
-    )

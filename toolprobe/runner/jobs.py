@@ -6,6 +6,7 @@ from toolprobe.errors import ToolprobeError
 from toolprobe.planning.catalogue import CatalogueClient
 from toolprobe.planning.estimate import Estimate
 from toolprobe.planning.planner import make_plan
+from toolprobe.results.comparison import deciding_verdict
 from toolprobe.results.models import Run
 from toolprobe.results.summary import summarise
 from toolprobe.runner.events import Watcher
@@ -32,7 +33,7 @@ async def discover(settings: DiscoverSettings) -> tuple[list[Route], dict[str, V
     mode = Mode(client.service.dialect)
     with open_cache(settings.folder) as cache:
         known = history.latest(cache, client.connection.base_url, mode, gating)
-    last = {route: history.overall(verdicts, gating) for route, verdicts in known.items()}
+    last = {route: deciding_verdict(verdicts, gating) for route, verdicts in known.items()}
     return routes, {route: verdict for route, verdict in last.items() if verdict}
 
 

@@ -4,7 +4,6 @@ import re
 from pathlib import Path
 
 from toolprobe.dialects.reply import Reply
-from toolprobe.judge.causes import Cause
 from toolprobe.store.layout import safe_name
 from toolprobe.store.records import Trial
 from toolprobe.store.redact import Redactor
@@ -57,8 +56,7 @@ class Artifacts:
         facts = [f"route     {trial.route}", f"cost      {dollars(trial.cost)}"]
         if requirement:
             facts.append(f"rule      {requirement}")
-        if trial.cause:
-            cause = Cause(trial.cause)
+        if cause := trial.cause:
             lines += [f"`{trial.cause}`: {cause.meaning}", ""]
             lines += [f"Likely at fault: {cause.usual_culprit}. Next: {cause.next_step}", ""]
             facts += [f"seen      {trial.detail}", f"evidence  {trial.evidence}"]

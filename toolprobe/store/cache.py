@@ -6,20 +6,21 @@ crashed still counts, and a cache that is lost or corrupt is rebuilt.
 
 import json
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
+from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from toolprobe.errors import ToolprobeError
-from toolprobe.store.layout import FORMAT, JOURNAL, NewerFormatError, run_folders
+from toolprobe.store.layout import JOURNAL, NewerFormatError, run_folders
 from toolprobe.store.mode import Mode
 from toolprobe.suite.builtin import digests
 
 if TYPE_CHECKING:
     from toolprobe.store.journal import Journal
 
-# Step N takes the schema from version N to N + 1. Steps are only ever added.
+# The cache's schema version is the number of these steps that it has had. Only append to them.
 _MIGRATIONS = [
     (
         """CREATE TABLE runs (
@@ -36,6 +37,7 @@ _MIGRATIONS = [
         "CREATE INDEX verdicts_by_probe ON verdicts (base_url, probe, at)",
     )
 ]
+_RUN_COLUMNS = ("run", "size", "base_url", "service", "simulated", "origin")
 
 
 class Verdict(NamedTuple):
@@ -83,8 +85,8 @@ class Cache:
         wanted = {"base_url": base_url} | (vars(mode) if mode else {})
         wanted |= {"probe": probe} if probe else {}
         where = " AND ".join(f"{column} = :{column}" for column in wanted)
-        rows = self._db.execute(f"SELECT * FROM verdicts WHERE {where} ORDER BY at", wanted)
-        return map(Verdict._make, rows)
+        query = f"SELECT {', '.join(Verdict._fields)} FROM verdicts WHERE {where} ORDER BY at"
+        return map(Verdict._make, self._db.execute(query, wanted))
 
     def latest_server(self, base_url: str | None) -> tuple[str, str] | None:
         """The base URL and service of the latest run there, or of the latest real run."""
@@ -95,9 +97,9 @@ class Cache:
 
     def planned(self, base_url: str) -> list[Planned]:
         """Newest first."""
-        query = "SELECT probes.* FROM probes JOIN runs USING (run) WHERE base_url = ?"
-        rows = self._db.execute(f"{query} ORDER BY run DESC, probes.rowid", [base_url])
-        return list(map(Planned._make, rows))
+        query = "SELECT run, probe, digest, stage, gating FROM probes JOIN runs USING (run)"
+        query += " WHERE base_url = ? ORDER BY run DESC, probes.rowid"
+        return list(map(Planned._make, self._db.execute(query, [base_url])))
 
     def origin(self, run: str) -> list[str]:
         """The arguments that loaded a run's suite."""
@@ -108,16 +110,17 @@ class Cache:
         plan, run = journal.plan, journal.folder.name
         server, digest = plan.connection, digests(plan.suite.written())
         probes = [(run, p.id, digest[p.id], p.stage, p.gating is True) for p in plan.suite.probes]
+        row = run, size, server.base_url, server.service, server.demo, json.dumps(plan.origin)
         with self._db:
             self._db.execute("BEGIN IMMEDIATE")
             self._db.execute("DELETE FROM verdicts WHERE run = ?", [run])
-            marks = ", ".join("?" * len(Verdict._fields))
-            self._db.executemany(f"INSERT INTO verdicts VALUES ({marks})", verdicts_of(journal))
-            self._db.executemany("INSERT OR REPLACE INTO probes VALUES (?, ?, ?, ?, ?)", probes)
-            self._db.execute(
-                "INSERT OR REPLACE INTO runs VALUES (?, ?, ?, ?, ?, ?)",
-                [run, size, server.base_url, server.service, server.demo, json.dumps(plan.origin)],
-            )
+            self._insert("verdicts", Verdict._fields, verdicts_of(journal))
+            self._insert("probes", Planned._fields, probes)
+            self._insert("runs", _RUN_COLUMNS, [row])
+
+    def _insert(self, table: str, columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+        names, marks = ", ".join(columns), ", ".join("?" * len(columns))
+        self._db.executemany(f"INSERT OR REPLACE INTO {table} ({names}) VALUES ({marks})", rows)
 
     def catch_up(self, results: Path, running: Path | None) -> None:
         sizes = dict(self._db.execute("SELECT run, size FROM runs"))
@@ -134,9 +137,7 @@ def verdicts_of(journal: "Journal") -> Iterator[Verdict]:
     plan = journal.plan
     digest = digests(plan.suite.written())
     for route in plan.routes:
-        price = (
-            round((route.prices.prompt + route.prices.output) * 1e6, 9) if route.prices else None
-        )
+        prices = route.prices
         for probe in plan.suite.probes:
             trials = journal.trials.get((route.id, probe.id), [])
             trials = [trial for trial in trials if trial.outcome in ("pass", "fail")]
@@ -153,13 +154,13 @@ def verdicts_of(journal: "Journal") -> Iterator[Verdict]:
                 digest=digest[probe.id],
                 gating=probe.gating is True,
                 outcome=shown.outcome,
-                cause=shown.cause,
+                cause=shown.cause and str(shown.cause),
                 detail=shown.detail,
                 trials=len(trials),
                 passed=sum(trial.outcome == "pass" for trial in trials),
                 at=trials[-1].at,
                 run=journal.folder.name,
-                price=price,
+                price=round((prices.prompt + prices.output) * 1e6, 9) if prices else None,
                 siblings=json.dumps(route.siblings),
             )
 
@@ -195,15 +196,14 @@ def _open(path: Path, results: Path, running: Path | None) -> sqlite3.Connection
 def _ready(path: Path | str, results: Path, running: Path | None) -> sqlite3.Connection:
     database = sqlite3.connect(path, timeout=30, isolation_level=None)
     try:
-        if (version := _version(database)) > FORMAT:
-            raise NewerFormatError(path, version)
-        if version < FORMAT:
+        if _version(database) != len(_MIGRATIONS):
             with database:
                 database.execute("BEGIN IMMEDIATE")
-                for step in _MIGRATIONS[_version(database) :]:
-                    for statement in step:
-                        database.execute(statement)
-                database.execute(f"PRAGMA user_version = {FORMAT}")
+                if (version := _version(database)) > len(_MIGRATIONS):
+                    raise NewerFormatError(path, version, len(_MIGRATIONS))
+                for statement in chain(*_MIGRATIONS[version:]):
+                    database.execute(statement)
+                database.execute(f"PRAGMA user_version = {len(_MIGRATIONS)}")
         # Reading every page finds damage now, while a rebuild is still easy.
         if database.execute("PRAGMA quick_check(1)").fetchone() != ("ok",):
             raise sqlite3.DatabaseError("the file fails SQLite's own check")

@@ -1,7 +1,7 @@
 """Questions that the cache answers: what is known of a route, and what has changed."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 
 from toolprobe.store.cache import Cache, Verdict
 from toolprobe.store.mode import Mode
@@ -20,16 +20,6 @@ def latest(
             if verdict.digest == digest and verdict.run != except_run:
                 known[verdict.route][probe] = verdict
     return known
-
-
-def overall(verdicts: Mapping[str, Verdict], needs: Iterable[str]) -> Verdict | None:
-    """The verdict that decides: a failure, or else the oldest pass if every probe has one."""
-    found = [verdicts.get(probe) for probe in needs]
-    known = [verdict for verdict in found if verdict]
-    failed = next((verdict for verdict in known if verdict.outcome == "fail"), None)
-    if failed or not known or len(known) < len(found):
-        return failed
-    return min(known, key=lambda verdict: verdict.at)
 
 
 def everything(cache: Cache, base_url: str) -> list[Verdict]:

@@ -1,8 +1,8 @@
 """A run's journal: its format, its plan, then a line for each finished trial."""
 
 import json
+import os
 import shutil
-import sys
 import time
 from collections import defaultdict
 from collections.abc import Iterator
@@ -15,7 +15,14 @@ from pydantic import TypeAdapter
 
 from toolprobe.errors import ToolprobeError
 from toolprobe.jsondata import encode
-from toolprobe.store.layout import FORMAT, JOURNAL, LEDGER, new_folder, refuse_newer
+from toolprobe.store.layout import (
+    FORMAT,
+    JOURNAL,
+    LEDGER,
+    NewerFormatError,
+    new_folder,
+    refuse_newer,
+)
 from toolprobe.store.records import Barred, Ending, Plan, Resumed, Spending, Trial
 from toolprobe.store.redact import Redactor
 from toolprobe.store.writer import Writer
@@ -23,13 +30,7 @@ from toolprobe.version import __version__
 
 Entry = Trial | Barred | Resumed | Ending
 
-_KEYS: dict[type, str] = {
-    Plan: "plan",
-    Trial: "trial",
-    Barred: "barred",
-    Resumed: "resumed",
-    Ending: "ending",
-}
+_KEYS = {Plan: "plan", Trial: "trial", Barred: "barred", Resumed: "resumed", Ending: "ending"}
 _ADAPTERS: dict[str, TypeAdapter[Any]] = {key: TypeAdapter(kind) for kind, key in _KEYS.items()}
 _DAMAGE = (
     ValueError,
@@ -114,11 +115,13 @@ def read_journal(folder: Path) -> Journal:
     path = folder / JOURNAL
     try:
         with path.open("rb") as lines:
-            header = lines.readline()
-            refuse_newer(path, header)
             try:
-                started = float(json.loads(header)["started"])
+                header = json.loads(lines.readline())
+                refuse_newer(path, header)
+                started = float(header["started"])
                 plan = _ADAPTERS["plan"].validate_python(json.loads(lines.readline())["plan"])
+            except NewerFormatError:
+                raise
             except _DAMAGE:
                 raise ToolprobeError(f"{path} is damaged: its plan cannot be read.") from None
             journal = Journal(folder, plan, started, cap=plan.max_cost)
@@ -151,20 +154,18 @@ def _read_spending(journal: Journal) -> Spending:
 @contextmanager
 def claim(folder: Path) -> Iterator[None]:
     """Keeps other processes from working on this run."""
+    from filelock import lock_descriptor  # It is slow to import.
+
+    # The released version locks the journal. On Windows, that would stop us from reading it.
+    path = folder / ("run.lock" if os.name == "nt" else JOURNAL)
     try:
-        lock = (folder / JOURNAL).open("ab")
+        file = path.open("ab")
     except OSError as error:
         raise ToolprobeError(f"Cannot write to {folder}: {error.strerror}.") from None
-    with lock:
-        if sys.platform != "win32":
-            import fcntl
-
-            try:
-                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                raise ToolprobeError(f"Another toolprobe is running {folder.name}.") from None
-            except OSError:
-                pass  # a file system without locks
+    with file:
+        with suppress(OSError):  # Some file systems have no locks.
+            if not lock_descriptor(file.fileno(), blocking=False):
+                raise ToolprobeError(f"Another toolprobe is running {folder.name}.")
         yield
 
 

@@ -1,13 +1,13 @@
 """Where things live under the results folder."""
 
 import hashlib
-import json
 import os
 import re
 import time
 from pathlib import Path
 
 from toolprobe.errors import ToolprobeError
+from toolprobe.jsondata import Json
 
 FORMAT = 1
 JOURNAL = "run.jsonl"
@@ -71,17 +71,13 @@ def find_run(results: Path, run: str | None) -> Path:
 
 
 class NewerFormatError(ToolprobeError):
-    def __init__(self, path: Path | str, found: int) -> None:
+    def __init__(self, path: Path | str, found: int, known: int = FORMAT) -> None:
         super().__init__(
-            f"{path} is in format {found}, from a newer toolprobe; this one reads format {FORMAT}."
+            f"{path} is in format {found}, from a newer toolprobe; this one reads format {known}."
             " The file was left as it is. Upgrade toolprobe to read it."
         )
 
 
-def refuse_newer(path: Path | str, header: str | bytes | dict[str, object]) -> None:
-    try:
-        found = (header if isinstance(header, dict) else json.loads(header))["format"]
-    except (ValueError, LookupError, TypeError, RecursionError):
-        return
-    if isinstance(found, int) and found > FORMAT:
+def refuse_newer(path: Path | str, header: Json) -> None:
+    if isinstance(found := header.get("format"), int) and found > FORMAT:
         raise NewerFormatError(path, found)

@@ -2,9 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Annotated
-
-from pydantic import AfterValidator
 
 from toolprobe.judge import gate
 from toolprobe.judge.causes import Cause, Outcome
@@ -14,15 +11,6 @@ from toolprobe.services.route import Route
 from toolprobe.services.selection import Selection, matches
 from toolprobe.store.mode import Mode
 from toolprobe.suite.models import Probe, Suite
-
-
-def _known_cause(code: str) -> str:
-    if code not in tuple(Cause):
-        raise ValueError(f"unknown cause {code!r}")
-    return code
-
-
-CauseCode = Annotated[str, AfterValidator(_known_cause)]
 
 
 @dataclass(frozen=True)
@@ -88,7 +76,7 @@ class Trial:
     probe: str
     outcome: Outcome
     at: float
-    cause: CauseCode | None = None
+    cause: Cause | None = None
     detail: str = ""
     notes: list[str] = field(default_factory=list)
     retried: bool = False
@@ -134,7 +122,7 @@ class Resumed:
 @dataclass(frozen=True)
 class Ending:
     seconds: float
-    stopped: CauseCode | None = None
+    stopped: Cause | None = None
     """Why the probes that are left were not run."""
     detail: str = ""
     notes: list[str] = field(default_factory=list)
