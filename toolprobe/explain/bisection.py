@@ -4,33 +4,33 @@ from collections.abc import Awaitable, Callable, Sequence
 
 from toolprobe.explain.variant import Part
 
-_MOST_MISSES = 16
-"""After so many in a row, nearly every part is needed, and halving further would only spend."""
+_MAX_FAILED_DROPS = 16
+"""After this many in a row, nearly every part is needed, so further trials would waste money."""
 
 
 async def bisect(
     parts: Sequence[Part], works: Callable[[Sequence[Part]], Awaitable[bool | None]]
 ) -> tuple[Sequence[Part], bool]:
-    """The parts that are left, which have been seen to work, and whether each is needed.
+    """Returns the fewest parts that were seen to work, and whether the search finished.
 
     Later parts are dropped first. `works` gives None when it can make no more trials.
     """
-    misses = 0
+    failed_drops = 0
     for depth in range(len(parts[0])):
-        for family in dict.fromkeys(part[:depth] for part in reversed(parts)):
-            groups = list(dict.fromkeys(p[: depth + 1] for p in parts if p[:depth] == family))
+        for prefix in dict.fromkeys(part[:depth] for part in reversed(parts)):
+            groups = list(dict.fromkeys(p[: depth + 1] for p in parts if p[:depth] == prefix))
             halves = _halves(groups)
             while halves:
                 half = halves.pop(0)
                 rest = [part for part in parts if part[: depth + 1] not in half]
-                # Dropping the whole family was tried one level up.
-                if any(part[:depth] == family for part in rest):
-                    if misses == _MOST_MISSES or (worked := await works(rest)) is None:
+                # Dropping every part with this prefix was already tried at the level above.
+                if any(part[:depth] == prefix for part in rest):
+                    if failed_drops == _MAX_FAILED_DROPS or (worked := await works(rest)) is None:
                         return parts, False
                     if worked:
-                        parts, misses = rest, 0
+                        parts, failed_drops = rest, 0
                         continue
-                    misses += 1
+                    failed_drops += 1
                 halves += _halves(half)
     return parts, True
 

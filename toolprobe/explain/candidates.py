@@ -1,4 +1,4 @@
-"""Remedies that are tried together, and the pairs that are worth a trial."""
+"""Combines remedies into candidate fixes, and chooses the pairs that are worth a trial."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 from toolprobe.explain.changes import CHANGES, remedies
 from toolprobe.explain.variant import Part, Remedy, Symptom, Variant
 
-# These can bring a fault of their own that looks like the one being explained.
-_RIVALS = ("tool-choice", "replay-format", "call-id-format", "other-dialect")
+# These changes can cause a failure of their own, which looks like the one being explained.
+_RISKY = ("tool-choice", "replay-format", "call-id-format", "other-dialect")
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class Candidate:
 
     @property
     def advice(self) -> frozenset[str]:
-        """Tells one candidate from another."""
+        """Identifies the candidate: two with the same advice are the same."""
         return frozenset(remedy.describe(remedy.parts) for remedy in self.remedies)
 
     @property
@@ -36,7 +36,7 @@ class Candidate:
         return " ".join(remedy.describe(remedy.parts) for remedy in self.remedies)
 
     def applied(self, variant: Variant) -> Variant:
-        """Renames last, since the other remedies know a tool by the user's name for it."""
+        """Applies the remedies. Renaming comes last, since the others use the original names."""
         for remedy in sorted(self.remedies, key=lambda each: each.change == "neutral-name"):
             variant = remedy.apply(variant, remedy.parts)
         return variant
@@ -46,31 +46,28 @@ class Candidate:
         return Candidate(tuple(each))
 
     def widened(self, others: Iterable[Remedy]) -> "Candidate":
-        """With each of the other changes that can only help."""
-        each = {remedy.change: remedy for remedy in others if remedy.change not in _RIVALS}
+        """Returns the candidate together with each of the other changes that is not risky."""
+        each = {remedy.change: remedy for remedy in others if remedy.change not in _RISKY}
         return Candidate.of(*(each | {remedy.change: remedy for remedy in self.remedies}).values())
 
 
 def pairs(
     variant: Variant, singles: Sequence[tuple[Remedy, Symptom]], symptom: Symptom
 ) -> Iterator[tuple[Candidate, bool]]:
-    """Each pair, and whether one of the two moved the failure, and so may have cleared a fault.
-
-    `singles` holds what each remedy left when it was tried alone.
-    """
-    # A change that is itself refused is of no use beside another.
-    usable = [(r, left) for r, left in singles if symptom.refused or not left.refused]
+    """Yields each pair, and whether one of its remedies changed the symptom when tried alone."""
+    # A change that makes the server refuse the request is of no use in a pair.
+    usable = [(r, after) for r, after in singles if symptom.refused or not after.refused]
     useless = {remedy.label for remedy, _ in singles} - {remedy.label for remedy, _ in usable}
     seen = set()
-    for first, left in sorted(usable, key=lambda single: single[1] == symptom):
-        for second in _fullest(remedies(variant, left)):
+    for first, after in sorted(usable, key=lambda single: single[1] == symptom):
+        for second in _strongest(remedies(variant, after)):
             candidate = Candidate.of(first, second)
             fresh = second.change != first.change and candidate.advice not in seen
-            if fresh and (left != symptom or second.label not in useless):
+            if fresh and (after != symptom or second.label not in useless):
                 seen.add(candidate.advice)
-                yield candidate, left != symptom
+                yield candidate, after != symptom
 
 
-def _fullest(found: list[Remedy]) -> Iterable[Remedy]:
-    """Of the degrees of one change, only the last, which does the most."""
-    return {each.label if each.change in _RIVALS else each.change: each for each in found}.values()
+def _strongest(found: list[Remedy]) -> Iterable[Remedy]:
+    """Keeps only the last, strongest option of each change, but every option of a risky one."""
+    return {each.label if each.change in _RISKY else each.change: each for each in found}.values()

@@ -1,17 +1,17 @@
-"""The changes that `explain` knows, least invasive first, and those that alter no tool."""
+"""Lists the changes that `explain` tries, mildest first, and defines those that alter no tool."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import partial
+from typing import Any
 
 from toolprobe.dialects import DIALECTS
 from toolprobe.dialects.chat import Chat
 from toolprobe.explain import flattening, keywords, tools
-from toolprobe.explain.variant import Remedy, Symptom, Variant, plain, probe_remedy
+from toolprobe.explain.variant import Remedy, Symptom, Variant
 from toolprobe.judge.causes import Cause
 from toolprobe.trial.quirks import Quirks
 
-_ROOMY = 4096
+_LARGE_CAP = 4096
 _CHOICES = {
     "auto": 'Send tool_choice "auto", and ask for the tool in the prompt.',
     "required": 'Send tool_choice "required" on a turn that needs a call.',
@@ -33,11 +33,16 @@ _IDS = {
 }
 
 
+def _setting(change: str, advice: str, option: str = "", **settings: Any) -> Remedy:
+    """Returns a remedy that only applies settings, and so has nothing to bisect."""
+    return Remedy(change, lambda v, _: v.with_settings(**settings), lambda _: advice, option=option)
+
+
 def _larger_cap(variant: Variant, symptom: Symptom) -> Iterator[Remedy]:
     now, quirks = variant.probe.max_tokens, Quirks.of(variant.route, variant.mode)
-    cap = min(filter(None, (max(_ROOMY, 4 * now), variant.route.max_output)))
+    cap = min(filter(None, (max(_LARGE_CAP, 4 * now), variant.route.max_output)))
     if quirks.capped and cap > now and not (symptom.refused or symptom.history_refused):
-        yield probe_remedy("larger-cap", f"Allow {cap:,} output tokens.", "max_tokens", cap)
+        yield _setting("larger-cap", f"Allow {cap:,} output tokens.", str(cap), max_tokens=cap)
 
 
 def _tool_choice(variant: Variant, symptom: Symptom) -> Iterator[Remedy]:
@@ -49,65 +54,55 @@ def _tool_choice(variant: Variant, symptom: Symptom) -> Iterator[Remedy]:
         same = choice == ("named" if now == "strongest" else now)
         pointless = now == "auto" and symptom.tools_suspected
         if not (same or pointless or choice in route.refused_choices):
-            yield probe_remedy("tool-choice", advice, "tool_choice", choice)
+            yield _setting("tool-choice", advice, choice, tool_choice=choice)
 
 
 def _replay_format(variant: Variant, symptom: Symptom) -> Iterator[Remedy]:
     if not symptom.after_result:
         return
     if variant.probe.result == "parts":
-        yield probe_remedy("replay-format", "Send a tool's result as one string.", "result", "text")
-    is_chat = isinstance(
-        DIALECTS[variant.mode.dialect], Chat
-    )  # the other forms are of its messages
+        yield _setting(
+            "replay-format", "Send a tool's result as one string.", "text", result="text"
+        )
+    is_chat = isinstance(DIALECTS[variant.mode.dialect], Chat)  # only Chat has the other forms
     for form in _REPLAYS if is_chat else ("as-is", "no-reasoning"):
         if form != variant.probe.replay:
             advice = f"Send the assistant's turn back {_REPLAYS[form]}."
-            yield probe_remedy("replay-format", advice, "replay", form)
+            yield _setting("replay-format", advice, form, replay=form)
 
 
 def _call_id_format(variant: Variant, symptom: Symptom) -> Iterator[Remedy]:
+    relevant = symptom.after_result or symptom.cause == Cause.BAD_CALL_ID
     for form, advice in _IDS.items():
-        if form != variant.probe.call_ids and (
-            symptom.after_result or symptom.cause == Cause.BAD_CALL_ID
-        ):
-            yield probe_remedy("call-id-format", advice, "call_ids", form)
+        if relevant and form != variant.probe.call_ids:
+            yield _setting("call-id-format", advice, form, call_ids=form)
 
 
 def _no_stream(variant: Variant, symptom: Symptom) -> Iterator[Remedy]:
-    def apply(variant: Variant) -> Variant:
-        return replace(variant.with_probe(stream=False), mode=replace(variant.mode, stream=False))
-
     if variant.mode.stream or variant.probe.stream:
-        yield plain("no-stream", apply, "Do not stream a turn that offers tools.")
+        yield _setting("no-stream", "Do not stream a turn that offers tools.", stream=False)
 
 
 def _no_reasoning(variant: Variant, symptom: Symptom) -> Iterator[Remedy]:
-    def apply(variant: Variant) -> Variant:
-        return replace(
-            variant, mode=replace(variant.mode, reasoning="least"), reasoning_off=can_stop
-        )
-
     route = variant.route
     can_stop = route.takes("reasoning") and not route.must_reason
-    least = "none" if can_stop else Quirks.of(route, apply(variant).mode).effort
+    least = (
+        "none" if can_stop else Quirks.of(route, replace(variant.mode, reasoning="least")).effort
+    )
     if Quirks.of(route, variant.mode).effort != least:
         how = "Turn reasoning off" if can_stop else f"Set the reasoning effort to {least}"
-        yield plain("no-reasoning", apply, f"{how} on turns that offer tools.")
+        advice = f"{how} on turns that offer tools."
+        yield _setting("no-reasoning", advice, reasoning="least", reasoning_off=can_stop)
 
 
 def _other_dialect(variant: Variant, symptom: Symptom) -> Iterator[Remedy]:
-    def apply(name: str, variant: Variant) -> Variant:
-        return replace(variant, mode=replace(variant.mode, dialect=name))
-
     # A dialect that dropped the tools would pass a probe that wants no call.
-    wants_call = (
-        variant.called or variant.probe.workspace or variant.probe.tool_choice == "required"
-    )
+    probe = variant.probe
+    wants_call = probe.calls or probe.workspace or probe.tool_choice == "required"
     for name, dialect in DIALECTS.items():
         if wants_call and name != variant.mode.dialect:
             advice = f"Use the {name} dialect, at {dialect.path}."
-            yield plain("other-dialect", partial(apply, name), advice, name)
+            yield _setting("other-dialect", advice, name, dialect=name)
 
 
 CHANGES: dict[str, Callable[[Variant, Symptom], Iterator[Remedy]]] = {
@@ -127,7 +122,7 @@ CHANGES: dict[str, Callable[[Variant, Symptom], Iterator[Remedy]]] = {
 
 
 def remedies(variant: Variant, symptom: Symptom) -> list[Remedy]:
-    """Those that could bear on the symptom, and that would alter the request."""
+    """Returns the remedies that could affect the symptom and would alter the request."""
     return [
         each for propose in CHANGES.values() for each in propose(variant, symptom) if each.parts
     ]

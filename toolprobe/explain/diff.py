@@ -12,20 +12,22 @@ from toolprobe.text import clip, count, printable
 
 _MOST_LINES = 60
 _WIDE = 160
-_CODE = re.compile(r'(?<=code_word\\": \\")\w+')
+_CODE_WORD = re.compile(r'(?<=code_word\\": \\")\w+')
 _ID = re.compile(r'("(?:\w+_)?(?:id|signature|encrypted_content)": )"[^"]{6,}"')
 
 
 def request_diff(
     failure: Result, replay_failure: Result | None, fix: Result, change: str, redact: Redactor
 ) -> str:
-    """Of the first request, and of the replayed turn where the change is to that."""
+    """Returns a diff of the first request, and of the replayed turn if the fix changes that."""
     if not failure.bodies:
         return ""
     lines = _diff(*(_text(json.loads(each.bodies[0]), redact) for each in (failure, fix)))
     if replay_failure and re.search("replay-format|call-id-format", change):
-        turns = [_CODE.sub("...", _text(_replayed(each), redact)) for each in (replay_failure, fix)]
-        # Ids differ in every trial, so they show only where they are the point.
+        turns = [
+            _CODE_WORD.sub("...", _text(_replayed(each), redact)) for each in (replay_failure, fix)
+        ]
+        # Ids differ in every trial, so they are hidden unless the fix is about them.
         lines += _diff(*(t if "call-id" in change else _ID.sub(r'\1"..."', t) for t in turns))
     lines = lines[1:]
     if len(lines) > _MOST_LINES:
@@ -34,13 +36,13 @@ def request_diff(
 
 
 def _replayed(result: Result) -> Any:
-    """What the first request with a tool's result adds to the conversation."""
+    """Returns the messages that were added by the first request to carry a tool's result."""
     opening, *later = (history_in(json.loads(body)) for body in result.bodies)
     return next((each[len(opening) :] for each in later if len(each) > len(opening)), [])
 
 
 def _text(value: Any, redact: Redactor) -> str:
-    """A long line is broken up, so that clipping it cannot hide what changed."""
+    """Formats the value as JSON, and splits long lines so that clipping cannot hide a change."""
     lines = redact(json.dumps(value, indent=1, ensure_ascii=False)).split("\n")
     return "\n".join(re.sub(r"(, |\\n)", "\\1\n", x) if len(x) > _WIDE else x for x in lines)
 

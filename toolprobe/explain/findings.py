@@ -1,4 +1,4 @@
-"""What `explain` found. `explain --json` prints these fields."""
+"""Holds what `explain` found. `explain --json` prints these fields."""
 
 from dataclasses import dataclass, field
 
@@ -59,6 +59,10 @@ class Explanation:
     most_requests: int = MOST_REQUESTS
     cost_usd: float | None = None
     _interrupted: bool = False
+
+    @property
+    def tried_alone(self) -> list[Tried]:
+        return [each for each in self.tried if "+" not in each.change]
 
     @property
     def exit_code(self) -> int:

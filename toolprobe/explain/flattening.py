@@ -16,20 +16,21 @@ from toolprobe.schema.walk import Place, resolve
 from toolprobe.suite.models import CallSpec
 from toolprobe.text import clip, some
 
-# At the root, these speak of the nested shape.
+# At the root of a schema, these keywords describe the nested shape, so flattening removes them.
 _OUTDATED = (*UNIONS, *DEFINITIONS, "$ref", "examples", "default")
 
 Leaves = dict[Place, Any]
 
 
 def flat_schema(variant: Variant, symptom: Symptom) -> Iterator[Remedy]:
-    """First objects alone, then lists of plain values too."""
-    if not variant.dictates or symptom.history_refused:
+    """Proposes to flatten objects only, and then lists of plain values too."""
+    if not variant.prompt_is_generated or symptom.history_refused:
         return
-    suspects = variant.tools if symptom.tools_suspected else variant.called
     earlier: dict[str, Leaves] = {}
     for lists in (False, True):
-        examples = {name: _example(variant, name, lists=lists) for name in suspects}
+        examples = {
+            name: _example(variant, name, lists=lists) for name in variant.suspects(symptom)
+        }
         nested = {n: each for n, each in examples.items() if any(len(at) > 1 for at in each)}
         if nested != earlier:
             parts = [(name, tuple(_names(each).values())) for name, each in nested.items()]
@@ -57,7 +58,7 @@ def _example(variant: Variant, name: str, *, lists: bool) -> Leaves:
 
 
 def _names(example: Leaves) -> dict[Place, str]:
-    """`edits[0].line` becomes `edits_line`, and `edits[1].line` becomes `edits_2_line`."""
+    """Names each leaf: `edits[0].line` is `edits_line`, and `edits[1].line` is `edits_2_line`."""
     names: dict[Place, str] = {}
     for place in sorted(example, key=len):
         name = "_".join(s if isinstance(s, str) else str(s + 1) for s in place if s != 0)
@@ -77,17 +78,17 @@ def _flatten(variant: Variant, parts: Sequence[Part], *, lists: bool) -> Variant
             if call.tool == name:
                 flat = {names[place]: v for place, v in leaves(call.arguments, lists=lists)}
                 calls[number] = CallSpec(tool=name, arguments=flat)
-    return variant.with_tools(list(tools.values()), calls)
+    return variant.with_tools(tools.values(), calls)
 
 
 def _flat_tool(tool: Tool, example: Leaves, names: dict[Place, str]) -> Tool:
     root = tool.parameters
-    gone = {place[0] for place in example if len(place) > 1}
-    properties = {k: v for k, v in as_dict(root.get("properties")).items() if k not in gone}
-    required = [key for key in as_list(root.get("required")) if key not in gone]
+    nested = {place[0] for place in example if len(place) > 1}
+    properties = {k: v for k, v in as_dict(root.get("properties")).items() if k not in nested}
+    required = [key for key in as_list(root.get("required")) if key not in nested]
     for place, name in names.items():
         if name not in properties:
-            properties[name] = _rule(root, place) or _typed(example[place])
+            properties[name] = _schema_at(root, place) or _typed(example[place])
             if place[0] in as_list(root.get("required")) and name not in required:
                 required.append(name)
     kept = DEFINITIONS if '"$ref"' in dumps(properties) else ()
@@ -96,8 +97,8 @@ def _flat_tool(tool: Tool, example: Leaves, names: dict[Place, str]) -> Tool:
     return replace(tool, parameters=schema)
 
 
-def _rule(root: Json, place: Place) -> Json:
-    """The user's own schema for a value, if the way to it is plain."""
+def _schema_at(root: Json, place: Place) -> Json:
+    """Returns the schema at a place, following only properties, items and references."""
     node = root
     for step in place:
         node = resolve(node.get("$ref"), root) or node

@@ -27,7 +27,7 @@ from toolprobe.transport.client import Client
 
 
 def choose(journal: Journal, pattern: str | None, probe: str | None) -> tuple[Route, ProbeResult]:
-    """The one route that the pattern leaves with a failure, and its first, gating ones first."""
+    """Returns the only matching route that failed, and its first failure, gating probes first."""
     plan, run = journal.plan, journal.folder.name
     routes = [r for r in plan.routes if not pattern or matches(pattern, r.model, r.provider)]
     if not routes:
@@ -49,9 +49,7 @@ def choose(journal: Journal, pattern: str | None, probe: str | None) -> tuple[Ro
             " explain takes a probe that failed or was request-rejected."
         )
     if len(failures) > 1:
-        names = ", ".join(route.id for route, _ in failures[:12])
-        if len(failures) > 12:
-            names += ", ..."
+        names = ", ".join(r.id for r, _ in failures[:12]) + (", ..." if failures[12:] else "")
         raise ToolprobeError(f"{len(failures)} routes failed. Name one with --model: {names}.")
     return failures[0]
 
@@ -76,7 +74,7 @@ async def explain(
         simulated=plan.connection.demo,
         artifacts=(folder := new_folder(journal.folder / "_explain")).as_posix(),
         _plan=plan,
-        passing_routes=_passing_siblings(journal, route, failed.probe),
+        passing_routes=_other_passing_routes(journal, route, failed.probe),
     )
     limit = f"and {dollars(cap)}" if route.prices else "(with no prices, no cost cap is enforced)"
     say(f"Explaining {failed.probe} on {route.id}, within {MOST_REQUESTS} requests {limit}.")
@@ -105,8 +103,8 @@ async def explain(
     return found
 
 
-def _passing_siblings(journal: Journal, route: Route, probe: str) -> list[str]:
-    """The model's other routes whose latest verdict on this probe is a pass."""
+def _other_passing_routes(journal: Journal, route: Route, probe: str) -> list[str]:
+    """Returns the model's other routes whose latest verdict on this probe is a pass."""
     plan = journal.plan
     digest = {probe: builtin.digests(plan.suite.written())[probe]}
     with open_cache(journal.folder.parent.parent) as cache:

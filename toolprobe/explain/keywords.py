@@ -1,4 +1,4 @@
-"""Takes keywords out of schemas, and leaves each a schema that a call can still fit."""
+"""Removes keywords from schemas, in such a way that a valid call is still possible."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -20,12 +20,12 @@ _BASIC = ("type", "properties", "required", "items", "description")
 DEFINITIONS = ("$defs", "definitions")
 UNIONS = ("anyOf", "oneOf", "allOf")
 TYPES = {str: "string", bool: "boolean", int: "integer", float: "number"}
-_FIRST = ("type list", "tuple items", "no items", "$ref")
+_EDITED_FIRST = ("type list", "tuple items", "no items", "$ref")
 _CLOSED = "additionalProperties and strict"
-_LONG = 1024
+_MAX_DESCRIPTION = 1024
 _MOST_INLINED = 200
 
-# What to do about each oddity. Any other is a keyword to remove.
+# The advice for each feature that providers refuse. Any other feature is a keyword to remove.
 _ADVICE = {
     "$ref": "Inline the $ref, and remove definitions that are left unused,",
     "type beside anyOf": "Move type into each branch of anyOf",
@@ -33,39 +33,39 @@ _ADVICE = {
     "tuple items": "Give one schema as items in place of a list",
     "no items": "Add items to the array",
     "no root type": 'Add "type": "object" and properties to the root',
-    "long description": f"Shorten the description to {_LONG} characters",
+    "long description": f"Shorten the description to {_MAX_DESCRIPTION} characters",
 } | {union: f"Replace {union} with one plain schema" for union in UNIONS}
 
 
-class _Marked(str):
-    """A reference to inline. The mark stays with it when collapsing a union moves it."""
+class _InlineRef(str):
+    """Marks a reference to be inlined, wherever collapsing a union may move it."""
 
 
 def drop_keyword(variant: Variant, symptom: Symptom) -> Iterator[Remedy]:
-    """A part is whether it takes other keywords with it, the keyword, the tool and the place."""
+    """Proposes to remove risky features. Each part is (has subschemas, feature, tool, place)."""
     calls = variant.probe.calls
     exact = variant.probe.workspace or (calls and all(call.arguments is not None for call in calls))
     # Where only the schema says what a good call is, loosening it would excuse the bad one.
     if symptom.history_refused or (symptom.cause == Cause.SCHEMA_MISMATCH and not exact):
         return
-    suspects = variant.tools if symptom.tools_suspected or not variant.called else variant.called
-    found = [(*oddity, name) for name in suspects for oddity in _oddities(variant.tools[name])]
-    parts = [(drastic, kind, name, at) for drastic, kind, at, name in found]
+    suspects = variant.suspects(symptom) or variant.tools
+    found = [(*each, name) for name in suspects for each in _risky_features(variant.tools[name])]
+    parts = [(has_subschemas, kind, name, at) for has_subschemas, kind, at, name in found]
     parts.sort(key=lambda part: part[0])
-    # A refusal is not about the values, so these may follow the schema. Otherwise they must stay.
-    refit = symptom.tools_suspected and variant.dictates
+    # A refusal does not depend on the arguments, so only then may they change to fit the schema.
+    refit = symptom.tools_suspected and variant.prompt_is_generated
     parts = [part for part in parts if refit or _keeps_calls_valid(variant, part)]
     yield Remedy("drop-keyword", partial(_apply, refit=refit), partial(_describe, parts), parts)
 
 
-def _oddities(tool: Tool) -> Iterator[tuple[bool, str, Place]]:
-    """What some provider refuses: whether the cure is drastic, what it is, and where."""
+def _risky_features(tool: Tool) -> Iterator[tuple[bool, str, Place]]:
+    """Yields (has subschemas, feature, place) for each feature that some provider refuses."""
     root = tool.parameters
     nodes = list(subschemas(root))
     referred = any("$ref" in node for _, node in nodes)
     if tool.strict:
         yield False, "strict", ()
-    if len(tool.description) > _LONG:
+    if len(tool.description) > _MAX_DESCRIPTION:
         yield False, "long description", ()
     if {"type", "properties"} - root.keys():
         yield False, "no root type", ()
@@ -106,14 +106,11 @@ def _keeps_calls_valid(variant: Variant, part: Part) -> bool:
 
 
 def _apply(variant: Variant, parts: Sequence[Part], *, refit: bool) -> Variant:
-    edits: dict[str, list[tuple[str, Place]]] = {}
-    for _, kind, name, place in parts:
-        edits.setdefault(name, []).append((kind, place))
-    tools = {
-        name: _edited(t, edits[name]) if name in edits else t for name, t in variant.tools.items()
-    }
+    tools = dict(variant.tools)
+    for name in {part[2] for part in parts}:
+        tools[name] = _edited(tools[name], [(kind, at) for _, kind, n, at in parts if n == name])
     calls = [_fitted(call, tools[call.tool]) if refit else call for call in variant.probe.calls]
-    return variant.with_tools(list(tools.values()), calls)
+    return variant.with_tools(tools.values(), calls)
 
 
 def _fitted(call: CallSpec, tool: Tool) -> CallSpec:
@@ -124,12 +121,14 @@ def _fitted(call: CallSpec, tool: Tool) -> CallSpec:
 
 
 def _edited(tool: Tool, edits: list[tuple[str, Place]]) -> Tool:
-    # By way of JSON, since a YAML alias makes two places share one schema.
+    # Copy through JSON, because deepcopy would keep the sharing that a YAML alias creates.
     root: Json = loads(dumps(tool.parameters))
     nodes = dict(subschemas(root))
     kinds = {kind for kind, _ in edits}
-    # From the inside out, and a node's own faults before its keywords go.
-    for kind, place in sorted(edits, key=lambda edit: (-len(edit[1]), edit[0] not in _FIRST)):
+    # Edit the deepest nodes first, and repair a node before removing its keywords.
+    for kind, place in sorted(
+        edits, key=lambda edit: (-len(edit[1]), edit[0] not in _EDITED_FIRST)
+    ):
         _edit(kind, nodes[place])
     if "$ref" in kinds:
         root = _inlined(root)
@@ -137,14 +136,14 @@ def _edited(tool: Tool, edits: list[tuple[str, Place]]) -> Tool:
         tool,
         parameters=root,
         strict=tool.strict and not kinds & {"strict", _CLOSED},
-        description=tool.description[: _LONG if "long description" in kinds else None],
+        description=tool.description[: _MAX_DESCRIPTION if "long description" in kinds else None],
     )
 
 
 def _edit(kind: str, node: Json) -> None:
     match kind:
         case "$ref":
-            node[kind] = _Marked(node[kind])
+            node[kind] = _InlineRef(node[kind])
         case "type beside anyOf":
             shared = {"type": node.pop("type")}
             node["anyOf"] = [shared | branch for branch in as_dicts(node["anyOf"])]
@@ -173,7 +172,7 @@ def _collapse(union: str, node: Json) -> None:
 
 
 def _inlined(root: Json) -> Json:
-    """A reference inside its own target is cut off, as a plain object."""
+    """Inlines the marked references. A recursive reference becomes a plain object."""
     budget = _MOST_INLINED
 
     def expanded(value: Any, followed: tuple[str, ...]) -> Any:
@@ -182,7 +181,7 @@ def _inlined(root: Json) -> Json:
             return [expanded(item, followed) for item in value]
         if not isinstance(value, dict):
             return value
-        if not isinstance(reference := value.get("$ref"), _Marked):
+        if not isinstance(reference := value.get("$ref"), _InlineRef):
             return {key: expanded(item, followed) for key, item in value.items()}
         budget -= 1
         target = resolve(reference, root) or {}

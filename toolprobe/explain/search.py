@@ -1,4 +1,4 @@
-"""The order of the experiments: repeat, single changes, pairs; then bisect and confirm."""
+"""Repeats the failure, tries single changes and then pairs, and bisects and confirms a fix."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -14,16 +14,16 @@ from toolprobe.judge.causes import Cause
 
 REPEATS = 3
 CONFIRMATIONS = 5
-_TYPICAL_PASS = 4
-"""Requests, generously, of a trial that passes."""
+_REQUESTS_PER_PASS = 4
+"""A generous estimate of the number of requests in a trial that passes."""
 
 
-class _Answered(Exception):
+class _SearchFinished(Exception):
     """A fix is confirmed, or the unchanged request has passed."""
 
 
 class Search:
-    """Fills in the explanation as it goes, so that one cut short still holds what it found."""
+    """Fills in the explanation as it goes, so that an interrupted search keeps its findings."""
 
     _failure: Result
     """The latest trial of the unchanged request."""
@@ -52,51 +52,51 @@ class Search:
             found.cause, found.detail = symptom.cause, trial.detail
             if trial.folder:
                 found.evidence = f"{found.artifacts}/{trial.folder}/{trial.evidence}"
-            await self._pairs(await self._singles(symptom), symptom)
-        except _Answered:
+            await self._try_pairs(await self._try_singles(symptom), symptom)
+        except _SearchFinished:
             found.stopped = None
         except Stopped as stop:
             found.stopped = str(stop)
 
-    async def _singles(self, symptom: Symptom) -> list[tuple[Remedy, Symptom]]:
-        """What each remedy left, of those that were judged."""
+    async def _try_singles(self, symptom: Symptom) -> list[tuple[Remedy, Symptom]]:
+        """Tries each remedy alone. Returns the remedies that were judged, with their symptoms."""
         singles = []
         for remedy in remedies(self._unchanged, symptom):
             try:
-                left = _left(await self._try(Candidate.of(remedy)), symptom)
+                after = _symptom_after(await self._try(Candidate.of(remedy)), symptom)
             except OverBudget as stop:
-                if remedy.change != "larger-cap":  # the others reserve far less
+                if remedy.change != "larger-cap":  # cheaper remedies may still fit after this one
                     raise
                 self._found.stopped = str(stop)
                 self._found.notes.append("The cost cap left no room to try larger-cap.")
                 continue
-            singles += [(remedy, left)] if left else []
+            singles += [(remedy, after)] if after else []
         return singles
 
-    async def _pairs(self, singles: list[tuple[Remedy, Symptom]], symptom: Symptom) -> None:
-        """One trial of many changes at once rules out all their pairs, if it alters nothing."""
-        idle = [remedy for remedy, left in singles if left == symptom]
-        in_vain: dict[frozenset[str], bool] = {}
-        enough = None
-        for candidate, moved in pairs(self._unchanged, singles, symptom):
-            if not self._can_confirm(_TYPICAL_PASS):
+    async def _try_pairs(self, singles: list[tuple[Remedy, Symptom]], symptom: Symptom) -> None:
+        """Tries pairs. If many changes at once have no effect, their pairs are all skipped."""
+        ineffective = [remedy for remedy, after in singles if after == symptom]
+        no_effect: dict[frozenset[str], bool] = {}
+        passed = None
+        for candidate, changed_symptom in pairs(self._unchanged, singles, symptom):
+            if not self._can_confirm(_REQUESTS_PER_PASS):
                 self._found.notes.append("The bound on requests left some pairs untried.")
                 return
-            wide = candidate.widened(idle)
-            if not moved and len(wide.remedies) > 2:
-                if wide.advice not in in_vain:
+            wide = candidate.widened(ineffective)
+            if not changed_symptom and len(wide.remedies) > 2:
+                if wide.advice not in no_effect:
                     result = await self._trial(wide, "several")
-                    in_vain[wide.advice] = _left(result, symptom) == symptom
+                    no_effect[wide.advice] = _symptom_after(result, symptom) == symptom
                     self._record(wide, [result])
-                    enough = enough or (wide.label if result.passed else None)
-                if in_vain[wide.advice]:
+                    passed = passed or (wide.label if result.passed else None)
+                if no_effect[wide.advice]:
                     continue
             await self._try(candidate)
-        if enough:
-            self._found.notes.append(f"No two changes were enough. These passed once: {enough}.")
+        if passed:
+            self._found.notes.append(f"No two changes were enough. These passed once: {passed}.")
 
     async def _try(self, candidate: Candidate) -> Result:
-        """Returns only if the candidate is no fix, with the trial that shows it."""
+        """Raises _SearchFinished if the candidate is a fix. Otherwise returns its last trial."""
         results = [await self._trial(candidate)]
         if results[0].passed:
             self._say(f"{candidate.label}: passed once, checking")
@@ -104,19 +104,19 @@ class Search:
             for remedy in candidate.remedies if len(candidate.remedies) > 1 else ():
                 await self._try(Candidate.of(remedy))
             self._found.unconfirmed = candidate.detail
-            narrow, least = await self._narrow(candidate, len(results[0].bodies))
+            narrow, minimal = await self._narrow(candidate, len(results[0].bodies))
             # A pass by luck can make bisection drop a part that was needed.
             if narrow.advice != candidate.advice:
-                self._record(narrow, await self._confirm(narrow, least=least))
+                self._record(narrow, await self._confirm(narrow, minimal=minimal))
             results += await self._confirm(
-                candidate, least=least and narrow.advice == candidate.advice
+                candidate, minimal=minimal and narrow.advice == candidate.advice
             )
             self._found.unconfirmed = None
         self._record(candidate, results)
         return results[-1]
 
     async def _narrow(self, candidate: Candidate, requests: int) -> tuple[Candidate, bool]:
-        """With only the parts that matter, and whether all the others were ruled out."""
+        """Returns the candidate with only the parts that matter, and whether that is minimal."""
 
         async def works(parts: Sequence[Part]) -> bool | None:
             if not self._can_confirm(requests):
@@ -125,16 +125,16 @@ class Search:
 
         if any(len(remedy.parts) > 1 for remedy in candidate.remedies):
             await self._control()  # on a route that has recovered, every half would pass
-        least = True
+        minimal = True
         for number in reversed(range(len(candidate.remedies))):
             parts, finished = await bisect(candidate.remedies[number].parts, works)
-            candidate, least = candidate.narrowed(number, parts), least and finished
-        return candidate, least
+            candidate, minimal = candidate.narrowed(number, parts), minimal and finished
+        return candidate, minimal
 
-    async def _confirm(self, candidate: Candidate, *, least: bool) -> list[Result]:
-        """Alternates with the unchanged request, so that neither luck nor a good spell can pass.
+    async def _confirm(self, candidate: Candidate, *, minimal: bool) -> list[Result]:
+        """Repeats the candidate, alternating with the unchanged request to rule out luck.
 
-        A change after which the first try works only sometimes is no fix, whatever the retry does.
+        A change that needs the stricter retry in some trials but not in others is not a fix.
         """
         found, results = self._found, []
         for _ in range(CONFIRMATIONS):
@@ -146,7 +146,7 @@ class Search:
         if last.trial.retried:
             detail += " Also ask again, more strictly, when no call comes: every trial needed that."
         notes = [note for note in last.trial.notes if note not in self._failure.trial.notes]
-        if not least:
+        if not minimal:
             notes.append("Bisection was not conclusive, so a part of this may be enough.")
         diff = request_diff(
             self._failure, self._replay_failure, last, candidate.change, self._experiments.redact
@@ -156,10 +156,10 @@ class Search:
             Fix(candidate.change, detail, len(results), len(results), diff, folder, notes)
         )
         found.unconfirmed = None
-        raise _Answered
+        raise _SearchFinished
 
     def _can_confirm(self, requests: int) -> bool:
-        """Whether one more trial leaves enough of the bound to confirm a fix."""
+        """Says whether enough requests are left for one more trial and a confirmation."""
         return self._experiments.requests_left >= (CONFIRMATIONS + 1) * (
             requests + len(self._failure.bodies)
         )
@@ -168,24 +168,23 @@ class Search:
         result = await self._experiments.control()
         if result.passed:
             self._found.flaky, self._found.unconfirmed = True, None
-            raise _Answered
+            raise _SearchFinished
         self._found.repeated += 1
-        self._failure = self._noted(result)
+        self._failure = self._remember_replay_failure(result)
 
     async def _trial(self, candidate: Candidate, label: str = "") -> Result:
-        """An outage that spares the unchanged request, and comes again, is the change's doing."""
+        """Runs the candidate, and repeats it after an outage if a control run shows no outage."""
         variant, label = candidate.applied(self._unchanged), label or candidate.change
-        result = await self._experiments.trial(variant, label)
-        if result.disturbed:
-            await self._control()
+        for _ in range(2):
             result = await self._experiments.trial(variant, label)
-        if result.disturbed:
+            if not result.disturbed:
+                break
             await self._control()
         if result.trial.cause == Cause.RATE_LIMITED:
             raise Stopped(f"{candidate.label} could not be judged. {result.trial.detail}")
-        return self._noted(result)
+        return self._remember_replay_failure(result)
 
-    def _noted(self, result: Result) -> Result:
+    def _remember_replay_failure(self, result: Result) -> Result:
         if not self._replay_failure and result.symptom and result.symptom.after_result:
             self._replay_failure = result
         return result
@@ -200,9 +199,9 @@ class Search:
         self._say(f"{f'{many} changes at once' if many > 2 else candidate.label}: {tried.result}")
 
 
-def _left(result: Result, symptom: Symptom) -> Symptom | None:
-    """Prose under a forced choice has another name, and is the same failure."""
-    left = result.symptom
-    if left and left.cause == Cause.CHOICE_IGNORED and symptom.cause == Cause.PROSE:
-        return replace(left, cause=Cause.PROSE)
-    return left
+def _symptom_after(result: Result, symptom: Symptom) -> Symptom | None:
+    """Returns the trial's symptom. Prose under a forced choice still counts as prose."""
+    after = result.symptom
+    if after and after.cause == Cause.CHOICE_IGNORED and symptom.cause == Cause.PROSE:
+        return replace(after, cause=Cause.PROSE)
+    return after

@@ -1,4 +1,4 @@
-"""Changes to the tools on offer, and to the call that is asked for."""
+"""Proposes changes to the tools on offer, and to the call that is asked for."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -9,18 +9,15 @@ from typing import Any
 
 from toolprobe.explain.variant import Part, Remedy, Symptom, Variant
 from toolprobe.jsondata import dumps
-from toolprobe.judge.causes import Cause
+from toolprobe.judge.causes import Group
 from toolprobe.schema.walk import Place, violation
 from toolprobe.suite.models import CODE, CallSpec
 from toolprobe.suite.tool_files.lint import is_portable
 from toolprobe.text import clip, some
 
-_DECLINES = (Cause.PROSE, Cause.EMPTY_REPLY, Cause.REQUEST_REJECTED)
-_BLIND_TO_VALUES = (Cause.SCHEMA_REJECTED, Cause.TOOLS_UNSUPPORTED, Cause.CHOICE_REJECTED)
-
 
 def leaves(value: Any, place: Place = (), *, lists: bool = True) -> Iterator[tuple[Place, Any]]:
-    """Without `lists`, a list of plain values is one leaf."""
+    """Yields each plain value and its place. Without `lists`, a list of them is one value."""
     if isinstance(value, dict):
         for key, item in value.items():
             yield from leaves(item, (*place, key), lists=lists)
@@ -37,7 +34,7 @@ def neutral_arguments(variant: Variant, symptom: Symptom) -> Iterator[Remedy]:
         for number, place, old, new in parts:
             if (place, old) in leaves(calls[number].arguments):
                 _put(calls[number].arguments, place, new)
-        return variant.with_probe(calls=calls)
+        return variant.with_settings(calls=calls)
 
     def describe(parts: Sequence[Part]) -> str:
         each = [
@@ -46,9 +43,11 @@ def neutral_arguments(variant: Variant, symptom: Symptom) -> Iterator[Remedy]:
         ]
         return f"Ask for a milder value, and map it back in your tool: {'; '.join(each)}."
 
-    if not variant.dictates or symptom.history_refused or symptom.cause in _BLIND_TO_VALUES:
+    declined = symptom.cause in Group.NOT_ATTEMPTED
+    # A refusal that names the tools or tool_choice cannot be about the values in the prompt.
+    about_tools = symptom.cause in Group.REFUSAL and not declined
+    if not variant.prompt_is_generated or symptom.history_refused or about_tools:
         return
-    declined = symptom.cause in _DECLINES
     parts: list[Part] = []
     for number, call in enumerate(variant.probe.calls):
         for place, old in leaves(call.arguments):
@@ -63,7 +62,7 @@ def neutral_arguments(variant: Variant, symptom: Symptom) -> Iterator[Remedy]:
 
 
 def _milder(text: str, number: int, *, declined: bool) -> str | None:
-    """Other text in place of text that arrives damaged would only hide the fault."""
+    """Returns a harmless stand-in, or None where that could hide damage to the text."""
     stem = f"example{number or ''}"
     if not declined and not re.fullmatch(r"[A-Za-z0-9_./:~-]+", text):
         return None
@@ -93,7 +92,7 @@ def neutral_name(variant: Variant, symptom: Symptom) -> Iterator[Remedy]:
     def describe(parts: Sequence[Part]) -> str:
         return f"Rename {some([f'{old} to {new}' for old, new in parts])}."
 
-    if not variant.dictates:
+    if not variant.prompt_is_generated:
         return
     taken = set(variant.tools)
 
@@ -107,30 +106,25 @@ def neutral_name(variant: Variant, symptom: Symptom) -> Iterator[Remedy]:
     tidy = [re.sub(r"[^A-Za-z0-9]+", "_", name).strip("_0123456789")[:48] for name in odd]
     portable = [(old, unused(new or "tool")) for old, new in zip(odd, tidy, strict=True)]
     yield Remedy("neutral-name", apply, describe, portable, "portable")
-    suspects = variant.tools if symptom.tools_suspected else variant.called
     if not symptom.history_refused:
-        bland = [(name, unused("process_item")) for name in suspects]
-        yield Remedy("neutral-name", apply, describe, bland)
+        neutral = [(name, unused("process_item")) for name in variant.suspects(symptom)]
+        yield Remedy("neutral-name", apply, describe, neutral)
 
 
 def drop_tool(variant: Variant, symptom: Symptom) -> Iterator[Remedy]:
     def apply(variant: Variant, parts: Sequence[Part]) -> Variant:
-        return variant.with_tools(
-            [tool for tool in variant.tools.values() if (tool.name,) not in parts]
-        )
+        return variant.with_tools(t for t in variant.tools.values() if (t.name,) not in parts)
 
     def describe(parts: Sequence[Part]) -> str:
         names, total = [name for (name,) in parts], len(variant.tools)
-        fewer = (
-            f" It passes with {total - len(names)} of the {total} tools." if len(names) > 3 else ""
-        )
-        return f"Do not offer {some(names)} on this route.{fewer}"
+        fewer = f" It passes with {total - len(names)} of the {total} tools."
+        return f"Do not offer {some(names)} on this route.{fewer if len(names) > 3 else ''}"
 
     others = [(name,) for name in variant.tools if name not in variant.called]
     # Taking away the tool that a probe tempts the model with would leave nothing to test.
     if (
         variant.called
-        and (variant.dictates or symptom.tools_suspected)
+        and (variant.prompt_is_generated or symptom.tools_suspected)
         and not symptom.history_refused
     ):
         yield Remedy("drop-tool", apply, describe, others)

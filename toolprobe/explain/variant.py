@@ -1,6 +1,6 @@
-"""What an experiment varies, and the form in which a change is proposed."""
+"""Defines the request that an experiment varies, its symptom, and a remedy for it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -11,7 +11,7 @@ from toolprobe.store.mode import Mode
 from toolprobe.suite.models import CallSpec, Case, Probe
 
 Part = tuple[Any, ...]
-"""One piece of a change. Pieces that begin alike are first tried, and ruled out, together."""
+"""One piece of a change. Bisection treats pieces with a common prefix as a group first."""
 
 
 @dataclass(frozen=True)
@@ -34,14 +34,23 @@ class Variant:
         return list(dict.fromkeys(call.tool for call in self.probe.calls))
 
     @property
-    def dictates(self) -> bool:
-        """Whether the prompt is made from the calls, and so follows a change to them."""
+    def prompt_is_generated(self) -> bool:
+        """Says whether the prompt is built from the expected calls, and so changes with them."""
         return self.probe.prompt is None
 
-    def with_probe(self, **fields: Any) -> "Variant":
-        return replace(self, case=Case(self.probe.model_copy(update=fields), self.tools))
+    def suspects(self, symptom: "Symptom") -> list[str]:
+        """Returns the names of the tools that may be causing the symptom."""
+        return list(self.tools) if symptom.tools_suspected else self.called
 
-    def with_tools(self, tools: Sequence[Tool], calls: Sequence[CallSpec] = ()) -> "Variant":
+    def with_settings(self, reasoning_off: bool = False, **settings: Any) -> "Variant":
+        """Applies each setting to the probe or the mode that has it. Both have `stream`."""
+        of_mode = {k: v for k, v in settings.items() if hasattr(self.mode, k)}
+        of_probe = {k: v for k, v in settings.items() if hasattr(self.probe, k)}
+        case = Case(self.probe.model_copy(update=of_probe), self.tools)
+        mode = replace(self.mode, **of_mode)
+        return Variant(self.route, case, mode, self.reasoning_off or reasoning_off)
+
+    def with_tools(self, tools: Iterable[Tool], calls: Sequence[CallSpec] = ()) -> "Variant":
         probe = self.probe.model_copy(update={"calls": list(calls or self.probe.calls)})
         return replace(self, case=Case(probe, {tool.name: tool for tool in tools}))
 
@@ -78,25 +87,14 @@ class Remedy:
     change: str
     apply: Callable[[Variant, Sequence[Part]], Variant]
     describe: Callable[[Sequence[Part]], str]
-    """What users should do in their own code."""
+    """Says what users should do in their own code."""
     parts: Sequence[Part] = ((),)
     option: str = ""
-    """Tells it from other ways to make the same change."""
+    """Distinguishes this remedy from other ways to make the same change."""
 
     @property
     def label(self) -> str:
         return f"{self.change} ({self.option})" if self.option else self.change
-
-
-def plain(
-    change: str, apply: Callable[[Variant], Variant], advice: str, option: str = ""
-) -> Remedy:
-    """A remedy with nothing to bisect."""
-    return Remedy(change, lambda variant, _: apply(variant), lambda _: advice, option=option)
-
-
-def probe_remedy(change: str, advice: str, field: str, value: str | int) -> Remedy:
-    return plain(change, lambda variant: variant.with_probe(**{field: value}), advice, str(value))
 
 
 def explainable(outcome: str, cause: str | None) -> bool:

@@ -13,6 +13,7 @@ class Group(Enum):
 
     REFUSAL = "The server refused the request because of something in it."
     REFUSED_HISTORY = "The server refused the request that returns a tool's result."
+    MAY_BE_ONE_TOOL = "One tool's definition may be enough to get every request refused."
     TRANSIENT = "The same request may work a moment later."
     NO_CALL = "The reply holds no call that a client could run, which earns the stricter retry."
     BROKEN_CALL = "The server meant to deliver a call, and the client would find none."
@@ -98,6 +99,7 @@ class Cause(StrEnum):
         "provider",
         "`toolprobe explain` finds the tool and the keyword that it refuses.",
         Group.REFUSAL,
+        Group.MAY_BE_ONE_TOOL,
     )
     CHOICE_REJECTED = (
         "choice-rejected",
@@ -264,6 +266,7 @@ class Cause(StrEnum):
         "provider",
         "Read the message. `toolprobe explain` looks for a request that is accepted.",
         Group.REFUSAL,
+        Group.MAY_BE_ONE_TOOL,
         Group.NOT_ATTEMPTED,
     )
     BUDGET = (

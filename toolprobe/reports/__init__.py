@@ -1,4 +1,4 @@
-"""Stored results, written out for people and for other programs."""
+"""Writes stored results out for people and for other programs."""
 
 # A format other than the first two is a module here with `render(run: Run) -> str`.
 EXTENSIONS = {

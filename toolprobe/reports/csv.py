@@ -1,4 +1,4 @@
-"""A run as CSV: one row for each route and probe."""
+"""Writes a run as CSV, with one row for each route and probe."""
 
 import csv
 import io
@@ -42,7 +42,7 @@ def render(run: Run) -> str:
 
 
 def _cell(value: object) -> str:
-    """A spreadsheet runs a cell that starts like a formula, unless an apostrophe leads it."""
+    """Formats a value, with an apostrophe before anything that a spreadsheet would run."""
     if isinstance(value, bool):
         return str(value).lower()
     text = " ".join(value) if isinstance(value, list) else "" if value is None else str(value)

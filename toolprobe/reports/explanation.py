@@ -1,4 +1,4 @@
-"""What `explain` found: for a terminal, and as a bug report for the provider."""
+"""Shows what `explain` found in a terminal, and writes a bug report for the provider."""
 
 from pathlib import Path
 
@@ -46,7 +46,7 @@ def add_explanation(page: Page, found: Explanation) -> None:
 
 
 def _add_tried(page: Page, found: Explanation) -> None:
-    singles = [each for each in found.tried if "+" not in each.change]
+    singles = found.tried_alone
     rows: list[list[Piece]] = [["NOT A FIX", "PASSED", "RESULT"]]
     rows += [[each._label, f"{each.passed}/{each.trials}", each.result] for each in singles]
     if combined := len(found.tried) - len(singles):
@@ -72,18 +72,15 @@ def _curl(found: Explanation) -> str | None:
 
 
 def save(found: Explanation) -> None:
-    """Beside the experiments."""
+    """Stores the findings, with a bug report if the failure repeats and has no fix."""
     Path(found.artifacts, "explanation.json").write_text(pretty(public(found)))
-    if report := _bug_report(found):
-        Path(found.artifacts, _BUG_REPORT).write_text(report, "utf-8")
+    if curl := _curl(found):
+        Path(found.artifacts, _BUG_REPORT).write_text(_bug_report(found, curl), "utf-8")
 
 
-def _bug_report(found: Explanation) -> str | None:
-    """For a failure that repeats and has no fix."""
-    if not (curl := _curl(found)):
-        return None
+def _bug_report(found: Explanation, curl: str) -> str:
     probe = next(each for each in found._plan.suite.probes if each.id == found.probe)
-    changes = dict.fromkeys(each.change for each in found.tried if "+" not in each.change)
+    changes = dict.fromkeys(each.change for each in found.tried_alone)
     facts = {
         "Route": f"{found.route} ({found._plan.mode})",
         "Expected": probe.requirement or "The tool is called, and its result is used.",
@@ -96,9 +93,5 @@ def _bug_report(found: Explanation) -> str | None:
     if found.simulated:
         lines += [wording.SIMULATED, ""]
     lines += [f"    {label:<10} {one_line(text)}" for label, text in facts.items() if text]
-    lines += [
-        "",
-        "To reproduce it, send the attached request. Its reply is stored beside it.",
-        "",
-    ]
+    lines += ["", "To reproduce it, send the attached request. Its reply is stored beside it.", ""]
     return "\n".join([*lines, *(f"    {line}" for line in curl.split("\n")), ""])

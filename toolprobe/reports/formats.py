@@ -1,4 +1,4 @@
-"""The formats of `toolprobe report`."""
+"""Chooses a format for `toolprobe report`, and renders a run or the cache in it."""
 
 from collections.abc import Sequence
 from importlib import import_module

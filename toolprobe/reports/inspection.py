@@ -1,7 +1,8 @@
-"""One inspected reply, for a terminal."""
+"""Shows one inspected reply in a terminal."""
 
 from toolprobe.jsondata import Json, dumps
 from toolprobe.judge.causes import Cause
+from toolprobe.reports import wording
 from toolprobe.reports.page import Page
 from toolprobe.store.mode import Mode
 from toolprobe.text import clip
@@ -18,9 +19,9 @@ def add_inspection(page: Page, result: Json) -> None:
         page.field("Call", clip(f"{call['name']} {text}", 300))
     if result["cause"]:
         cause = Cause(result["cause"])
-        page.field("Cause", f"{result['cause']}. {cause.meaning}")
+        page.field("Cause", wording.cause(cause))
         page.field("Seen", result["detail"])
-        page.field("Fault", f"Probably the {cause.usual_culprit}'s.")
+        page.field("Fault", wording.fault(cause))
         if "toolprobe " not in cause.next_step:  # those steps need a stored run
             page.field("Next", cause.next_step)
     elif not result["calls"]:

@@ -1,4 +1,4 @@
-"""A run as JUnit XML: a test suite for each route, and a test case for each probe."""
+"""Writes a run as JUnit XML, with a test suite for each route and a test case for each probe."""
 
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
@@ -15,7 +15,7 @@ def render(run: Run) -> str:
     name = f"toolprobe {', '.join([wording.mode(run), *labels])}"
     root = Element("testsuites", name=one_line(name), time=str(run.seconds))
     root.extend(_suite(run, route, labels) for route in run.routes)
-    _count(root)
+    _set_counts(root)
     indent(root)
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{tostring(root, "unicode")}\n'
 
@@ -31,7 +31,7 @@ def _suite(run: Run, route: RouteResult, labels: list[str]) -> Element:
         case.set("name", one_line(probe.probe))
         case.set("time", str(probe._trial.seconds if probe._trial else 0))
         if probe.cause:
-            tag, why = _kind(run, route, probe)
+            tag, why = _tag_and_reason(run, route, probe)
             message = one_line(f"{why}{probe.cause}: {Cause(probe.cause).meaning}")
             problem = SubElement(case, tag, message=message)
             if tag != "skipped":
@@ -40,25 +40,28 @@ def _suite(run: Run, route: RouteResult, labels: list[str]) -> Element:
             problem.text = printable("\n".join(f"{label}: {text}" for label, text in facts.items()))
         if probe.notes:
             SubElement(case, "system-out").text = printable("\n".join(probe.notes))
-    _count(suite)
+    _set_counts(suite)
     return suite
 
 
-def _kind(run: Run, route: RouteResult, probe: ProbeResult) -> tuple[str, str]:
-    """The element, and why a result that is not a pass fails nothing."""
+def _tag_and_reason(run: Run, route: RouteResult, probe: ProbeResult) -> tuple[str, str]:
+    """Returns the element's tag and, if the result does not fail the build, the reason."""
     if probe.outcome == "skipped":
         # One error is enough for a route that was down.
-        alone = route.outcome != "inconclusive" and probe.baseline == "unjudged"
-        return "error" if alone else "skipped", ""
+        needs_error = route.outcome != "inconclusive" and probe.baseline == "unjudged"
+        return "error" if needs_error else "skipped", ""
     if not probe.gating:
         return "skipped", f"informational {probe.outcome}, "
     if run.baseline and probe.baseline not in ("regression", "unjudged"):
-        return "skipped", f"{wording.VERSUS.get(probe.baseline or '', 'not a regression')}, "
+        return (
+            "skipped",
+            f"{wording.BASELINE_LABELS.get(probe.baseline or '', 'not a regression')}, ",
+        )
     failed = probe.baseline == "regression" if run.baseline else probe.outcome == "fail"
     return "failure" if failed else "error", ""
 
 
-def _count(element: Element) -> None:
+def _set_counts(element: Element) -> None:
     names = {"tests": "testcase", "failures": "failure", "errors": "error", "skipped": "skipped"}
     for name, tag in names.items():
         element.set(name, str(sum(1 for _ in element.iter(tag))))

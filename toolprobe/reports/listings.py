@@ -1,4 +1,4 @@
-"""What is on offer, and what is known: as JSON and for a terminal."""
+"""Lists the available routes and the cached verdicts, as JSON and for a terminal."""
 
 import time
 from collections.abc import Mapping
@@ -24,10 +24,9 @@ def _verdict_json(verdict: Verdict) -> Json:
 
 
 def _per_million(route: Route) -> tuple[float, float] | tuple[None, None]:
-    prices = route.prices
-    return (
-        (round(prices.prompt * 1e6, 9), round(prices.output * 1e6, 9)) if prices else (None, None)
-    )
+    if not route.prices:
+        return None, None
+    return round(route.prices.prompt * 1e6, 9), round(route.prices.output * 1e6, 9)
 
 
 def routes_json(routes: list[Route], last: Mapping[str, Verdict], *, simulated: bool) -> Json:
@@ -84,18 +83,8 @@ def add_routes(page: Page, routes: list[Route], last: Mapping[str, Verdict]) -> 
 
 
 def cache_json(base_url: str | None, simulated: bool, verdicts: list[Verdict]) -> Json:
-    keys = (
-        "route",
-        "model",
-        "provider",
-        "dialect",
-        "reasoning",
-        "probe",
-        "digest",
-        "detail",
-        "trials",
-        "passed",
-    )
+    subject = ("route", "model", "provider", "dialect", "reasoning", "probe", "digest")
+    keys = (*subject, "detail", "trials", "passed")
     rows = [
         {key: getattr(v, key) for key in keys} | {"stream": bool(v.stream)} | _verdict_json(v)
         for v in verdicts
@@ -106,15 +95,15 @@ def cache_json(base_url: str | None, simulated: bool, verdicts: list[Verdict]) -
 def add_cache(page: Page, verdicts: list[Verdict]) -> None:
     rows: list[list[Piece]] = [["PROBE", "VERDICT", "PASSED", "AGE"]]
     headings = {}
-    # A built-in probe's id means its built-in content, and any other the content last run.
-    meant = {v.probe: v.digest for v in sorted(verdicts, key=lambda v: v.at)}
-    meant |= builtin.every_digest()
+    # Mark verdicts on a probe whose content differs from the built-in one, or from the latest.
+    current = {v.probe: v.digest for v in sorted(verdicts, key=lambda v: v.at)}
+    current |= builtin.every_digest()
     for (route, mode), group in groupby(
         verdicts, key=lambda v: (v.route, Mode(v.dialect, v.stream, v.reasoning))
     ):
         headings[len(rows)] = f"{route} ({mode})"
         for v in group:
             verdict = (f"fail: {v.cause}" if v.cause else "pass", v.outcome)
-            name = v.probe if meant[v.probe] == v.digest else f"{v.probe} (other content)"
+            name = v.probe if current[v.probe] == v.digest else f"{v.probe} (other content)"
             rows.append([name, verdict, f"{v.passed}/{v.trials}", age(time.time() - v.at)])
     page.table(rows, right=[2, 3], headings=headings)

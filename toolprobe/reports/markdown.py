@@ -1,4 +1,4 @@
-"""A run as Markdown, short enough for a pull request's comment or a job's summary."""
+"""Writes a run as Markdown, short enough for a pull request's comment or a job's summary."""
 
 import re
 
@@ -7,14 +7,14 @@ from toolprobe.reports import wording
 from toolprobe.results.models import ProbeResult, RouteResult, Run
 from toolprobe.text import clip, count, one_line
 
-_ROUTES = 60
-_PROBLEMS = 15
-_LISTED = 10
+_MAX_ROUTES = 60
+_MAX_PROBLEMS = 15
+_MAX_LISTED = 10
 _MARKS = {"pass": "✅", "fail": "❌", "inconclusive": "❔", "skipped": "➖"}
 
 
 def _code(text: str) -> str:
-    """Text in which nothing can become markup, a link, a mention or the end of a cell."""
+    """Quotes text so that it cannot become markup, a link, a mention or the end of a cell."""
     text = one_line(text)
     if text and not re.search(r"[`|<\[\\]|://", text):
         return f"`{text}`"
@@ -32,32 +32,30 @@ def render(run: Run) -> str:
     blocks.append(f"Run {_code(run.run)}, {_code(wording.mode(run))}.")
     lists = [*wording.baseline_lists(run), ("Changed since the last run", wording.changes(run))]
     for title, lines in [*lists, ("Notes", run.notes)]:
-        items = [f"- {_code(clip(line, 300))}" for line in lines[:_LISTED]]
-        if len(lines) > _LISTED:
-            items.append(f"- and {len(lines) - _LISTED} more")
+        items = [f"- {_code(clip(line, 300))}" for line in lines[:_MAX_LISTED]]
+        if len(lines) > _MAX_LISTED:
+            items.append(f"- and {len(lines) - _MAX_LISTED} more")
         if items:
             blocks += [f"**{title}**", "\n".join(items)]
     blocks += _matrix(run.routes) if run.routes else []
     found = wording.problems(run.routes)
     if found:
         blocks.append("### What went wrong")
-    blocks += [_problem(problem) for problem in found[:_PROBLEMS]]
-    if len(found) > _PROBLEMS:
-        blocks.append(f"The HTML report has {len(found) - _PROBLEMS:,} more.")
+    blocks += [_problem(problem) for problem in found[:_MAX_PROBLEMS]]
+    if len(found) > _MAX_PROBLEMS:
+        blocks.append(f"The HTML report has {len(found) - _MAX_PROBLEMS:,} more.")
     return "\n\n".join(blocks) + "\n"
 
 
 def _matrix(routes: list[RouteResult]) -> list[str]:
-    shown = routes
-    if len(routes) > _ROUTES:
-        shown = sorted(routes, key=_urgency)[:_ROUTES]
-    wide = len(routes[0].probes) > wording.SIDE_BY_SIDE
-    aside = wording.informational(routes)
-    names = [_name(p.probe, gating=p.probe not in aside) for p in routes[0].probes]
+    shown = sorted(routes, key=_urgency)[:_MAX_ROUTES] if routes[_MAX_ROUTES:] else routes
+    wide = len(routes[0].probes) > wording.MAX_PROBE_COLUMNS
+    informational = wording.informational(routes)
+    names = [_name(p.probe, gating=p.probe not in informational) for p in routes[0].probes]
     head = ["Passed", "Not passed"] if wide else names
     rows = [["Route", "Outcome", *head], ["---"] * (len(head) + 2)]
     for route in shown:
-        cells = _digest(route) if wide else list(map(_cell, route.probes))
+        cells = _summary_cells(route) if wide else list(map(_cell, route.probes))
         rows.append([_code(route.route), f"{_MARKS[route.outcome]} {route.outcome}", *cells])
     table = "\n".join(f"| {' | '.join(row)} |" for row in rows)
     rest = f"The HTML report has {count(len(routes) - len(shown), 'more route')}."
@@ -75,14 +73,13 @@ def _name(probe: str, *, gating: bool) -> str:
 
 def _cell(probe: ProbeResult) -> str:
     word = "skipped" if probe.outcome == "skipped" else probe.cause or "pass"
-    score = f" {probe.passed}/{probe.trials}" if probe.trials > 1 and probe.interval else ""
-    versus = {"regression": ", **regression**", "known": ", known"}.get(probe.baseline or "")
-    remark = versus or (", flaky" if probe.flaky else "")
-    return f"{_MARKS[probe.outcome]} {word}{score}{remark}"
+    status = {"regression": ", **regression**", "known": ", known"}.get(probe.baseline or "")
+    remark = status or (", flaky" if probe.flaky else "")
+    return f"{_MARKS[probe.outcome]} {word} {wording.score(probe)}".rstrip() + remark
 
 
-def _digest(route: RouteResult) -> list[str]:
-    bad = [probe for probe in route.probes if probe.outcome in ("fail", "inconclusive")]
+def _summary_cells(route: RouteResult) -> list[str]:
+    bad = wording.unsuccessful(route)
     each = [f"{_name(probe.probe, gating=probe.gating)} {probe.cause}" for probe in bad[:4]]
     if len(bad) > 4:
         each.append(f"and {len(bad) - 4} more")
@@ -94,7 +91,7 @@ def _problem(problem: wording.Problem) -> str:
     first, cause = problem.probes[0], Cause(problem.cause)
     which = _name(first.probe, gating=first.gating) + problem.and_others
     lines = [f"**{first.cause}** at {_code(problem.route.route)}, in {which}. {cause.meaning}", ""]
-    lines += [f"- Baseline: {wording.VERSUS[first.baseline]}"] if first.baseline else []
+    lines += [f"- Baseline: {wording.BASELINE_LABELS[first.baseline]}"] if first.baseline else []
     if first.detail:
         lines.append(f"- Seen: {_code(clip(first.detail, 300))}")
     lines.append(f"- Next: {cause.next_step}")

@@ -1,4 +1,4 @@
-"""The matrix of routes by probes, for a terminal."""
+"""Draws the matrix of routes by probes, for a terminal."""
 
 from toolprobe.reports import wording
 from toolprobe.reports.page import Page, Piece
@@ -13,9 +13,7 @@ def _symbols(page: Page) -> dict[str, str]:
 
 
 def _cell(page: Page, probe: ProbeResult) -> Piece:
-    if probe.trials > 1 and probe.interval:
-        return f"{probe.passed}/{probe.trials}", probe.outcome
-    return _symbols(page)[probe.outcome], probe.outcome
+    return wording.score(probe) or _symbols(page)[probe.outcome], probe.outcome
 
 
 def _name(probe: ProbeResult) -> str:
@@ -29,11 +27,11 @@ def _names(routes: list[RouteResult]) -> list[str]:
 
 def add_matrix(page: Page, routes: list[RouteResult]) -> None:
     if len(routes) == 1:
-        _one_route(page, routes[0])
-    elif len(routes[0].probes) <= wording.SIDE_BY_SIDE:
-        _routes_down(page, routes)
+        _add_single_route(page, routes[0])
+    elif len(routes[0].probes) <= wording.MAX_PROBE_COLUMNS:
+        _add_row_per_route(page, routes)
     else:
-        _probes_down(page, routes)
+        _add_row_per_probe(page, routes)
     probes = [probe for route in routes for probe in route.probes]
     key = [f"{mark} {word}" for word, mark in _symbols(page).items()] if len(routes) > 1 else []
     if any(not probe.gating for probe in probes):
@@ -42,7 +40,7 @@ def add_matrix(page: Page, routes: list[RouteResult]) -> None:
         page.line(("   ".join(key), "dim"))
 
 
-def _one_route(page: Page, route: RouteResult) -> None:
+def _add_single_route(page: Page, route: RouteResult) -> None:
     page.line((route.outcome.upper(), route.outcome), "  ", (route.route, "bold"))
     rows: list[list[Piece]] = [["PROBE", "OUTCOME", ""]]
     for probe in route.probes:
@@ -59,13 +57,12 @@ def _remark(route: RouteResult) -> Piece:
     if route.cause:
         flaky = any(probe.flaky and probe.gating for probe in route.probes)
         return f"{route.cause}, flaky" if flaky else route.cause, route.outcome
-    for probe in route.probes:
-        if probe.outcome in ("fail", "inconclusive"):
-            return f"{_name(probe)} {probe.cause}", "dim"
+    if others := wording.unsuccessful(route):
+        return f"{_name(others[0])} {others[0].cause}", "dim"
     return _on_retry(route.probes), "dim"
 
 
-def _routes_down(page: Page, routes: list[RouteResult]) -> None:
+def _add_row_per_route(page: Page, routes: list[RouteResult]) -> None:
     numbers = [str(number) for number in range(1, len(routes[0].probes) + 1)]
     rows: list[list[Piece]] = [["", "ROUTE", *numbers, ""]]
     for route in routes:
@@ -76,7 +73,7 @@ def _routes_down(page: Page, routes: list[RouteResult]) -> None:
     page.text(" ".join(names), "dim")
 
 
-def _probes_down(page: Page, routes: list[RouteResult]) -> None:
+def _add_row_per_probe(page: Page, routes: list[RouteResult]) -> None:
     rows: list[list[Piece]] = [["", "", "ROUTE", ""]]
     for number, route in enumerate(routes, 1):
         word = (_WORDS[route.outcome], route.outcome)

@@ -1,4 +1,4 @@
-"""Lines of text for a terminal. Whatever goes in comes out as text, never as an escape."""
+"""Lays out text for a terminal, and never lets an escape sequence through."""
 
 import textwrap
 from collections.abc import Collection, Mapping, Sequence
@@ -28,7 +28,7 @@ class Page:
         return f"\x1b[{_CODES[style]}m{text}\x1b[0m" if style and self._colour and text else text
 
     def line(self, *pieces: Piece) -> None:
-        """One line, however long, so that a path or a command can be copied whole."""
+        """Adds one line without wrapping it, so that a path or a command can be copied whole."""
         each = ((printable(text).replace("\n", " "), style) for text, style in map(_split, pieces))
         self._lines.append("".join(self._styled(*piece) for piece in each).rstrip())
 
@@ -37,19 +37,21 @@ class Page:
             self._lines.append("")
 
     def text(self, text: str, style: str = "", lead: str = "") -> None:
-        """Wrapped, with later lines indented past `lead`."""
-        room = min(self.width, 110) - len(lead)
-        lines = textwrap.wrap(one_line(text), max(20, room), break_on_hyphens=False)
+        """Adds wrapped text, with later lines indented past `lead`. Empty text adds nothing."""
+        room = max(20, min(self.width, 110) - len(lead))
+        self._indented(lead, textwrap.wrap(one_line(text), room, break_on_hyphens=False), style)
+
+    def field(self, label: str, text: str | None, *, wrap: bool = True) -> None:
+        """Adds labelled text, if there is any."""
+        lead = f"  {label:<9} "
+        if text and wrap:
+            self.text(text, lead=lead)
+        elif text:
+            self._indented(lead, text.split("\n"))
+
+    def _indented(self, lead: str, lines: list[str], style: str = "") -> None:
         for number, line in enumerate(lines):
             self.line((" " * len(lead) if number else lead, "dim"), (line, style))
-
-    def field(self, label: str, text: str, *, wrap: bool = True) -> None:
-        lead = f"  {label:<9} "
-        if wrap:
-            self.text(text, lead=lead)
-            return
-        for number, line in enumerate(text.split("\n")):
-            self.line((" " * len(lead) if number else lead, "dim"), line)
 
     def table(
         self,
@@ -57,8 +59,7 @@ class Page:
         right: Collection[int] = (),
         headings: Mapping[int, str] | None = None,
     ) -> None:
-        """The first row names the columns, and those in `right` align right. A heading stands
-        above the row with its number."""
+        """Adds a table whose first row names the columns. `headings` go above numbered rows."""
         cells = [[(one_line(text), style) for text, style in map(_split, row)] for row in rows]
         widths = [max(len(row[n][0]) for row in cells) for n in range(len(cells[0]))]
         for number, row in enumerate(cells):

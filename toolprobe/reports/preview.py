@@ -1,4 +1,4 @@
-"""What a run would cost: as JSON and for a terminal."""
+"""Shows what a run would cost, as JSON and for a terminal."""
 
 from collections.abc import Mapping
 
@@ -23,35 +23,34 @@ def cost_sentence(estimate: Estimate, routes: int, cap: float) -> str:
     return text
 
 
-def preview_json(plan: Plan, estimates: Mapping[str, Estimate]) -> Json:
-    def costs(estimate: Estimate, known: bool) -> Json:
-        return {
-            "requests": estimate.requests,
-            "prompt_tokens": estimate.prompt_tokens,
-            "expected_usd": round(estimate.expected, 8) if known else None,
-            "worst_usd": round(estimate.worst, 8) if known else None,
-        }
+def _costs(estimate: Estimate, routes: int = 1) -> list[float | None]:
+    """Returns the expected and the worst cost, which are unknown if no route has a price."""
+    return [estimate.expected, estimate.worst] if estimate.unpriced < routes else [None, None]
 
-    whole = total(estimates.values())
+
+def preview_json(plan: Plan, estimates: Mapping[str, Estimate]) -> Json:
+    def costs(estimate: Estimate, routes: int = 1) -> Json:
+        expected, worst = (cost and round(cost, 8) for cost in _costs(estimate, routes))
+        work = {"requests": estimate.requests, "prompt_tokens": estimate.prompt_tokens}
+        return work | {"expected_usd": expected, "worst_usd": worst}
+
     return {
         "dry_run": True,
         "simulated": plan.connection.demo,
         "suite": plan.suite.name,
-        **costs(whole, whole.unpriced < len(estimates)),
+        **costs(total(estimates.values()), len(estimates)),
         "max_cost": plan.max_cost,
         "notes": plan.notes,
-        "routes": [{"route": route} | costs(e, not e.unpriced) for route, e in estimates.items()],
+        "routes": [{"route": route} | costs(e) for route, e in estimates.items()],
     }
 
 
 def add_preview(page: Page, plan: Plan, estimates: Mapping[str, Estimate]) -> None:
-    def row(name: str, estimate: Estimate, known: bool) -> list[Piece]:
-        costs = (dollars(cost if known else None) for cost in (estimate.expected, estimate.worst))
-        return [name, f"{estimate.requests:,}", *costs]
+    def row(name: str, estimate: Estimate, routes: int = 1) -> list[Piece]:
+        return [name, f"{estimate.requests:,}", *map(dollars, _costs(estimate, routes))]
 
     whole = total(estimates.values())
-    rows = [row(route, each, not each.unpriced) for route, each in estimates.items()]
-    rows.append(row("Total", whole, whole.unpriced < len(estimates)))
+    rows = [*(row(*each) for each in estimates.items()), row("Total", whole, len(estimates))]
     page.table([["ROUTE", "REQUESTS", "EXPECTED", "WORST"], *rows], right=[1, 2, 3])
     page.gap()
     for note in plan.notes:

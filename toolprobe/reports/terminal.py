@@ -1,9 +1,9 @@
-"""A run, for a terminal: what went wrong, then the matrix, then the verdict."""
+"""Shows a run in a terminal: what went wrong, then the matrix, then the verdict."""
 
 from collections import defaultdict
 from collections.abc import Sequence
 
-from toolprobe.judge.causes import Cause
+from toolprobe.judge.causes import Cause, Group
 from toolprobe.reports import wording
 from toolprobe.reports.matrix import add_matrix
 from toolprobe.reports.page import Page, Piece
@@ -11,19 +11,19 @@ from toolprobe.reports.wording import Problem
 from toolprobe.results.models import RouteResult, Run
 from toolprobe.text import clip, count
 
-_MATRIX_ROUTES = 40
-_BLOCKS = 10
-_LISTED = 5
+_MAX_MATRIX_ROUTES = 40
+_MAX_PROBLEMS = 10
+_MAX_LISTED = 5
 
 
 def add_run(page: Page, run: Run, only: list[RouteResult] | None = None) -> None:
-    """With `only`, shows those routes, and all that is known of them."""
+    """Adds the run. With `only`, adds just those routes, in full detail."""
     routes = run.routes if only is None else only
-    sweep = only is None and len(routes) > _MATRIX_ROUTES
+    overview = only is None and len(routes) > _MAX_MATRIX_ROUTES
     found = wording.problems(routes)
-    if sweep:
+    if overview:
         found = [problem for problem in found if problem.probes[0].baseline == "regression"]
-    shown = found if only else found[: _LISTED if sweep else _BLOCKS]
+    shown = found if only else found[: _MAX_LISTED if overview else _MAX_PROBLEMS]
     for number, problem in enumerate(shown):
         # A simulated request cannot be sent again, so one `curl` line is enough to show.
         _add_problem(page, run, problem, with_curl=not (run.simulated and number))
@@ -32,15 +32,15 @@ def add_run(page: Page, run: Run, only: list[RouteResult] | None = None) -> None
     if run.simulated:
         page.text(wording.SIMULATED, "inconclusive")
     page.gap()
-    if sweep:
+    if overview:
         _add_overview(page, run)
     elif routes:
         add_matrix(page, routes)
         if len(routes) == 1 or only:
             _add_notes(page, run, routes)
     page.gap()
-    if sweep or len(shown) < len(found):
-        more = "Any route in full" if sweep else f"{len(found) - len(shown)} more"
+    if overview or len(shown) < len(found):
+        more = "Any route in full" if overview else f"{len(found) - len(shown)} more"
         page.line((f"{more}: toolprobe report{wording.results_option(run)} --model PATTERN", "dim"))
     add_ending(page, run)
 
@@ -63,15 +63,16 @@ def add_ending(page: Page, run: Run) -> None:
 def _add_list(page: Page, title: str, lines: Sequence[str]) -> None:
     if lines:
         page.line((f"{title}:", "bold"))
-    for line in lines[:_LISTED]:
+    for line in lines[:_MAX_LISTED]:
         page.text(line, lead="  - ")
-    if len(lines) > _LISTED:
-        page.line((f"  and {len(lines) - _LISTED} more, in the HTML and JSON reports", "dim"))
+    if len(lines) > _MAX_LISTED:
+        page.line((f"  and {len(lines) - _MAX_LISTED} more, in the HTML and JSON reports", "dim"))
 
 
 def _add_problem(page: Page, run: Run, problem: Problem, *, with_curl: bool) -> None:
     first, route = problem.probes[0], problem.route
-    cause = Cause(problem.cause)
+    facts = wording.facts(run, route, first)
+    next_step = Cause(problem.cause).next_step
     word = "REGRESSION" if first.baseline == "regression" else first.outcome.upper()
     others = len(problem.probes) - 1
     page.gap()
@@ -79,21 +80,20 @@ def _add_problem(page: Page, run: Run, problem: Problem, *, with_curl: bool) -> 
     which = first.probe + problem.and_others
     labels = [which, "" if first.gating else "informational", wording.trials(first)]
     page.field("Probe", ", ".join(filter(None, labels)))
-    if first.baseline and first.baseline != "regression":
-        page.field("Baseline", wording.VERSUS[first.baseline])
+    if first.baseline != "regression":
+        page.field("Baseline", facts.get("Baseline"))
     page.field("Cause", wording.cause(problem.cause))
     page.field("Seen", clip(first.detail, 300))
-    explain = wording.explain_command(run, route, first)
-    refused = first.cause in (Cause.SCHEMA_REJECTED, Cause.REQUEST_REJECTED) and first.artifacts
+    explain = facts.get("Explain")
+    refused = first.cause in Group.MAY_BE_ONE_TOOL and first.artifacts
     if refused and others and len(problem.probes) == sum(bool(p.trials) for p in route.probes):
         page.field("Hint", "Every request met this, so one bad tool may be sinking them all.")
     page.field("Fault", wording.fault(problem.cause))
-    page.field("Next", cause.next_step)
-    if explain and ("toolprobe explain" in cause.next_step or "--tools" in run._plan.origin):
+    page.field("Next", next_step)
+    if explain and ("toolprobe explain" in next_step or "--tools" in run._plan.origin):
         page.field("", explain.replace(" --model ", " \\\n  --model "), wrap=False)
-    if first.artifacts:
-        page.field("Evidence", f"{first.artifacts}/", wrap=False)
-    if with_curl and explain and (curl := wording.reproduce(run, first)):
+    page.field("Evidence", facts.get("Evidence"), wrap=False)
+    if with_curl and explain and (curl := facts.get("Repeat")):
         page.field("Repeat", curl, wrap=False)
         if run.simulated:
             page.field("", "This shows the form only: curl cannot reach the simulated service.")
@@ -101,13 +101,13 @@ def _add_problem(page: Page, run: Run, problem: Problem, *, with_curl: bool) -> 
 
 def _add_notes(page: Page, run: Run, routes: list[RouteResult]) -> None:
     # The run's notes already say why these were skipped.
-    unasked = {probe.id for probe in run._plan.suite.probes if probe.skip}
+    skipped = {probe.id for probe in run._plan.suite.probes if probe.skip}
     for route in routes:
         probes = defaultdict(list)
         for probe in route.probes:
             for note in probe.notes:
                 probes[note].append(probe.probe)
-            if probe.cause == Cause.NOT_APPLICABLE and probe.probe not in unasked:
+            if probe.cause == Cause.NOT_APPLICABLE and probe.probe not in skipped:
                 probes[f"Skipped. {probe.detail}"].append(probe.probe)
         if probes:
             page.gap()
@@ -119,12 +119,12 @@ def _add_notes(page: Page, run: Run, routes: list[RouteResult]) -> None:
 
 def _add_overview(page: Page, run: Run) -> None:
     rows: list[list[Piece]] = [["COMMONEST CAUSES", "ROUTES"]]
-    rows += [[(c, Cause(c).outcome), f"{n:,}"] for c, n in wording.causes(run)[:_LISTED]]
+    rows += [[(c, Cause(c).outcome), f"{n:,}"] for c, n in wording.causes(run)[:_MAX_LISTED]]
     if len(rows) > 1:
         page.table(rows, right=[1])
     split = wording.disagreements(run)
     rows = [[f"PROVIDERS DISAGREE ({count(len(split), 'model')})", "PASS", "FAIL AT"]]
-    for model, routes in split[:_LISTED]:
+    for model, routes in split[:_MAX_LISTED]:
         failed = ", ".join(route.provider or "" for route in routes if route.outcome == "fail")
         passed = sum(route.outcome == "pass" for route in routes)
         rows.append([model, f"{passed}/{len(routes)}", (clip(failed, 30), "fail")])

@@ -1,4 +1,4 @@
-"""The sentences and commands that every report shares."""
+"""Builds the sentences and commands that the reports share."""
 
 import shlex
 from collections import Counter
@@ -13,9 +13,8 @@ from toolprobe.services.connection import FALLBACK_KEY, Connection
 from toolprobe.text import count, dollars, one_line
 
 SIMULATED = "Simulated: these routes, replies and prices are invented."
-SIDE_BY_SIDE = 6
-"""The most probes that get a labelled column each."""
-VERSUS = {
+MAX_PROBE_COLUMNS = 6
+BASELINE_LABELS = {
     "regression": "regression",
     "flaky": "flaky, not confirmed",
     "unjudged": "passed before, not judged now",
@@ -75,8 +74,8 @@ def verdict(run: Run) -> str:
     require = run._plan.require
     need = {"all": "every route", "any": "one route"}.get(require, f"{require} of the routes")
     if run.accepted:
-        unasked = sum(bool(probe.skip) for probe in run._plan.suite.probes)
-        but = f", with {count(unasked, 'probe')} skipped" if unasked else ""
+        skipped = sum(bool(probe.skip) for probe in run._plan.suite.probes)
+        but = f", with {count(skipped, 'probe')} skipped" if skipped else ""
         met = need if require == "all" else f"at least {need}"
         return f"Accepted: {met} passed{but}."
     if run.exit_code == 3:
@@ -84,12 +83,6 @@ def verdict(run: Run) -> str:
     failed = sum(route.outcome == "fail" for route in run.routes)
     but = f", and {failed:,} failed" if failed else ""
     return f"Not accepted: {need} must pass{but}."
-
-
-def changes(run: Run) -> list[str]:
-    """What is different since each verdict was last given."""
-    lines = [f"{c.route} {c.probe}: was {c.was}, now {c.now}" for c in run.changes]
-    return [one_line(line) for line in lines]
 
 
 def no_changes(run: Run) -> str:
@@ -102,17 +95,22 @@ def no_changes(run: Run) -> str:
     return f"No verdict changed since the last run.{first}"
 
 
+def changes(run: Run) -> list[str]:
+    """Returns a line for each verdict that differs from the previous one."""
+    return [one_line(f"{c.route} {c.probe}: was {c.was}, now {c.now}") for c in run.changes]
+
+
 def baseline_lists(run: Run) -> list[tuple[str, list[str]]]:
-    """Each kind of difference from the baseline that occurred, with its lines."""
+    """Returns a title and lines for each kind of difference from the baseline."""
     if not run.baseline:
         return []
 
-    def probes(versus: str, *outcomes: str) -> list[str]:
+    def probes(status: str, *outcomes: str) -> list[str]:
         return [
             f"{route.route} {probe.probe}" + (f" ({probe.cause})" if probe.cause else "")
             for route in run.routes
             for probe in route.probes
-            if probe.baseline == versus and probe.outcome in (outcomes or OUTCOMES)
+            if probe.baseline == status and probe.outcome in (outcomes or OUTCOMES)
         ]
 
     lists = [
@@ -129,22 +127,26 @@ def baseline_lists(run: Run) -> list[tuple[str, list[str]]]:
 
 
 def informational(routes: list[RouteResult]) -> set[str]:
-    """The probes that gate on none of these routes."""
+    """Returns the probes that are not gating on any of these routes."""
     probes = [probe for route in routes for probe in route.probes]
     return {probe.probe for probe in probes} - {probe.probe for probe in probes if probe.gating}
 
 
+def score(probe: ProbeResult) -> str:
+    """Returns a score such as "4/5", or nothing for a single trial."""
+    return f"{probe.passed}/{probe.trials}" if probe.trials > 1 and probe.interval else ""
+
+
 def trials(probe: ProbeResult) -> str:
-    """Empty for a single trial."""
-    if probe.trials < 2 or not probe.interval:
+    """Returns the score with its confidence interval, or nothing for a single trial."""
+    if not (score(probe) and probe.interval):
         return ""
     low, high = probe.interval
-    score = f"{probe.passed}/{probe.trials} ({low:.0%}-{high:.0%})"
-    return f"{score}, flaky" if probe.flaky else score
+    return f"{score(probe)} ({low:.0%}-{high:.0%}){', flaky' if probe.flaky else ''}"
 
 
 def curl(connection: Connection, dialect: str, request_file: str) -> str:
-    """Sends a stored request again. Secrets appear only as variables."""
+    """Returns a command that sends a stored request again, with secrets only as variables."""
     service = SERVICES[connection.service]
     lines = [f"curl -N {shlex.quote(connection.base_url + DIALECTS[dialect].path)}"]
     variable = connection.key_variable or (FALLBACK_KEY if connection.demo else None)
@@ -165,7 +167,7 @@ def curl(connection: Connection, dialect: str, request_file: str) -> str:
 
 
 def reproduce(run: Run, probe: ProbeResult) -> str | None:
-    """The `curl` line of the request that decided a probe."""
+    """Returns the `curl` command for the request that decided a probe."""
     if not (probe.artifacts and probe._trial and probe._trial.evidence):
         return None
     return curl(run._plan.connection, run.dialect, f"{probe.artifacts}/{probe._trial.evidence}")
@@ -188,12 +190,12 @@ def fault(code: str) -> str:
 
 
 def facts(run: Run, route: RouteResult, probe: ProbeResult) -> dict[str, str]:
-    """All that a report says of one result, by label."""
-    said = {
+    """Returns everything that a report says about one result, by label."""
+    texts = {
         "Cause": probe.cause and cause(probe.cause),
         "Seen": probe.detail,
         "Trials": trials(probe),
-        "Baseline": VERSUS.get(probe.baseline or ""),
+        "Baseline": BASELINE_LABELS.get(probe.baseline or ""),
         "Gating": not probe.gating and "No: this result is informational.",
         "Fault": probe.cause and fault(probe.cause),
         "Next": probe.cause and Cause(probe.cause).next_step,
@@ -201,7 +203,7 @@ def facts(run: Run, route: RouteResult, probe: ProbeResult) -> dict[str, str]:
         "Evidence": probe.artifacts and f"{probe.artifacts}/",
         "Repeat": reproduce(run, probe),
     }
-    return {label: str(text) for label, text in said.items() if text}
+    return {label: str(text) for label, text in texts.items() if text}
 
 
 @dataclass(frozen=True)
@@ -217,19 +219,22 @@ class Problem:
 
     @property
     def and_others(self) -> str:
-        """Follows the first probe's name."""
+        """Returns the words that follow the first probe's name."""
         others = len(self.probes) - 1
         return f" and {count(others, 'other probe')}" if others else ""
 
 
+def unsuccessful(route: RouteResult) -> list[ProbeResult]:
+    return [probe for probe in route.probes if probe.outcome in ("fail", "inconclusive")]
+
+
 def problems(routes: list[RouteResult]) -> list[Problem]:
-    """What decided a baseline's gate first, then gating failures, other failures, and the rest."""
+    """Groups similar results. Regressions come first, and failures before inconclusive ones."""
     grouped: dict[object, Problem] = {}
     for route in routes:
-        for probe in route.probes:
-            if probe.outcome in ("fail", "inconclusive"):
-                key = (route.route, probe.cause, _gist(probe), probe.gating, probe.baseline)
-                grouped.setdefault(key, Problem(route, [])).probes.append(probe)
+        for probe in unsuccessful(route):
+            key = (route.route, probe.cause, _detail_key(probe), probe.gating, probe.baseline)
+            grouped.setdefault(key, Problem(route, [])).probes.append(probe)
 
     def urgency(problem: Problem) -> tuple[int, int, bool]:
         first = problem.probes[0]
@@ -239,26 +244,21 @@ def problems(routes: list[RouteResult]) -> list[Problem]:
     return sorted(grouped.values(), key=urgency)
 
 
-def _gist(probe: ProbeResult) -> str:
-    """Refusals of one tool list, or one outage, differ only in their request ids."""
+def _detail_key(probe: ProbeResult) -> str:
+    """Returns the part of the detail to group by, since the rest may hold a request id."""
     if probe.outcome == "inconclusive":
         return ""
     return probe.detail[:60] if probe.cause == Cause.SCHEMA_REJECTED else probe.detail
 
 
 def causes(run: Run) -> list[tuple[str, int]]:
-    """How many routes show each cause in some probe, commonest first."""
-    seen = Counter(
-        code
-        for route in run.routes
-        for code in dict.fromkeys(p.cause for p in route.probes if p.outcome != "skipped")
-        if code
-    )
-    return seen.most_common()
+    """Counts the routes that show each cause in some probe, commonest first."""
+    by_route = ([p.cause for p in r.probes if p.outcome != "skipped"] for r in run.routes)
+    return Counter(c for codes in by_route for c in dict.fromkeys(codes) if c).most_common()
 
 
 def disagreements(run: Run) -> list[tuple[str, list[RouteResult]]]:
-    """The models that pass at one provider and fail at another, with their routes."""
+    """Returns the models that pass at one provider and fail at another, with their routes."""
     models: dict[str, list[RouteResult]] = {}
     for route in run.routes:
         models.setdefault(route.model, []).append(route)

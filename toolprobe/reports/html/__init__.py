@@ -1,4 +1,4 @@
-"""A run as one HTML file that needs nothing else."""
+"""Writes a run as one self-contained HTML file."""
 
 import hashlib
 from base64 import b64encode
@@ -38,7 +38,7 @@ def render(run: Run) -> str:
         models=models,
         split={model for model, _ in wording.disagreements(run)},
         probes=probes,
-        compact=len(probes) > wording.SIDE_BY_SIDE,
+        compact=len(probes) > wording.MAX_PROBE_COLUMNS,
         details=[[_detail(run, route, probe) for probe in route.probes] for route in run.routes],
         style=style,
         script=script,
@@ -48,7 +48,7 @@ def render(run: Run) -> str:
 
 
 def _cost_format(run: Run) -> str:
-    """One precision for the whole column, enough to show its least cost."""
+    """Returns one format for the whole column, precise enough to show its smallest cost."""
     least = min((route.cost_usd for route in run.routes if route.cost_usd), default=1)
     return "$%.2f" if least >= 0.1 else "$%.4f" if least >= 0.001 else "$%.6f"
 
