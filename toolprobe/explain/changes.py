@@ -61,9 +61,8 @@ def _replay_format(variant: Variant, symptom: Symptom) -> Iterator[Remedy]:
     if not symptom.after_result:
         return
     if variant.probe.result == "parts":
-        yield _setting(
-            "replay-format", "Send a tool's result as one string.", "text", result="text"
-        )
+        advice = "Send a tool's result as one string."
+        yield _setting("replay-format", advice, "text", result="text")
     is_chat = isinstance(DIALECTS[variant.mode.dialect], Chat)  # only Chat has the other forms
     for form in _REPLAYS if is_chat else ("as-is", "no-reasoning"):
         if form != variant.probe.replay:
@@ -84,12 +83,10 @@ def _no_stream(variant: Variant, symptom: Symptom) -> Iterator[Remedy]:
 
 
 def _no_reasoning(variant: Variant, symptom: Symptom) -> Iterator[Remedy]:
-    route = variant.route
+    route, mode = variant.route, variant.mode
     can_stop = route.takes("reasoning") and not route.must_reason
-    least = (
-        "none" if can_stop else Quirks.of(route, replace(variant.mode, reasoning="least")).effort
-    )
-    if Quirks.of(route, variant.mode).effort != least:
+    least = "none" if can_stop else Quirks.of(route, replace(mode, reasoning="least")).effort
+    if Quirks.of(route, mode).effort != least:
         how = "Turn reasoning off" if can_stop else f"Set the reasoning effort to {least}"
         advice = f"{how} on turns that offer tools."
         yield _setting("no-reasoning", advice, reasoning="least", reasoning_off=can_stop)
@@ -123,6 +120,4 @@ CHANGES: dict[str, Callable[[Variant, Symptom], Iterator[Remedy]]] = {
 
 def remedies(variant: Variant, symptom: Symptom) -> list[Remedy]:
     """Returns the remedies that could affect the symptom and would alter the request."""
-    return [
-        each for propose in CHANGES.values() for each in propose(variant, symptom) if each.parts
-    ]
+    return [r for propose in CHANGES.values() for r in propose(variant, symptom) if r.parts]

@@ -24,9 +24,7 @@ def request_diff(
         return ""
     lines = _diff(*(_text(json.loads(each.bodies[0]), redact) for each in (failure, fix)))
     if replay_failure and re.search("replay-format|call-id-format", change):
-        turns = [
-            _CODE_WORD.sub("...", _text(_replayed(each), redact)) for each in (replay_failure, fix)
-        ]
+        turns = [_CODE_WORD.sub("...", _text(_replayed(r), redact)) for r in (replay_failure, fix)]
         # Ids differ in every trial, so they are hidden unless the fix is about them.
         lines += _diff(*(t if "call-id" in change else _ID.sub(r'\1"..."', t) for t in turns))
     lines = lines[1:]

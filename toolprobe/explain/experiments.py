@@ -67,9 +67,8 @@ class _BoundedArtifacts(Artifacts):
 
     def request(self, body: bytes) -> None:
         if len(self.bodies) >= self._limit:
-            raise TrialAborted(
-                Finding(Cause.BUDGET, f"The bound of {MOST_REQUESTS} requests was reached.")
-            )
+            detail = f"The bound of {MOST_REQUESTS} requests was reached."
+            raise TrialAborted(Finding(Cause.BUDGET, detail))
         self.bodies.append(body)
         super().request(body)
 
@@ -122,9 +121,8 @@ class Experiments:
         throttle = self._throttle
         self._trials += 1
         name = f"{self._trials:03}-{safe_name(label.replace('+', '-and-'))}"
-        artifacts = _BoundedArtifacts(
-            self._folder, name, self.writer, self.redact, self.requests_left
-        )
+        limit = self.requests_left
+        artifacts = _BoundedArtifacts(self._folder, name, self.writer, self.redact, limit)
         try:
             trial = await run_trial(session, variant.case, artifacts)
             throttle.check()

@@ -35,9 +35,9 @@ def flat_schema(variant: Variant, symptom: Symptom) -> Iterator[Remedy]:
         if nested != earlier:
             parts = [(name, tuple(_names(each).values())) for name, each in nested.items()]
             apply = partial(_flatten, lists=lists)
-            option = "lists" if lists else ""
             listed = {name for name, each in nested.items() if any(0 in at for at in each)}
-            yield Remedy("flat-schema", apply, partial(_describe, lists, listed), parts, option)
+            describe = partial(_describe, lists, listed)
+            yield Remedy("flat-schema", apply, describe, parts, "lists" if lists else "")
         earlier = nested
 
 

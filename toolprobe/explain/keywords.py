@@ -126,9 +126,7 @@ def _edited(tool: Tool, edits: list[tuple[str, Place]]) -> Tool:
     nodes = dict(subschemas(root))
     kinds = {kind for kind, _ in edits}
     # Edit the deepest nodes first, and repair a node before removing its keywords.
-    for kind, place in sorted(
-        edits, key=lambda edit: (-len(edit[1]), edit[0] not in _EDITED_FIRST)
-    ):
+    for kind, place in sorted(edits, key=lambda e: (-len(e[1]), e[0] not in _EDITED_FIRST)):
         _edit(kind, nodes[place])
     if "$ref" in kinds:
         root = _inlined(root)

@@ -1,7 +1,7 @@
 """Repeats the failure, tries single changes and then pairs, and bisects and confirms a fix."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 
 from toolprobe.explain.bisection import bisect
 from toolprobe.explain.candidates import Candidate, pairs
@@ -22,22 +22,16 @@ class _SearchFinished(Exception):
     """A fix is confirmed, or the unchanged request has passed."""
 
 
+@dataclass
 class Search:
     """Fills in the explanation as it goes, so that an interrupted search keeps its findings."""
 
-    _failure: Result
+    _experiments: Experiments
+    _found: Explanation
+    _say: Callable[[str], None]
+    _replay_failure: Result | None = None
+    _failure: Result = field(init=False)
     """The latest trial of the unchanged request."""
-
-    def __init__(
-        self, experiments: Experiments, found: Explanation, say: Callable[[str], None]
-    ) -> None:
-        self._experiments, self._unchanged, self._found, self._say = (
-            experiments,
-            experiments.unchanged,
-            found,
-            say,
-        )
-        self._replay_failure: Result | None = None
 
     async def run(self) -> None:
         found = self._found
@@ -61,7 +55,7 @@ class Search:
     async def _try_singles(self, symptom: Symptom) -> list[tuple[Remedy, Symptom]]:
         """Tries each remedy alone. Returns the remedies that were judged, with their symptoms."""
         singles = []
-        for remedy in remedies(self._unchanged, symptom):
+        for remedy in remedies(self._experiments.unchanged, symptom):
             try:
                 after = _symptom_after(await self._try(Candidate.of(remedy)), symptom)
             except OverBudget as stop:
@@ -78,7 +72,7 @@ class Search:
         ineffective = [remedy for remedy, after in singles if after == symptom]
         no_effect: dict[frozenset[str], bool] = {}
         passed = None
-        for candidate, changed_symptom in pairs(self._unchanged, singles, symptom):
+        for candidate, changed_symptom in pairs(self._experiments.unchanged, singles, symptom):
             if not self._can_confirm(_REQUESTS_PER_PASS):
                 self._found.notes.append("The bound on requests left some pairs untried.")
                 return
@@ -108,9 +102,8 @@ class Search:
             # A pass by luck can make bisection drop a part that was needed.
             if narrow.advice != candidate.advice:
                 self._record(narrow, await self._confirm(narrow, minimal=minimal))
-            results += await self._confirm(
-                candidate, minimal=minimal and narrow.advice == candidate.advice
-            )
+                minimal = False
+            results += await self._confirm(candidate, minimal=minimal)
             self._found.unconfirmed = None
         self._record(candidate, results)
         return results[-1]
@@ -152,17 +145,15 @@ class Search:
             self._failure, self._replay_failure, last, candidate.change, self._experiments.redact
         )
         folder = f"{found.artifacts}/{last.trial.folder}"
-        found.fixes.append(
-            Fix(candidate.change, detail, len(results), len(results), diff, folder, notes)
-        )
+        fix = Fix(candidate.change, detail, CONFIRMATIONS, CONFIRMATIONS, diff, folder, notes)
+        found.fixes.append(fix)
         found.unconfirmed = None
         raise _SearchFinished
 
     def _can_confirm(self, requests: int) -> bool:
         """Says whether enough requests are left for one more trial and a confirmation."""
-        return self._experiments.requests_left >= (CONFIRMATIONS + 1) * (
-            requests + len(self._failure.bodies)
-        )
+        per_round = requests + len(self._failure.bodies)
+        return self._experiments.requests_left >= (CONFIRMATIONS + 1) * per_round
 
     async def _control(self) -> None:
         result = await self._experiments.control()
@@ -174,7 +165,7 @@ class Search:
 
     async def _trial(self, candidate: Candidate, label: str = "") -> Result:
         """Runs the candidate, and repeats it after an outage if a control run shows no outage."""
-        variant, label = candidate.applied(self._unchanged), label or candidate.change
+        variant, label = candidate.applied(self._experiments.unchanged), label or candidate.change
         for _ in range(2):
             result = await self._experiments.trial(variant, label)
             if not result.disturbed:
@@ -191,12 +182,11 @@ class Search:
 
     def _record(self, candidate: Candidate, results: list[Result]) -> None:
         passed, cause = sum(each.passed for each in results), results[-1].trial.cause
-        tried = Tried(
-            candidate.change, candidate.label, candidate.detail, passed, len(results), cause
-        )
+        label = candidate.label
+        tried = Tried(candidate.change, label, candidate.detail, passed, len(results), cause)
         self._found.tried.append(tried)
         many = len(candidate.remedies)
-        self._say(f"{f'{many} changes at once' if many > 2 else candidate.label}: {tried.result}")
+        self._say(f"{f'{many} changes at once' if many > 2 else label}: {tried.result}")
 
 
 def _symptom_after(result: Result, symptom: Symptom) -> Symptom | None:

@@ -81,12 +81,9 @@ def _put(value: Any, place: Place, new: Any) -> None:
 
 def neutral_name(variant: Variant, symptom: Symptom) -> Iterator[Remedy]:
     def apply(variant: Variant, parts: Sequence[Part]) -> Variant:
-        names = {part[0]: part[1] for part in parts}
-        tools = [replace(t, name=names.get(t.name, t.name)) for t in variant.tools.values()]
-        calls = [
-            CallSpec(tool=names.get(call.tool, call.tool), arguments=call.arguments)
-            for call in variant.probe.calls
-        ]
+        names = {name: name for name in variant.tools} | dict(parts)
+        tools = [replace(tool, name=names[tool.name]) for tool in variant.tools.values()]
+        calls = [CallSpec(tool=names[c.tool], arguments=c.arguments) for c in variant.probe.calls]
         return variant.with_tools(tools, calls)
 
     def describe(parts: Sequence[Part]) -> str:

@@ -46,10 +46,11 @@ def add_explanation(page: Page, found: Explanation) -> None:
 
 
 def _add_tried(page: Page, found: Explanation) -> None:
-    singles = found.tried_alone
     rows: list[list[Piece]] = [["NOT A FIX", "PASSED", "RESULT"]]
-    rows += [[each._label, f"{each.passed}/{each.trials}", each.result] for each in singles]
-    if combined := len(found.tried) - len(singles):
+    rows += [
+        [each._label, f"{each.passed}/{each.trials}", each.result] for each in found.tried_alone
+    ]
+    if combined := len(found.tried) - len(found.tried_alone):
         rows.append([f"{count(combined, 'combination')} of these", "", ""])
     if found.tried:
         page.gap()

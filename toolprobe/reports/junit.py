@@ -9,9 +9,8 @@ from toolprobe.text import one_line, printable
 
 
 def render(run: Run) -> str:
-    labels = [] if run.complete else ["partial"]
-    if run.simulated:
-        labels.append("simulated")
+    flags = {"partial": not run.complete, "simulated": run.simulated}
+    labels = [label for label, applies in flags.items() if applies]
     name = f"toolprobe {', '.join([wording.mode(run), *labels])}"
     root = Element("testsuites", name=one_line(name), time=str(run.seconds))
     root.extend(_suite(run, route, labels) for route in run.routes)
@@ -53,10 +52,8 @@ def _tag_and_reason(run: Run, route: RouteResult, probe: ProbeResult) -> tuple[s
     if not probe.gating:
         return "skipped", f"informational {probe.outcome}, "
     if run.baseline and probe.baseline not in ("regression", "unjudged"):
-        return (
-            "skipped",
-            f"{wording.BASELINE_LABELS.get(probe.baseline or '', 'not a regression')}, ",
-        )
+        status = wording.BASELINE_LABELS.get(probe.baseline or "", "not a regression")
+        return "skipped", f"{status}, "
     failed = probe.baseline == "regression" if run.baseline else probe.outcome == "fail"
     return "failure" if failed else "error", ""
 

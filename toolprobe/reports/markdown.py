@@ -39,8 +39,7 @@ def render(run: Run) -> str:
             blocks += [f"**{title}**", "\n".join(items)]
     blocks += _matrix(run.routes) if run.routes else []
     found = wording.problems(run.routes)
-    if found:
-        blocks.append("### What went wrong")
+    blocks += ["### What went wrong"] if found else []
     blocks += [_problem(problem) for problem in found[:_MAX_PROBLEMS]]
     if len(found) > _MAX_PROBLEMS:
         blocks.append(f"The HTML report has {len(found) - _MAX_PROBLEMS:,} more.")

@@ -32,9 +32,8 @@ def add_matrix(page: Page, routes: list[RouteResult]) -> None:
         _add_row_per_route(page, routes)
     else:
         _add_row_per_probe(page, routes)
-    probes = [probe for route in routes for probe in route.probes]
     key = [f"{mark} {word}" for word, mark in _symbols(page).items()] if len(routes) > 1 else []
-    if any(not probe.gating for probe in probes):
+    if any(not probe.gating for route in routes for probe in route.probes):
         key.append("* informational")
     if key:
         page.line(("   ".join(key), "dim"))

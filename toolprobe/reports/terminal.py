@@ -54,8 +54,8 @@ def add_ending(page: Page, run: Run) -> None:
         _add_list(page, "Changed since the last run", wording.changes(run))
     else:
         page.text(wording.no_changes(run))
-    if partial := wording.partial(run):
-        page.line((partial, "inconclusive"))
+    if not run.complete:
+        page.line((wording.partial(run), "inconclusive"))
     style = {0: "pass", 1: "fail"}.get(run.exit_code, "inconclusive")
     page.text(wording.verdict(run), style)
 
@@ -74,7 +74,6 @@ def _add_problem(page: Page, run: Run, problem: Problem, *, with_curl: bool) -> 
     facts = wording.facts(run, route, first)
     next_step = Cause(problem.cause).next_step
     word = "REGRESSION" if first.baseline == "regression" else first.outcome.upper()
-    others = len(problem.probes) - 1
     page.gap()
     page.line((word, first.outcome), "  ", (route.route, "bold"))
     which = first.probe + problem.and_others
@@ -86,7 +85,7 @@ def _add_problem(page: Page, run: Run, problem: Problem, *, with_curl: bool) -> 
     page.field("Seen", clip(first.detail, 300))
     explain = facts.get("Explain")
     refused = first.cause in Group.MAY_BE_ONE_TOOL and first.artifacts
-    if refused and others and len(problem.probes) == sum(bool(p.trials) for p in route.probes):
+    if refused and 1 < len(problem.probes) == sum(bool(p.trials) for p in route.probes):
         page.field("Hint", "Every request met this, so one bad tool may be sinking them all.")
     page.field("Fault", wording.fault(problem.cause))
     page.field("Next", next_step)

@@ -28,8 +28,8 @@ def mode(run: Run) -> str:
     return f"{run.suite} suite, {run._plan.mode}"
 
 
-def partial(run: Run) -> str | None:
-    return None if run.complete else f"Partial run. Finish it with: {resume(run)}"
+def partial(run: Run) -> str:
+    return f"Partial run. Finish it with: {resume(run)}"
 
 
 def resume(run: Run) -> str:
@@ -62,14 +62,13 @@ def spending(run: Run) -> str:
 
 def verdict(run: Run) -> str:
     if baseline := run.baseline:
-        if baseline.regressions:
-            return f"Not accepted: {count(len(baseline.regressions), 'route')} regressed."
-        if baseline.unjudged:
-            unjudged = count(len(baseline.unjudged), "route")
-            return f"Not accepted: no regression, but {unjudged} could not be judged."
-        if baseline.vanished:
-            gone = count(len(baseline.vanished), "route")
-            return f"Accepted: no regression, but {gone} vanished."
+        for routes, sentence in (
+            (baseline.regressions, "Not accepted: {} regressed."),
+            (baseline.unjudged, "Not accepted: no regression, but {} could not be judged."),
+            (baseline.vanished, "Accepted: no regression, but {} vanished."),
+        ):
+            if routes:
+                return sentence.format(count(len(routes), "route"))
         return "Accepted: no regression."
     require = run._plan.require
     need = {"all": "every route", "any": "one route"}.get(require, f"{require} of the routes")
@@ -166,13 +165,6 @@ def curl(connection: Connection, dialect: str, request_file: str) -> str:
     return " \\\n  ".join(lines)
 
 
-def reproduce(run: Run, probe: ProbeResult) -> str | None:
-    """Returns the `curl` command for the request that decided a probe."""
-    if not (probe.artifacts and probe._trial and probe._trial.evidence):
-        return None
-    return curl(run._plan.connection, run.dialect, f"{probe.artifacts}/{probe._trial.evidence}")
-
-
 def explain_command(run: Run, route: RouteResult, probe: ProbeResult) -> str | None:
     if not explainable(probe.outcome, probe.cause):
         return None
@@ -191,6 +183,8 @@ def fault(code: str) -> str:
 
 def facts(run: Run, route: RouteResult, probe: ProbeResult) -> dict[str, str]:
     """Returns everything that a report says about one result, by label."""
+    evidence = probe.artifacts and probe._trial and probe._trial.evidence
+    request = evidence and f"{probe.artifacts}/{evidence}"
     texts = {
         "Cause": probe.cause and cause(probe.cause),
         "Seen": probe.detail,
@@ -201,7 +195,7 @@ def facts(run: Run, route: RouteResult, probe: ProbeResult) -> dict[str, str]:
         "Next": probe.cause and Cause(probe.cause).next_step,
         "Explain": explain_command(run, route, probe),
         "Evidence": probe.artifacts and f"{probe.artifacts}/",
-        "Repeat": reproduce(run, probe),
+        "Repeat": request and curl(run._plan.connection, run.dialect, request),
     }
     return {label: str(text) for label, text in texts.items() if text}
 
