@@ -7,6 +7,9 @@ from typing import Any
 
 Json = dict[str, Any]
 
+SHAPE_ERRORS = (ValueError, LookupError, TypeError, AttributeError, ArithmeticError, RecursionError)
+"""The errors that code raises when it is given JSON of an unexpected shape."""
+
 MAX_DEPTH = 100
 
 

@@ -44,7 +44,7 @@ class RouteResult:
     dialect: str
     outcome: Outcome
     cause: str | None
-    """That of the gating probe which decided the outcome."""
+    """The cause of the gating probe that decided the outcome."""
     cost_usd: float | None
     latency: float | None
     probes: list[ProbeResult]
@@ -52,7 +52,7 @@ class RouteResult:
 
 @dataclass(frozen=True)
 class Comparison:
-    """Against a baseline. The lists hold route ids; each probe's `baseline` says more."""
+    """Lists route ids by how they compare with a baseline. Each probe's `baseline` says more."""
 
     run: str
     regressions: list[str]
@@ -90,18 +90,18 @@ class Run:
     _first_verdicts: int
 
     def __repr__(self) -> str:
-        """Short, and with the causes, since this is what a failed assertion prints."""
+        """Returns a short summary with the causes, since a failed assertion prints this."""
         causes = some([f"{r.route}: {r.cause}" for r in self.routes if r.outcome != "pass"])
         verdict = "accepted" if self.accepted else "not accepted"
         return f"<Run {self.run} {verdict}{causes and ', '}{one_line(causes)}>"
 
     def to_json(self) -> Json:
-        """The document that `run --json` prints."""
+        """Returns the document that `run --json` prints."""
         return {"format": FORMAT, **public(self)}
 
 
 def public(value: Any) -> Any:
-    """Plain JSON values, without the fields whose names begin with an underscore."""
+    """Converts to plain JSON values, without the fields whose names begin with an underscore."""
     if isinstance(value, list | tuple):
         return [public(item) for item in value]
     if is_dataclass(value):

@@ -59,14 +59,14 @@ def summarise(journal: Journal) -> Run:
 
 
 def _suite_name(plan: Plan) -> str:
-    """An edited copy of a built-in suite goes by its file, so that it cannot pass for that one."""
+    """Returns the suite's name, or its path if it is a file that reuses a built-in name."""
     return plan.origin[0] if plan.origin and plan.suite.name in builtin.NAMES else plan.suite.name
 
 
 def summarise_route(journal: Journal, route: Route) -> RouteResult:
     plan = journal.plan
     probes: list[ProbeResult] = []
-    every: list[Trial] = []
+    all_trials: list[Trial] = []
     blocker: Probe | None = None
     for probe in sorted(plan.suite.probes, key=lambda probe: probe.stage):
         trials = journal.trials.get((route.id, probe.id), [])
@@ -90,7 +90,7 @@ def summarise_route(journal: Journal, route: Route) -> RouteResult:
         if blocker is None and plan.blocks(route, probe, outcomes):
             blocker = probe
         probes.append(result)
-        every += trials
+        all_trials += trials
     outcome = tally.route_outcome(
         (p.outcome for p in probes if p.gating), (p.outcome for p in probes if not p.gating)
     )
@@ -102,15 +102,15 @@ def summarise_route(journal: Journal, route: Route) -> RouteResult:
         dialect=plan.mode.dialect,
         outcome=outcome,
         cause=deciding[0].cause if deciding else None,
-        cost_usd=_cost(every),
-        latency=_latency(every),
+        cost_usd=_cost(all_trials),
+        latency=_latency(all_trials),
         probes=probes,
     )
 
 
 def _from_trials(probe: str, gating: bool, trials: list[Trial], folder: str) -> ProbeResult:
     outcome = tally.probe_outcome([trial.outcome for trial in trials])
-    shown = next(trial for trial in trials if trial.outcome == outcome)
+    deciding = next(trial for trial in trials if trial.outcome == outcome)
     conclusive = [trial for trial in trials if trial.outcome in ("pass", "fail")]
     passed = sum(trial.outcome == "pass" for trial in trials)
     notes = list(dict.fromkeys(note for trial in trials for note in trial.notes))
@@ -120,18 +120,18 @@ def _from_trials(probe: str, gating: bool, trials: list[Trial], folder: str) -> 
         probe=probe,
         gating=gating,
         outcome=outcome,
-        cause=shown.cause.value if shown.cause else None,
-        detail=shown.detail,
+        cause=deciding.cause.value if deciding.cause else None,
+        detail=deciding.detail,
         notes=notes,
         retried=any(trial.retried for trial in trials),
         trials=0 if outcome == "skipped" else len(conclusive or trials),
         passed=passed,
         flaky=0 < passed < len(conclusive),
         interval=tally.wilson(passed, len(conclusive)) if conclusive else None,
-        artifacts=shown.folder and f"{folder}/{shown.folder}",
+        artifacts=deciding.folder and f"{folder}/{deciding.folder}",
         cost_usd=_cost(trials),
         latency=_latency(trials),
-        _trial=shown,
+        _trial=deciding,
     )
 
 

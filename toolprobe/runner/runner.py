@@ -10,6 +10,7 @@ from toolprobe.errors import ToolprobeError
 from toolprobe.judge import tally
 from toolprobe.judge.causes import Cause, Finding, Outcome
 from toolprobe.planning.estimate import Estimate, Estimator, total
+from toolprobe.results.comparison import compare
 from toolprobe.results.summary import summarise_route
 from toolprobe.runner.events import Notice, Progress, Started, Watcher
 from toolprobe.runner.scheduler import Scheduler
@@ -19,7 +20,7 @@ from toolprobe.store.artifacts import Artifacts, folders_in, trial_folder
 from toolprobe.store.cache import open_cache, verdicts_of
 from toolprobe.store.journal import Journal, close_torn_lines
 from toolprobe.store.layout import JOURNAL
-from toolprobe.store.records import Barred, Change, Ending, Resumed, Trial
+from toolprobe.store.records import Barred, Ending, Resumed, Trial
 from toolprobe.store.writer import Writer
 from toolprobe.suite import builtin
 from toolprobe.suite.models import Case
@@ -150,13 +151,8 @@ class Runner:
 
 
 def _with_changes(ending: Ending, journal: Journal, known: history.Latest) -> Ending:
-    changes, first = [], 0
-    for verdict in verdicts_of(journal):
-        last = known.get(verdict.route, {}).get(verdict.probe)
-        first += last is None
-        if last and last.cause != verdict.cause:
-            was, now = last.cause or "pass", verdict.cause or "pass"
-            changes.append(Change(verdict.route, verdict.probe, was, now))
+    before = (verdict for verdicts in known.values() for verdict in verdicts.values())
+    changes, first = compare(before, verdicts_of(journal))
     return replace(ending, changes=changes, first_verdicts=first)
 
 

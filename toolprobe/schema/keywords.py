@@ -1,6 +1,7 @@
 """Finds schema keywords whose values are of the wrong type, such as `"required": true`."""
 
 import re
+from itertools import product
 from typing import Any
 
 from toolprobe.jsondata import Json, dumps, loads
@@ -9,11 +10,7 @@ from toolprobe.schema.walk import subschemas
 CODE = "<code_word>"
 """In a call's arguments, this stands for the code word in the previous call's result."""
 
-_COUNTS = [
-    f"{end}{what}"
-    for end in ("min", "max")
-    for what in ("Length", "Items", "Properties", "Contains")
-]
+_COUNTS = map("".join, product(("min", "max"), ("Length", "Items", "Properties", "Contains")))
 _TYPES: dict[str, tuple[type, ...]] = {
     **dict.fromkeys([*_COUNTS, "minimum", "maximum", "multipleOf"], (int, float)),
     **dict.fromkeys(["exclusiveMinimum", "exclusiveMaximum"], (int, float, bool)),
@@ -33,12 +30,12 @@ def misused(node: Json) -> list[str]:
 
 
 def _shorthand(node: Json) -> list[str]:
-    """The properties that are not schemas, as in `"city": "string"`."""
+    """Returns the properties whose values are not schemas, as in `"city": "string"`."""
     return [name for name, rule in node["properties"].items() if type(rule) not in (dict, bool)]
 
 
 def tidied(schema: Json) -> Json:
-    """A copy that a validator can follow. It is never sent."""
+    """Returns a copy without misused keywords, for validation only. It is never sent."""
     copy: Json = loads(dumps(schema))
     for _, node in list(subschemas(copy)):
         node.pop("$id", None)  # generators write each `$ref` from the root, whatever this says
@@ -51,5 +48,5 @@ def tidied(schema: Json) -> Json:
 
 
 def _quoted_number(value: Any) -> int | None:
-    """Gemini's API writes counts as text."""
+    """Reads a count that is written as text, as Gemini's API writes it."""
     return int(value) if isinstance(value, str) and re.fullmatch(r"-?\d{1,18}", value) else None

@@ -12,8 +12,8 @@ from toolprobe.schema.patterns import PARSER, REPEATS, parse
 
 _COMPILER = import_module("re._compiler")
 _TRIES = 300
-_TIDY_TRIES = 4
-_MOST_NODES = 100_000
+_PLAIN_TRIES = 4
+_MAX_NODES = 100_000
 _POOLS = (
     string.ascii_lowercase + string.digits + string.ascii_uppercase + "_-./ !#$%*+:=?@^~",
     string.punctuation + "é\t\n",
@@ -21,17 +21,17 @@ _POOLS = (
 
 
 def matching(patterns: Sequence[str], shortest: int, longest: int, filler: str) -> Iterator[str]:
-    """The tidiest first, and always the same ones. Free characters come from `filler`."""
+    """Yields the same candidates every time, plainest first, with letters from `filler`."""
     trees = [parse(pattern) for pattern in patterns]
     if any(tree.getwidth()[0] > longest for tree in trees):
         return
-    writer = _Writer(filler)
+    generator = _Generator(filler)
     for attempt in range(_TRIES):
-        writer.tidy = attempt < _TIDY_TRIES
+        generator.plain = attempt < _PLAIN_TRIES
         extra = (4, 0, 1, 8)[attempt % 4]
         try:
-            whole = [writer.text(tree, shortest, longest, extra) for tree in trees]
-            pieces = [writer.text(tree, 0, longest, extra) for tree in trees]
+            whole = [generator.text(tree, shortest, longest, extra) for tree in trees]
+            pieces = [generator.text(tree, 0, longest, extra) for tree in trees]
         except OverflowError:
             return
         yield from whole
@@ -43,11 +43,11 @@ def matching(patterns: Sequence[str], shortest: int, longest: int, filler: str) 
                     yield "".join([*order[:place], padding, *order[place:]])
 
 
-class _Writer:
-    """Takes the first of each choice, or if not `tidy` any, which may satisfy a look-ahead."""
+class _Generator:
+    """Takes the first of each choice if `plain`. Random choices may satisfy a look-ahead."""
 
     def __init__(self, filler: str) -> None:
-        self.tidy = True
+        self.plain = True
         self._filler, self._random = filler, Random(filler[:20])
         self._groups: dict[int, str] = {}
         self._allowed: dict[int, str] = {}
@@ -60,7 +60,7 @@ class _Writer:
 
     def _write(self, tree: Any) -> str:
         self._nodes += 1 + len(tree.data)
-        if self._nodes > _MOST_NODES:
+        if self._nodes > _MAX_NODES:
             raise OverflowError
         return "".join(map(self._node, tree.data))
 
@@ -72,13 +72,13 @@ class _Writer:
             least, most, inner = value
             width = max(1, inner.getwidth()[0])
             more = max(0, min(most - least, self._spare // width))
-            if not self.tidy and self._random.random() < 0.5:
+            if not self.plain and self._random.random() < 0.5:
                 more = self._random.randint(0, more)
             self._spare -= more * width
             return "".join(self._write(inner) for _ in range(least + more))
         match kind:
             case "BRANCH":
-                return self._write(value[1][0] if self.tidy else self._random.choice(value[1]))
+                return self._write(value[1][0] if self.plain else self._random.choice(value[1]))
             case "SUBPATTERN":
                 self._groups[value[0]] = self._write(value[3])
                 return self._groups[value[0]]
@@ -89,18 +89,16 @@ class _Writer:
         return ""
 
     def _character(self, node: Any) -> str:
-        """Avoids runs and cycles, which models miscount."""
+        """Picks a character, avoiding the runs and cycles that models miscount."""
         if id(node) not in self._allowed:
             self._allowed[id(node)] = _allowed(node)
         allowed = self._allowed[id(node)]
-        if not self.tidy:
+        if not self.plain:
             return self._random.choice(allowed)
         letter = self._filler[self._written % len(self._filler)]
         self._written += 1
-        plain = [c for c in allowed if c.isalnum()] or allowed
-        return next(
-            (c for c in (letter, letter.upper()) if c in allowed), self._random.choice(plain)
-        )
+        fallback = self._random.choice([c for c in allowed if c.isalnum()] or allowed)
+        return next((c for c in (letter, letter.upper()) if c in allowed), fallback)
 
 
 def _allowed(node: Any) -> str:

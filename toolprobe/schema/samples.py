@@ -1,6 +1,6 @@
-"""Short, neutral strings and numbers, as candidates for a schema's value.
+"""Makes short, neutral strings and numbers, as candidates for a schema's value.
 
-A model may balk at, or correct, a value that makes no sense for its property, and the route would
+A model may refuse, or correct, a value that makes no sense for its property, and the route would
 be blamed. So the name and the description guide the choice. `rank` is the property's position:
 neighbours get different values, and an end comes after its start.
 """
@@ -25,8 +25,8 @@ _WORDS = ("amber", "birch", "cedar", "delta", "fern", "hazel", "maple", "olive",
 _DATE, _TIME = r"\d{4}-(0[1-9]|1[0-2])-[0-3]\d", r"[0-2]\d:[0-5]\d:[0-6]\d(\.\d+)?(Z|[+-]\d\d:\d\d)"
 _DAY = "{year}-01-{day}"
 _UUID = "1b4e28ba-2fa1-{}1d2-883f-0016d3cca{{n:03}}"
-# By the formats' names: the shape of a value, then templates for one.
-_TABLE = {
+# Each key lists format names. Its row has a regex for that format, then templates for values.
+_FORMAT_ROWS = {
     "date-time": (
         f"{_DATE}T{_TIME}",
         *(f"{_DAY}T09:30{end}" for end in (":00Z", ":00.000Z", ":00", "Z")),
@@ -53,7 +53,7 @@ _TABLE = {
     "path directory-path": (".+", "/tmp/{word}"),
     "file-path": (".+", "/tmp/{word}.txt"),
 }
-_FORMATS = {name: row for names, row in _TABLE.items() for name in names.split()}
+_FORMATS = {name: row for names, row in _FORMAT_ROWS.items() for name in names.split()}
 _BY_NAME = {
     "url|uri|link|endpoint": "https://example.com/{word}",
     "file|file ?name|file ?path": "/tmp/{word}.txt",
@@ -76,7 +76,7 @@ def _bound(parts: Sequence[Json], key: str) -> list[Any]:
 
 
 def limits(parts: Sequence[Json], what: str, most: int) -> tuple[int, int]:
-    """The tightest of `minItems` and `maxItems`, say, for `what` = "Items"."""
+    """Returns the tightest bounds, such as `minItems` and `maxItems` for "Items"."""
     least = max([0, *_bound(parts, f"min{what}")])
     return int(least), int(min([most, *_bound(parts, f"max{what}")]))
 
@@ -92,14 +92,14 @@ def _formats(parts: Sequence[Json]) -> list[tuple[str, ...]]:
 
 
 def is_shaped(value: Any, parts: Sequence[Json]) -> bool:
-    """Whether a value looks like its format."""
+    """Returns whether a value looks like the format that its schema names."""
     return not isinstance(value, str) or all(re.fullmatch(f[0], value) for f in _formats(parts))
 
 
 def strings(
     parts: Sequence[Json], name: str, rank: int, step: Callable[[int], None]
 ) -> Iterator[str]:
-    """`step` is told what each attempt costs, and may raise."""
+    """Yields candidate strings. `step` receives each attempt's cost, and may raise."""
     shortest, longest = limits(parts, "Length", _LONGEST)
     patterns = [part["pattern"] for part in parts if "pattern" in part]
     if shortest > longest or any(parse(pattern) is None for pattern in patterns):
@@ -115,7 +115,7 @@ def strings(
     if patterns:
         filler = _word(rank, max(shortest, 64))
         texts = chain(texts, islice(matching(patterns, shortest, longest, filler), 2000))
-    seen, misshapen = set(), []
+    seen, off_format = set(), []
     for text in texts:
         step(1 + len(text) // 20)
         if text not in seen and shortest <= len(text) <= longest:
@@ -126,13 +126,13 @@ def strings(
             if all(matched) and is_shaped(text, parts):
                 yield text
             elif all(matched):
-                misshapen.append(text)
-    if patterns:  # where the two disagree, the pattern is the more exact
-        yield from misshapen
+                off_format.append(text)
+    if patterns:  # If the format and the pattern disagree, the pattern wins.
+        yield from off_format
 
 
 def _word(rank: int, length: int = 0) -> str:
-    """At least that long, without repeating itself in a way that a model would miscount."""
+    """Returns a word of at least that length, without repeats that a model would miscount."""
     word, random = _WORDS[rank % len(_WORDS)] + str(rank // len(_WORDS) or ""), Random(rank)
     while len(word) < length:
         word += "".join(random.sample(_WORDS, len(_WORDS)))
@@ -147,7 +147,7 @@ def _filled(template: str, rank: int, shortest: int, longest: int) -> str:
 
 
 def numbers(parts: Sequence[Json], name: str, rank: int, *, whole: bool) -> Iterator[int | float]:
-    """Outward from a small number, or from the bound that is nearest to it.
+    """Yields candidate numbers, starting from a small one or from the bound nearest to it.
 
     Whole numbers come first, since zod and others say `number` for counts too.
     """
@@ -168,8 +168,8 @@ def numbers(parts: Sequence[Json], name: str, rank: int, *, whole: bool) -> Iter
     if whole:
         multiples.append(Fraction(1))
     if multiples:
-        tops, bottoms = zip(*(step.as_integer_ratio() for step in multiples), strict=True)
-        steps = [Fraction(math.lcm(*tops), math.gcd(*bottoms))]
+        numerator = math.lcm(*(step.numerator for step in multiples))
+        steps = [Fraction(numerator, math.gcd(*(step.denominator for step in multiples)))]
     else:
         span = 10 if low is None or high is None else high - low
         steps = [Fraction(1)] if span > 2 and target.denominator == 1 else []

@@ -1,6 +1,6 @@
 """A JSON Schema validator that never fetches a `$ref`.
 
-Importing this takes longer than a healthy smoke run spends on judging, so do it when needed.
+This module is slow to import, so import it only where it is needed.
 """
 
 from collections.abc import Callable, Iterator
@@ -13,20 +13,12 @@ from jsonschema.validators import extend
 from referencing import Registry
 from referencing.exceptions import Unresolvable
 
-from toolprobe.jsondata import Json, as_dict
+from toolprobe.jsondata import SHAPE_ERRORS, Json, as_dict
 from toolprobe.schema.patterns import search
 from toolprobe.schema.walk import subschemas
 
-UNUSABLE = (
-    Unresolvable,
-    UnknownType,
-    RecursionError,
-    TypeError,
-    AttributeError,
-    ValueError,
-    ArithmeticError,
-)
-"""What validating raises when the schema itself makes no sense."""
+UNUSABLE = (Unresolvable, UnknownType, *SHAPE_ERRORS)
+"""The errors that validation raises when the schema itself is broken."""
 
 # Under these keywords, a subschema that passes can make the value fail.
 _NEGATING = ("not", "oneOf", "if", "contains", "unevaluatedItems", "unevaluatedProperties")
@@ -60,7 +52,7 @@ def validator_of(root: Json, step: Callable[[], None] = lambda: None) -> Any:
         draft = _DRAFT_7 if isinstance(rule, list) else _LATEST
         return draft["items"](validator, rule, value, parent)
 
-    def typed(validator: Any, rule: Any, value: Any, parent: Json) -> Any:
+    def nullable_type(validator: Any, rule: Any, value: Any, parent: Json) -> Any:
         nullable = value is None and parent.get("nullable") is True
         return () if nullable else _LATEST["type"](validator, rule, value, parent)
 
@@ -68,12 +60,12 @@ def validator_of(root: Json, step: Callable[[], None] = lambda: None) -> Any:
         if isinstance(value, str) and matches(rule, value) is False:
             yield ValidationError(f"{value!r} does not match {rule!r}")
 
-    def patterned(validator: Any, rule: Any, value: Any, parent: Json) -> Any:
+    def pattern_properties(validator: Any, rule: Any, value: Any, parent: Json) -> Any:
         for key, item in as_dict(value).items():
             for schema in (schema for each, schema in rule.items() if matches(each, key)):
                 yield from validator.descend(item, schema, path=key)
 
-    def additional(validator: Any, rule: Any, value: Any, parent: Json) -> Any:
+    def additional_properties(validator: Any, rule: Any, value: Any, parent: Json) -> Any:
         patterns = parent.get("patternProperties", ())
         fields = as_dict(value).items()
         rest = {k: v for k, v in fields if all(matches(p, k) is False for p in patterns)}
@@ -85,19 +77,22 @@ def validator_of(root: Json, step: Callable[[], None] = lambda: None) -> Any:
         return () if isinstance(rule, bool) else draft[name](validator, rule, value, parent)
 
     bounds = ("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum")
-    keywords: Json = {"items": items, "type": typed, "pattern": pattern}
+    keywords: Json = {"items": items, "type": nullable_type, "pattern": pattern}
     keywords |= {name: partial(bound, name) for name in bounds}
     keywords |= {name: partial(negating, name) for name in _NEGATING}
-    keywords |= {"patternProperties": patterned, "additionalProperties": additional}
+    keywords |= {
+        "patternProperties": pattern_properties,
+        "additionalProperties": additional_properties,
+    }
     keywords |= {name: _DRAFT_7[name] for name in ("additionalItems", "dependencies")}
-    mixed = extend(Draft202012Validator, keywords)  # type: ignore[no-untyped-call]
-    evolve = mixed.evolve
+    validator_class = extend(Draft202012Validator, keywords)  # type: ignore[no-untyped-call]
+    evolve = validator_class.evolve
 
-    def stay_mixed(self: Any, **changes: Any) -> Any:
+    def evolve_ignoring_draft(self: Any, **changes: Any) -> Any:
         step()
         if isinstance(schema := changes.get("schema"), dict) and "$schema" in schema:
             changes["schema"] = {key: value for key, value in schema.items() if key != "$schema"}
         return evolve(self, **changes)
 
-    mixed.evolve = stay_mixed
-    return mixed(root, registry=Registry())
+    validator_class.evolve = evolve_ignoring_draft
+    return validator_class(root, registry=Registry())

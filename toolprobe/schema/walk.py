@@ -9,8 +9,8 @@ from toolprobe.jsondata import Json, as_dict
 
 Place = tuple[str | int, ...]
 
-_MAPS = ("properties", "patternProperties", "dependentSchemas", "$defs", "definitions")
-_SINGLES = (
+_SCHEMA_MAPS = ("properties", "patternProperties", "dependentSchemas", "$defs", "definitions")
+_SCHEMA_VALUES = (
     "items",
     "additionalProperties",
     "additionalItems",
@@ -23,15 +23,12 @@ _SINGLES = (
     "unevaluatedProperties",
     "unevaluatedItems",
 )
-_LISTS = ("anyOf", "oneOf", "allOf", "prefixItems", "items")
+_SCHEMA_LISTS = ("anyOf", "oneOf", "allOf", "prefixItems", "items")
 _TYPES = ("object", "array", "string", "integer", "number", "boolean", "null")
 
 
 def violation(value: Any, schema: Json) -> str | None:
-    """The clearest way in which a value breaks a schema.
-
-    A schema that cannot be evaluated convicts nobody, so it gives None.
-    """
+    """Describes how a value breaks a schema. Returns None if it fits or cannot be checked."""
     from jsonschema.exceptions import best_match
 
     from toolprobe.schema.validator import UNUSABLE, validator_of  # slow to import
@@ -47,7 +44,7 @@ def violation(value: Any, schema: Json) -> str | None:
 
 
 def resolve(reference: Any, root: Json) -> Json | None:
-    """What a local `$ref` such as `#/$defs/Item` points to."""
+    """Returns the schema that a local `$ref` such as `#/$defs/Item` points to."""
     if not isinstance(reference, str) or not re.match(r"#(/|$)", reference):
         return None
     node: Any = root
@@ -59,15 +56,15 @@ def resolve(reference: Any, root: Json) -> Json | None:
 
 
 def subschemas(schema: Json, place: Place = ()) -> Iterator[tuple[Place, Json]]:
-    """The schema and each one inside it, parents first, with the keys that lead there."""
+    """Yields the schema and each one inside it, parents first, with the keys that lead there."""
     yield place, schema
     for key, value in schema.items():
         children: list[tuple[Place, Any]] = []
-        if key in _MAPS:
+        if key in _SCHEMA_MAPS:
             children = [((key, name), child) for name, child in as_dict(value).items()]
-        elif key in _LISTS and isinstance(value, list):
+        elif key in _SCHEMA_LISTS and isinstance(value, list):
             children = [((key, number), child) for number, child in enumerate(value)]
-        elif key in _SINGLES:
+        elif key in _SCHEMA_VALUES:
             children = [((key,), value)]
         for steps, child in children:
             if isinstance(child, dict):
@@ -75,7 +72,7 @@ def subschemas(schema: Json, place: Place = ()) -> Iterator[tuple[Place, Json]]:
 
 
 def schema_problem(schema: Json) -> tuple[Place, str] | None:
-    """A mistake that leaves a schema without a meaning, and where it is."""
+    """Returns the place and description of the first mistake that makes a schema unusable."""
     for place, node in subschemas(schema):
         reference, kinds = node.get("$ref"), node.get("type", [])
         if reference is not None and not str(reference).startswith("#"):

@@ -1,1 +1,1 @@
-"""What a run leaves on disk, and the results that derive from it."""
+"""Writes and reads what a run leaves on disk: its journal, its artifacts and the cache."""

@@ -1,4 +1,4 @@
-"""One trial's folder: each leg's request and raw response, and a summary."""
+"""Saves a trial's folder: each request and raw response, and a summary."""
 
 import re
 from pathlib import Path
@@ -21,18 +21,18 @@ class Artifacts:
         """The file of the latest request that bears on the verdict."""
         self._path = f"{root}/{folder}"
         self._writer = writer
-        self._legs: list[str] = []
+        self._exchanges: list[str] = []
 
     def _write(self, name: str, data: bytes) -> None:
         text = self.redact(data.decode(errors="surrogateescape"))
         self._writer.write(f"{self._path}/{name}", text.encode(errors="surrogateescape"))
 
     def request(self, body: bytes) -> None:
-        self.evidence = f"{len(self._legs) + 1:02}-request.json"
+        self.evidence = f"{len(self._exchanges) + 1:02}-request.json"
         self._write(self.evidence, body)
 
-    def response(self, body: bytes, reply: Reply, account: str) -> None:
-        """`account` is the leg's line in the summary."""
+    def response(self, body: bytes, reply: Reply, description: str) -> None:
+        """Saves a response. `description` becomes its line in the summary."""
         if reply.error:
             self.redact.learn(body.decode(errors="replace"))
         # Stream deltas and JSON escapes can spell a key in a way that no search of the bytes finds.
@@ -41,12 +41,12 @@ class Artifacts:
         if self.redact.finds(said) and (reply.streamed or not self.redact.finds(repr(body))):
             body = _WITHHELD
         kind = "sse" if reply.streamed else "json" if re.match(rb"\s*[{\[]", body) else "txt"
-        name = f"{len(self._legs) + 1:02}-response.{kind}"
-        self._legs.append(f"{name}: {one_line(account)}")
+        name = f"{len(self._exchanges) + 1:02}-response.{kind}"
+        self._exchanges.append(f"{name}: {one_line(description)}")
         self._write(name, body)
 
     def files(self, files: dict[str, str]) -> None:
-        """A workspace as the model left it."""
+        """Saves the workspace as the model left it."""
         for name, content in files.items():
             parts = (p if _is_portable(p) else safe_name(p) for p in name.split("/"))
             self._write(f"files/{'/'.join(parts)}", content.encode(errors="replace"))
@@ -62,7 +62,8 @@ class Artifacts:
             facts += [f"seen      {trial.detail}", f"evidence  {trial.evidence}"]
         facts += [f"note      {note}" for note in trial.notes]
         said = [f"{who}: {self.redact.excerpt(text, 4000)}" for who, text in transcript]
-        lines += [_block(facts), "## Legs\n", _block(self._legs), "## Conversation\n", _block(said)]
+        lines += [_block(facts), "## Legs\n", _block(self._exchanges)]
+        lines += ["## Conversation\n", _block(said)]
         self._write("summary.md", "\n".join(lines).encode())
 
 
@@ -72,18 +73,18 @@ def _is_portable(name: str) -> bool:
 
 
 def _block(lines: list[str]) -> str:
-    """Indented code, in which no text can become markup."""
+    """Formats lines as an indented code block, in which no text can become markup."""
     return "".join(f"    {line}\n" for line in printable("\n".join(lines)).split("\n"))
 
 
 def folders_in(root: Path) -> set[str]:
-    """Those that a run's trials have taken, finished or not."""
+    """Returns the folders that a run's trials have taken, finished or not."""
     found = [*root.glob("*/*"), *root.glob("*/*/trial-*")]
     return {path.relative_to(root).as_posix() for path in found}
 
 
 def trial_folder(route: str, probe: str, taken: set[str]) -> str:
-    """The probe's folder for its first trial, and a numbered one inside that for each later."""
+    """Reserves the probe's folder for its first trial, or a numbered one in it for a later one."""
     folder = first = f"{safe_name(route)}/{safe_name(probe)}"
     number = 1
     while folder in taken:

@@ -19,7 +19,7 @@ class _Probe(BaseModel):
 
     @property
     def standing(self) -> Outcome:
-        """A pass stands until a regression is confirmed, even in a gated run's own JSON."""
+        """Counts a flaky or unjudged probe as a pass, since no regression was confirmed."""
         return "pass" if self.baseline in ("flaky", "unjudged") else self.outcome
 
 
@@ -56,10 +56,9 @@ def read_baseline(path: str | Path) -> BaselineFile:
         baseline = BaselineFile.model_validate(value)
     except ValidationError as error:
         first = error.errors()[0]
-        problem = f"{'.'.join(map(str, first['loc']))}: {first['msg']}" if first["loc"] else ""
-        raise ToolprobeError(
-            f"{path} is not a run's JSON ({problem or 'not an object'}). {remedy}"
-        ) from None
+        place = ".".join(map(str, first["loc"]))
+        problem = f"{place}: {first['msg']}" if place else "not an object"
+        raise ToolprobeError(f"{path} is not a run's JSON ({problem}). {remedy}") from None
     except ValueError as error:
         raise ToolprobeError(f"The baseline {path} is not JSON ({error}). {remedy}") from None
     if not baseline.routes:

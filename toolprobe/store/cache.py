@@ -81,7 +81,7 @@ class Cache:
     def verdicts(
         self, base_url: str, mode: Mode | None = None, probe: str | None = None
     ) -> Iterator[Verdict]:
-        """Oldest first."""
+        """Returns the matching verdicts, oldest first."""
         wanted = {"base_url": base_url} | (vars(mode) if mode else {})
         wanted |= {"probe": probe} if probe else {}
         where = " AND ".join(f"{column} = :{column}" for column in wanted)
@@ -89,20 +89,20 @@ class Cache:
         return map(Verdict._make, self._db.execute(query, wanted))
 
     def latest_server(self, base_url: str | None) -> tuple[str, str] | None:
-        """The base URL and service of the latest run there, or of the latest real run."""
+        """Returns the base URL and service of the latest run there, or of the latest real run."""
         where = "base_url = :url" if base_url else "NOT simulated"
         query = f"SELECT base_url, service FROM runs WHERE {where} ORDER BY run DESC"
         row: tuple[str, str] | None = self._db.execute(query, {"url": base_url}).fetchone()
         return row
 
     def planned(self, base_url: str) -> list[Planned]:
-        """Newest first."""
+        """Returns the probes of every run at this server, newest run first."""
         query = "SELECT run, probe, digest, stage, gating FROM probes JOIN runs USING (run)"
         query += " WHERE base_url = ? ORDER BY run DESC, probes.rowid"
         return list(map(Planned._make, self._db.execute(query, [base_url])))
 
     def origin(self, run: str) -> list[str]:
-        """The arguments that loaded a run's suite."""
+        """Returns the arguments that loaded a run's suite."""
         (origin,) = self._db.execute("SELECT origin FROM runs WHERE run = ?", [run]).fetchone()
         return list(json.loads(origin))
 
@@ -139,11 +139,10 @@ def verdicts_of(journal: "Journal") -> Iterator[Verdict]:
     for route in plan.routes:
         prices = route.prices
         for probe in plan.suite.probes:
-            trials = journal.trials.get((route.id, probe.id), [])
-            trials = [trial for trial in trials if trial.outcome in ("pass", "fail")]
-            if not trials:
+            every = journal.trials.get((route.id, probe.id), [])
+            if not (trials := [trial for trial in every if trial.outcome in ("pass", "fail")]):
                 continue
-            shown = min(trials, key=lambda trial: trial.outcome == "pass")
+            deciding = min(trials, key=lambda trial: trial.outcome == "pass")
             yield Verdict(
                 base_url=plan.connection.base_url,
                 route=route.id,
@@ -153,9 +152,9 @@ def verdicts_of(journal: "Journal") -> Iterator[Verdict]:
                 probe=probe.id,
                 digest=digest[probe.id],
                 gating=probe.gating is True,
-                outcome=shown.outcome,
-                cause=shown.cause and str(shown.cause),
-                detail=shown.detail,
+                outcome=deciding.outcome,
+                cause=deciding.cause and str(deciding.cause),
+                detail=deciding.detail,
                 trials=len(trials),
                 passed=sum(trial.outcome == "pass" for trial in trials),
                 at=trials[-1].at,
@@ -167,7 +166,7 @@ def verdicts_of(journal: "Journal") -> Iterator[Verdict]:
 
 @contextmanager
 def open_cache(results: Path, running: Path | None = None) -> Iterator[Cache]:
-    """`running` is a run that the caller will store itself."""
+    """Opens the cache and adds any new runs, except `running`, which the caller will store."""
     path = results / "cache.sqlite"
     with closing(_open(path, results, running)) as database:
         try:
@@ -179,21 +178,21 @@ def open_cache(results: Path, running: Path | None = None) -> Iterator[Cache]:
 
 
 def _open(path: Path, results: Path, running: Path | None) -> sqlite3.Connection:
-    """The file; failing that a fresh one; and in memory where nothing can be written."""
+    """Opens the file, replacing it if it is damaged. Uses memory if it cannot be written."""
     if path.exists() or (results / "runs").is_dir():
         for _ in range(2):
             try:
-                return _ready(path, results, running)
+                return _connect(path, results, running)
             except sqlite3.DatabaseError as error:
                 kind = getattr(error, "sqlite_errorname", "CORRUPT")
                 if not kind.endswith(("CORRUPT", "NOTADB", "_ERROR")):
                     break
                 with suppress(OSError):
                     path.replace(path.with_suffix(".damaged"))
-    return _ready(":memory:", results, running)
+    return _connect(":memory:", results, running)
 
 
-def _ready(path: Path | str, results: Path, running: Path | None) -> sqlite3.Connection:
+def _connect(path: Path | str, results: Path, running: Path | None) -> sqlite3.Connection:
     database = sqlite3.connect(path, timeout=30, isolation_level=None)
     try:
         if _version(database) != len(_MIGRATIONS):

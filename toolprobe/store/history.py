@@ -1,4 +1,4 @@
-"""Questions that the cache answers: what is known of a route, and what has changed."""
+"""Looks up the newest verdicts in the cache."""
 
 from collections import defaultdict
 from collections.abc import Mapping
@@ -13,7 +13,7 @@ Latest = dict[str, dict[str, Verdict]]
 def latest(
     cache: Cache, base_url: str, mode: Mode, digests: Mapping[str, str], except_run: str = ""
 ) -> Latest:
-    """Only for these probes, with this content."""
+    """Returns each route's newest verdicts on the probes that have these fingerprints."""
     known: Latest = defaultdict(dict)
     for probe, digest in digests.items():
         for verdict in cache.verdicts(base_url, mode, probe):
@@ -23,7 +23,7 @@ def latest(
 
 
 def everything(cache: Cache, base_url: str) -> list[Verdict]:
-    """The newest verdict of each route, mode, probe and content."""
+    """Returns the newest verdict for each route, mode, probe and fingerprint."""
     newest = {
         (v.route, v.dialect, v.stream, v.reasoning, v.probe, v.digest): v
         for v in cache.verdicts(base_url)

@@ -1,4 +1,4 @@
-"""A run's journal: its format, its plan, then a line for each finished trial."""
+"""Writes and reads a run's journal: a header, the plan, then a line for each finished trial."""
 
 import json
 import os
@@ -14,7 +14,7 @@ from typing import Any
 from pydantic import TypeAdapter
 
 from toolprobe.errors import ToolprobeError
-from toolprobe.jsondata import encode
+from toolprobe.jsondata import SHAPE_ERRORS, encode
 from toolprobe.store.layout import (
     FORMAT,
     JOURNAL,
@@ -32,20 +32,12 @@ Entry = Trial | Barred | Resumed | Ending
 
 _KEYS = {Plan: "plan", Trial: "trial", Barred: "barred", Resumed: "resumed", Ending: "ending"}
 _ADAPTERS: dict[str, TypeAdapter[Any]] = {key: TypeAdapter(kind) for kind, key in _KEYS.items()}
-_DAMAGE = (
-    ValueError,
-    LookupError,
-    TypeError,
-    AttributeError,
-    ArithmeticError,
-    RecursionError,
-    ToolprobeError,
-)
+_UNREADABLE = (*SHAPE_ERRORS, ToolprobeError)
 
 
 @dataclass
 class Journal:
-    """A run as far as it has got."""
+    """The state of a run, built from the entries recorded so far."""
 
     folder: Path
     plan: Plan
@@ -53,14 +45,14 @@ class Journal:
     trials: defaultdict[tuple[str, str], list[Trial]] = field(
         default_factory=lambda: defaultdict(list)
     )
-    """By route and probe."""
+    """The trials, by route id and probe id."""
     ending: Ending | None = None
     seconds: float = 0
     spending: Spending = field(default_factory=Spending)
     cap: float = 0
     """The most that `spending.held` may reach."""
     barred: dict[str, str] = field(default_factory=dict)
-    """By host, why it is sent nothing further."""
+    """The reason why each barred host gets no more requests."""
     damaged_lines: int = 0
 
     def add(self, entry: Entry) -> None:
@@ -86,7 +78,7 @@ class Journal:
         writer.append(f"{self.folder}/{JOURNAL}", _line(entry))
 
     def record_spending(self, change: Spending, writer: Writer) -> None:
-        """Written at once, so that no request is sent before its reservation would outlive us."""
+        """Writes at once, so that a request's reservation is on disk before it is sent."""
         numbers = change.requests, change.billed, change.held, change.unpriced
         writer.append_now(f"{self.folder}/{LEDGER}", b"[%d, %r, %r, %d]\n" % numbers)
 
@@ -111,7 +103,7 @@ def create_journal(results: Path, plan: Plan, redact: Redactor) -> Journal:
 
 
 def read_journal(folder: Path) -> Journal:
-    """A damaged line loses only what it held."""
+    """Reads a run's journal, skipping and counting any damaged lines."""
     path = folder / JOURNAL
     try:
         with path.open("rb") as lines:
@@ -122,14 +114,14 @@ def read_journal(folder: Path) -> Journal:
                 plan = _ADAPTERS["plan"].validate_python(json.loads(lines.readline())["plan"])
             except NewerFormatError:
                 raise
-            except _DAMAGE:
+            except _UNREADABLE:
                 raise ToolprobeError(f"{path} is damaged: its plan cannot be read.") from None
             journal = Journal(folder, plan, started, cap=plan.max_cost)
             for line in filter(bytes.strip, lines):
                 try:
                     ((key, value),) = json.loads(line).items()
                     journal.add(_ADAPTERS[key].validate_python(value))
-                except _DAMAGE:
+                except _UNREADABLE:
                     journal.damaged_lines += 1
         journal.spending = _read_spending(journal)
     except OSError as error:
@@ -138,22 +130,22 @@ def read_journal(folder: Path) -> Journal:
 
 
 def _read_spending(journal: Journal) -> Spending:
-    """From the ledger, which also knows of unfinished trials, unless it is lost or damaged."""
-    least, total = Spending(), Spending()
+    """Adds up the ledger, or the finished trials if the ledger is lost or damaged."""
+    from_trials, total = Spending(), Spending()
     for trial in (trial for trials in journal.trials.values() for trial in trials):
         cost = trial.cost or 0
-        least.add(Spending(trial.requests, cost, cost, trial.requests * (trial.cost is None)))
+        from_trials.add(Spending(trial.requests, cost, cost, trial.requests * (trial.cost is None)))
     with suppress(FileNotFoundError), (journal.folder / LEDGER).open("rb") as lines:
         for line in lines:
-            with suppress(*_DAMAGE):
+            with suppress(*_UNREADABLE):
                 requests, billed, held, unpriced = json.loads(line)
                 total.add(Spending(int(requests), float(billed), float(held), int(unpriced)))
-    return total if total.requests and total.held >= least.held - 1e-6 else least
+    return total if total.requests and total.held >= from_trials.held - 1e-6 else from_trials
 
 
 @contextmanager
 def claim(folder: Path) -> Iterator[None]:
-    """Keeps other processes from working on this run."""
+    """Locks the run, so that no other process can work on it."""
     from filelock import lock_descriptor  # It is slow to import.
 
     # The released version locks the journal. On Windows, that would stop us from reading it.
@@ -170,7 +162,7 @@ def claim(folder: Path) -> Iterator[None]:
 
 
 def close_torn_lines(folder: Path, writer: Writer) -> None:
-    """Ends any line that a crash tore, so that it cannot swallow the next."""
+    """Ends any line that a crash left incomplete, so that the next entry starts on its own."""
     for path in (folder / JOURNAL, folder / LEDGER):
         if path.exists() and path.read_bytes()[-1:] not in (b"", b"\n"):
             writer.append_now(str(path), b"\n")

@@ -1,9 +1,10 @@
-"""Where things live under the results folder."""
+"""Names and finds the files in the results folder."""
 
 import hashlib
 import os
 import re
 import time
+from contextlib import suppress
 from pathlib import Path
 
 from toolprobe.errors import ToolprobeError
@@ -25,7 +26,7 @@ def results_folder(given: str | Path | None) -> Path:
 
 
 def safe_name(name: str) -> str:
-    """A short folder name that is legal everywhere, and distinct even where case is ignored."""
+    """Returns a short folder name that is legal everywhere, and distinct even ignoring case."""
     if re.fullmatch(r"[a-z0-9][a-z0-9-]{0,47}", name) and not _RESERVED.fullmatch(name):
         return name
     digest = hashlib.sha256(name.encode(errors="replace")).hexdigest()[:6]
@@ -40,11 +41,9 @@ def new_folder(parent: Path) -> Path:
             now = time.time()
             second = time.strftime("%Y%m%d-%H%M%S", time.gmtime(now))
             folder = parent / f"{second}-{int(now % 1 * 0x10000):04x}"
-            try:
+            with suppress(FileExistsError):
                 folder.mkdir()
-            except FileExistsError:
-                continue
-            return folder
+                return folder
     except OSError as error:
         raise ToolprobeError(
             f"Cannot write to {parent}: {error.strerror}. Choose another folder with --results."
@@ -52,12 +51,12 @@ def new_folder(parent: Path) -> Path:
 
 
 def run_folders(results: Path) -> list[Path]:
-    """Oldest first."""
+    """Returns the folders of the stored runs, oldest first."""
     return sorted(journal.parent for journal in results.glob(f"runs/*/{JOURNAL}"))
 
 
 def find_run(results: Path, run: str | None) -> Path:
-    """The folder of the run with this id, or of the latest."""
+    """Returns the folder of the run with this id, or of the latest run."""
     folders = {folder.name: folder for folder in run_folders(results)}
     if not folders:
         raise ToolprobeError(

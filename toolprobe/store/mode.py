@@ -28,7 +28,7 @@ class Mode:
         return f"{self.dialect}{streamed}{reasoning}"
 
     def arguments(self, usual_dialect: str) -> list[str]:
-        """The options that choose this mode."""
+        """Returns the command-line options that choose this mode."""
         dialect = ["--dialect", self.dialect] if self.dialect != usual_dialect else []
         reasoning = ["--reasoning", self.reasoning] if self.reasoning != "least" else []
         stream = ["--stream"] if self.stream else []

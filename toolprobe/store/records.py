@@ -1,4 +1,4 @@
-"""What a run's journal holds. A field added here needs a default, so that older runs still open."""
+"""Defines the journal's records. A new field needs a default, so that older runs still open."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -35,7 +35,7 @@ class Plan:
     selection: Selection = field(default_factory=Selection)
     require: str = "all"
     search: bool = False
-    """Try the routes one by one, and stop once enough have passed."""
+    """Whether to try the routes one by one, and stop once enough have passed."""
     known_good: list[str] = field(default_factory=list)
     baseline: Baseline | None = None
     trials: int = 1
@@ -53,7 +53,7 @@ class Plan:
         return self.baseline.outcomes.get(route.id, {}).get(probe.id) if self.baseline else None
 
     def guards(self, route: Route, probe: Probe) -> bool:
-        """Whether a failure here would be a regression."""
+        """Returns whether a failure here would be a regression."""
         return self.earlier(route, probe) == "pass" and self.gates(route, probe)
 
     def wants_trial(self, route: Route, probe: Probe, trials: Sequence[Outcome]) -> bool:
@@ -62,7 +62,7 @@ class Plan:
         return len(trials) < self.trials and "skipped" not in trials
 
     def blocks(self, route: Route, probe: Probe, trials: Sequence[Outcome]) -> bool:
-        """Whether these trials keep the route out of later stages."""
+        """Returns whether these trials keep the route out of later stages."""
         if not self.gates(route, probe) or "skipped" in trials:
             return False
         if self.guards(route, probe):
@@ -84,11 +84,11 @@ class Trial:
     cost: float | None = None
     seconds: float = 0
     folder: str | None = None
-    """Relative to the run's folder."""
+    """The folder of the trial's artifacts, relative to the run's folder."""
     evidence: str | None = None
     """The file, in that folder, of the request that decided the outcome."""
     transcript: list[tuple[str, str]] = field(default_factory=list)
-    """Who said what, shortened. The folder has it whole."""
+    """Each message's role and shortened text. The artifacts have the full text."""
 
 
 @dataclass(frozen=True)
@@ -116,7 +116,7 @@ class Resumed:
     """A new cap, which counts only what is spent from here on."""
     spent: float = 0
     listed: dict[str, list[Route]] = field(default_factory=dict)
-    """By the id of a route that stood in for them, endpoints that could now be listed."""
+    """The endpoints that could now be listed, by the id of their placeholder route."""
 
 
 @dataclass(frozen=True)
@@ -134,11 +134,11 @@ class Ending:
 class Spending:
     requests: int = 0
     billed: float = 0.0
-    """As the service reported it. A request that we abandoned is taken at its worst case."""
+    """The cost that the service reported. An abandoned request counts at its worst case."""
     held: float = 0.0
-    """What the cap counts: that, and the worst case of each request with an unknown bill."""
+    """The amount that counts against the cap: `billed`, plus the worst case of unknown bills."""
     unpriced: int = 0
-    """Requests whose cost nothing bounds."""
+    """The number of requests whose cost has no known upper bound."""
 
     def add(self, other: "Spending") -> None:
         self.requests += other.requests
@@ -148,6 +148,6 @@ class Spending:
 
     @property
     def cost(self) -> float | None:
-        """An unknown cost is never given as zero."""
+        """Returns the billed cost, or None if it is unknown."""
         unknown = not self.billed and (self.unpriced or self.held > 1e-12)
         return None if unknown else round(self.billed, 10)

@@ -7,12 +7,12 @@ from collections.abc import Iterable
 from toolprobe.text import clip, printable
 
 MARK = "[redacted]"
-_TELLING = 16
+_PREFIX_LENGTH = 16
 """This much of a secret's start is hidden too, since a server may cut short what it repeats."""
 
 # Local servers take any key, and their manuals suggest plain words that replies may also use.
 _PLACEHOLDERS = {"ollama", "lm-studio", "unused", "anything", "placeholder", "example", "string"}
-_SHAPES = re.compile(
+_SECRET_PATTERNS = re.compile(
     r"sk-(?<![A-Za-z0-9]sk-)[\w*-]{20,}|user_[0-9][A-Za-z0-9]{15,}|org[-_][A-Za-z0-9]{20,}"
 )
 _ACCOUNT_FIELD = re.compile(
@@ -49,11 +49,11 @@ class Redactor:
 
     def __call__(self, text: str) -> str:
         text = self.known(text)
-        for start in (secret[:_TELLING] for secret in self._secrets if len(secret) > _TELLING):
-            if start in text:
+        for secret in self._secrets:
+            if len(secret) > _PREFIX_LENGTH and (start := secret[:_PREFIX_LENGTH]) in text:
                 text = re.sub(re.escape(start) + r"[\w+/=-]*", MARK, text)
-        return _SHAPES.sub(MARK, text)
+        return _SECRET_PATTERNS.sub(MARK, text)
 
     def excerpt(self, text: str, limit: int) -> str:
-        """Safe to show and store. Secrets go first, so that a cut cannot leave half of one."""
+        """Redacts, escapes and then shortens text, so that the cut cannot leave half a secret."""
         return clip(printable(self(text[: limit + 4096])), limit)

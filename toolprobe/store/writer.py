@@ -11,8 +11,8 @@ from threading import Thread
 from toolprobe.errors import ToolprobeError
 
 _CREATE = os.O_WRONLY | os.O_CREAT | getattr(os, "O_BINARY", 0)
-_GATHER = 0.01
-"""Seconds to collect writes for. Waking this thread for each one slows the event loop."""
+_BATCH_SECONDS = 0.01
+"""How long writes are left to collect. Waking the thread for each one slows the event loop."""
 
 
 class Writer:
@@ -21,7 +21,7 @@ class Writer:
     def __init__(self) -> None:
         self.error: ToolprobeError | None = None
         self._queue: SimpleQueue[Callable[[], None] | None] = SimpleQueue()
-        self._open: dict[str, int] = {}
+        self._files: dict[str, int] = {}
         self._thread = Thread(target=self._work, daemon=True)
         self._thread.start()
 
@@ -39,10 +39,10 @@ class Writer:
         if self.error:
             return
         try:
-            file = self._open[path] = self._open.get(path) or _open(path, flag)
+            file = self._files[path] = self._files.get(path) or _open(path, flag)
             _put(file, data)
             if flag == os.O_TRUNC:
-                os.close(self._open.pop(path))
+                os.close(self._files.pop(path))
         except OSError as error:
             self.error = self.error or ToolprobeError(f"Cannot write {path}: {error.strerror}.")
 
@@ -50,14 +50,14 @@ class Writer:
         """Waits for every write."""
         self._queue.put(None)
         self._thread.join()
-        while self._open:
-            os.close(self._open.popitem()[1])
+        while self._files:
+            os.close(self._files.popitem()[1])
 
     def _work(self) -> None:
         while not self.error and (job := self._queue.get()):
             job()
             if self._queue.empty():
-                time.sleep(_GATHER)
+                time.sleep(_BATCH_SECONDS)
 
 
 def _open(path: str, flag: int) -> int:

@@ -1,1 +1,1 @@
-"""Probes as data: the YAML schema, its loading, and probes made from a user's tools."""
+"""Defines and loads suite files, and makes probes from a user's tools."""

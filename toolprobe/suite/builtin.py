@@ -1,4 +1,4 @@
-"""Where the built-in suites live, and what identifies a probe's content.
+"""Reads the built-in suites, and fingerprints the content of probes.
 
 This module is quick to import, because `pick` needs it.
 """
@@ -18,7 +18,7 @@ _LABELS = ("id", "requirement", "basis", "source", "gating", "stage")
 
 
 def path_of(name: str) -> Path:
-    """In the installed package, or at the top of a checkout."""
+    """Returns a suite's path, in the installed package or at the top of a checkout."""
     package = Path(__file__).resolve().parent.parent
     folder = package / "suites" if (package / "suites").is_dir() else package.parent / "suites"
     return folder / f"{name}.yaml"
@@ -29,14 +29,14 @@ def fingerprint(value: Any) -> str:
 
 
 def offered(probe: Json, tools: Iterable[str]) -> list[str]:
-    """The names of the tools that a probe offers, out of those in its suite."""
+    """Returns the names of the tools that a probe offers, out of those in its suite."""
     if probe.get("tools") == "all":
         return list(tools)
     return list(probe.get("tools") or dict.fromkeys(c["tool"] for c in probe.get("calls", [])))
 
 
 def digests(suite: Json) -> dict[str, str]:
-    """Each probe's fingerprint, from the suite as it was written."""
+    """Returns each probe's fingerprint, from the suite as it was written."""
     tools = {tool["name"]: fingerprint(tool) for tool in suite["tools"]}
     return {
         probe["id"]: fingerprint(
@@ -58,12 +58,12 @@ def read(name: str) -> Json:
 
 
 def every_digest() -> dict[str, str]:
-    """Of all the built-in probes."""
+    """Returns the fingerprints of all the built-in probes."""
     return {probe: digest for name in NAMES for probe, digest in digests(read(name)).items()}
 
 
 def gating(name: str) -> dict[str, str]:
-    """The fingerprints of a built-in suite's gating probes."""
+    """Returns the fingerprints of a built-in suite's gating probes."""
     suite = read(name)
     ids = [probe["id"] for probe in suite["probes"] if probe.get("gating", True) is True]
     return {probe: digest for probe, digest in digests(suite).items() if probe in ids}

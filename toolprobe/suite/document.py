@@ -22,9 +22,8 @@ class Document:
     root: yaml.Node | None = None
 
     def error(self, place: Place, reason: str) -> ToolprobeError:
-        """An error that names the line of the value at `place`, or of its nearest parent."""
-        node = self.root
-        if node is None:
+        """Returns an error that names the line of `place`, or of its nearest parent."""
+        if (node := self.root) is None:
             return ToolprobeError(f"{self.path}: {reason}")
         mark = node.start_mark
         for step in place:
@@ -64,8 +63,7 @@ _HINTS = {
 def parse_yaml(text: str, path: str) -> Document:
     try:
         loader = _Loader(text)
-        root = loader.get_single_node()
-        if root is None:
+        if (root := loader.get_single_node()) is None:
             raise ToolprobeError(f"{path} is empty.")
         _check(root, path)
         return Document(path, loader.construct_document(root), root)
@@ -83,7 +81,7 @@ def parse_yaml(text: str, path: str) -> Document:
 
 def _syntax_error(error: yaml.MarkedYAMLError, text: str, path: str) -> ToolprobeError:
     noticed, begun = error.problem_mark or error.context_mark, error.context_mark
-    # What was left open is noticed only on a later line.
+    # The parser notices an unclosed bracket or quote only later, so name the line that opens it.
     unclosed = re.search("flow|quoted|simple key", error.context or "")
     mark = begun if begun and unclosed else noticed
     line, last = (each.line + 1 if each else 1 for each in (mark, noticed))

@@ -51,17 +51,16 @@ def load_suite(name: str) -> Suite:
 
 def parse_suite(document: Document) -> Suite:
     # Tool definitions, in a list or a logged request, are the likeliest file that is not a suite.
-    listed = isinstance(document.value, list)
     hint = " For a file of tool definitions, use --tools."
     if not isinstance(document.value, dict):
         shape = "a suite is a mapping with the keys name, tools and probes."
-        raise document.error((), shape + (hint if listed else ""))
+        raise document.error((), shape + (hint if isinstance(document.value, list) else ""))
     if document.path.endswith(".json") and "probes" not in document.value:
         raise document.error((), f"a suite needs the key 'probes'.{hint}")
     try:
         suite = Suite.model_validate({"name": Path(document.path).stem} | document.value)
     except ValidationError as error:
-        raise document.error(*_explain(error)) from None
+        raise document.error(*_describe_error(error)) from None
     for place, reason in _problems(suite):
         raise document.error(place, reason)
     return suite
@@ -79,14 +78,14 @@ def select_probes(suite: Suite, patterns: Sequence[str]) -> Suite:
     return suite.model_copy(update={"probes": probes})
 
 
-def _explain(error: ValidationError) -> tuple[Place, str]:
+def _describe_error(error: ValidationError) -> tuple[Place, str]:
     # A mistyped key also leaves the right one missing, and the typo is the better clue.
     first = min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
     if first["type"] == "extra_forbidden":
         *parents, key = map(str, first["loc"])
         known = next((_PARTS[step] for step in reversed(parents) if step in _PARTS), Suite)
         return first["loc"], f"unknown key {key!r}.{nearest(key, known.model_fields)}"
-    place = tuple(step for step in first["loc"] if "[" not in str(step))  # less unions' branches
+    place = tuple(step for step in first["loc"] if "[" not in str(step))  # Omit union branch names.
     key = next(step for step in reversed(place) if isinstance(step, str))
     if first["type"] == "missing":
         return place, f"the key {key!r} is missing."

@@ -17,30 +17,30 @@ WORKSPACE_TOOLS = ("list_files", "read_file", "write_file", "edit_file")
 Name = Annotated[str, Field(min_length=1, max_length=300)]
 
 
-class Part(BaseModel):
+class _StrictModel(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, strict=True)
 
 
-class ToolSpec(Part):
+class ToolSpec(_StrictModel):
     name: Name
     description: str = ""
     parameters: Json = Field(default_factory=lambda: {"type": "object", "properties": {}})
     strict: bool = False
 
 
-class CallSpec(Part):
+class CallSpec(_StrictModel):
     tool: Name
     arguments: Json | None = None
 
 
-class Workspace(Part):
+class Workspace(_StrictModel):
     files: dict[str, str] = Field(default_factory=dict)
     expect: dict[str, str] = Field(min_length=1)
     fail_once: list[str] = Field(default_factory=list)
     max_turns: int = Field(default=8, ge=1, le=50)
 
 
-class Probe(Part):
+class Probe(_StrictModel):
     id: Name
     requirement: str = ""
     basis: Literal["contract", "expectation"] = "expectation"
@@ -76,22 +76,22 @@ class Case:
 
     @cached_property
     def tools_size(self) -> int:
-        """Roughly, in bytes."""
+        """Returns the approximate size of the tools in bytes."""
         return sum(tool.size for tool in self.tools.values())
 
 
-class Suite(Part):
+class Suite(_StrictModel):
     name: Name
     description: str = ""
     tools: list[ToolSpec] = Field(min_length=1)
     probes: list[Probe] = Field(min_length=1)
 
     def written(self) -> Json:
-        """The suite with only the fields that its author wrote."""
+        """Returns the suite with only the fields that its author wrote."""
         return self.model_dump(exclude_unset=True)
 
     def cases(self) -> dict[str, Case]:
-        """By probe id, in the order in which they run."""
+        """Returns the cases by probe id, in the order in which they run."""
         tools = {t.name: Tool(t.name, t.description, t.parameters, t.strict) for t in self.tools}
         cases = {}
         for probe in sorted(self.probes, key=lambda probe: probe.stage):

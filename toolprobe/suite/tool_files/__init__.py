@@ -1,4 +1,4 @@
-"""Probes made from a user's own tools."""
+"""Makes probes from a user's own tools."""
 
 TOOL_PREFIX = "tool/"
-"""Begins the id of each such probe."""
+"""The id of each such probe begins with this."""

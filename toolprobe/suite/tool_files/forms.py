@@ -26,7 +26,7 @@ _SCHEMAS = (
 
 
 @dataclass(frozen=True)
-class Found:
+class FoundTools:
     tools: list[ToolSpec]
     examples: dict[str, list[Any]]
     """Whole arguments that a definition gives beside its schema."""
@@ -36,12 +36,12 @@ class Found:
     """Entries that are not functions, such as a provider's own web search."""
 
 
-def find_tools(document: Document) -> Found:
-    found = Found([], {}, [], [])
+def find_tools(document: Document) -> FoundTools:
+    found = FoundTools([], {}, [], [])
     for place, entry in _entries(document.value, ()):
         if not isinstance(entry, dict):
             raise document.error(place, f"expected a tool, not {clip(repr(entry), 40)}.")
-        if kind := _hosted(place, entry):
+        if kind := _hosted_tool_name(place, entry):
             found.hosted.append(kind)
         elif place or entry.keys() & {"name", *_SCHEMAS}:
             _add(found, document, place, entry)
@@ -69,7 +69,7 @@ def _entries(value: Any, place: Place) -> Iterator[tuple[Place, Any]]:
         yield place, value
 
 
-def _hosted(place: Place, entry: Json) -> str | None:
+def _hosted_tool_name(place: Place, entry: Json) -> str | None:
     if any(entry.get(key) is not None for key in _SCHEMAS) or not place:
         return None
     if entry.get("type", "function") != "function":
@@ -81,7 +81,7 @@ def _hosted(place: Place, entry: Json) -> str | None:
     return None if is_tool else key
 
 
-def _add(found: Found, document: Document, place: Place, entry: Json) -> None:
+def _add(found: FoundTools, document: Document, place: Place, entry: Json) -> None:
     name = entry.get("name")
     if not isinstance(name, str) or not name.strip():
         raise document.error(place, "a tool needs a `name`, as text.")
@@ -102,9 +102,8 @@ def _add(found: Found, document: Document, place: Place, entry: Json) -> None:
         raise document.error((*place, *problem[0]), f"{name}: {problem[1]}")
     strict = entry.get("strict") is True
     description = description.encode(errors="replace").decode()
-    found.tools.append(
-        ToolSpec(name=name, description=description, parameters=schema, strict=strict)
-    )
+    tool = ToolSpec(name=name, description=description, parameters=schema, strict=strict)
+    found.tools.append(tool)
     found.examples[name] = as_list(entry.get("input_examples"))
 
 
@@ -126,7 +125,7 @@ def _schema(document: Document, place: Place, entry: Json) -> tuple[Place, Json]
 
 
 def _convert_gemini(schema: Json, *, declared: bool) -> bool:
-    """Respells upper-case types and `nullable` in place, and says whether there were any."""
+    """Converts upper-case types and `nullable` in place, and says whether there were any."""
     nodes = [node for _, node in subschemas(schema)]
     upper = [node for node in nodes if as_text(node.get("type")).isupper()]
     nullable = [node for node in nodes if "nullable" in node] if upper or declared else []

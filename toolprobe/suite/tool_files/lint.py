@@ -9,7 +9,7 @@ from toolprobe.schema.walk import subschemas
 from toolprobe.suite.models import ToolSpec
 from toolprobe.text import some
 
-_MOST_TOOLS = 128
+_MAX_TOOLS = 128
 
 
 def is_portable(name: str) -> bool:
@@ -17,22 +17,22 @@ def is_portable(name: str) -> bool:
 
 
 def lacks_items(node: Json) -> bool:
-    return _is(node, "array") and "items" not in node
+    return _has_type(node, "array") and "items" not in node
 
 
-def _is(node: Json, kind: str) -> bool:
+def _has_type(node: Json, kind: str) -> bool:
     return kind in (node.get("type"), *as_list(node.get("type")))
 
 
 def warnings(tools: Sequence[ToolSpec]) -> list[str]:
-    """One sentence for each kind of risk, since one bad tool can sink every request."""
+    """Returns a sentence for each kind of risk. One refused tool fails every request."""
     names: dict[str, list[str]] = {}
     for tool in tools:
         for risk in _risks(tool):
             names.setdefault(risk, []).append(tool.name)
     notes = [f"Providers may refuse {risk}: {some(found)}." for risk, found in names.items()]
-    if len(tools) > _MOST_TOOLS:
-        notes.append(f"Providers may refuse more than {_MOST_TOOLS} tools in one request.")
+    if len(tools) > _MAX_TOOLS:
+        notes.append(f"Providers may refuse more than {_MAX_TOOLS} tools in one request.")
     return notes
 
 
@@ -49,7 +49,7 @@ def _risks(tool: ToolSpec) -> Iterator[str]:
         yield "an array without `items`"
     for key in dict.fromkeys(key for node in nodes for key in misused(node)):
         yield f"a value of the wrong type for `{key}`"
-    if tool.strict and any(_is(node, "object") and not _is_closed(node) for node in nodes):
+    if tool.strict and any(_has_type(node, "object") and not _is_closed(node) for node in nodes):
         yield "a strict tool with optional or additional properties"
 
 

@@ -8,21 +8,21 @@ from toolprobe.schema.examples import NoValueError, dictate
 from toolprobe.suite.load import select_probes
 from toolprobe.suite.models import CallSpec, Probe, Suite, ToolSpec
 from toolprobe.suite.tool_files import TOOL_PREFIX
-from toolprobe.suite.tool_files.forms import Found, find_tools
+from toolprobe.suite.tool_files.forms import FoundTools, find_tools
 from toolprobe.suite.tool_files.lint import warnings
 from toolprobe.suite.tool_files.reading import read_document
 from toolprobe.text import some
 
 _MANY_TOKENS = 100_000
-_EXAMPLE = (
+_ADD_EXAMPLE_HINT = (
     'Check that its rules can be met, and add "examples": [...] with a valid value there or at the'
     " schema's root."
 )
-_WRAP = "Arguments are always an object, so make this schema a property of one."
+_WRAP_HINT = "Arguments are always an object, so make this schema a property of one."
 
 
 def suite_from_tools(path: str, patterns: Sequence[str]) -> tuple[Suite, list[str]]:
-    """The suite, and what the user should know before it runs."""
+    """Returns the suite, and notes that the user should read before it runs."""
     found = find_tools(read_document(path))
     tools = {TOOL_PREFIX + tool.name: tool for tool in found.tools}
     suite = Suite(name="tools", tools=found.tools, probes=[Probe(id=name) for name in tools])
@@ -35,7 +35,7 @@ def suite_from_tools(path: str, patterns: Sequence[str]) -> tuple[Suite, list[st
     return suite.model_copy(update={"probes": probes}), notes
 
 
-def _probe(tool: ToolSpec, found: Found) -> Probe:
+def _probe(tool: ToolSpec, found: FoundTools) -> Probe:
     probe = Probe(
         id=TOOL_PREFIX + tool.name,
         requirement=f"The route calls {tool.name} as asked, and uses its result.",
@@ -46,14 +46,14 @@ def _probe(tool: ToolSpec, found: Found) -> Probe:
         arguments = dictate(tool.parameters, found.examples[tool.name])
     except NoValueError as error:
         kinds = tool.parameters.get("type", "object")
-        remedy = _EXAMPLE if "object" in (kinds, *as_list(kinds)) else _WRAP
+        remedy = _ADD_EXAMPLE_HINT if "object" in (kinds, *as_list(kinds)) else _WRAP_HINT
         return probe.model_copy(update={"skip": f"{error} {remedy}"})
     calls = [CallSpec(tool=tool.name, arguments=arguments)]
     cap = min(64 + len(encode([tool.name, arguments])) // 2, 100_000)
     return probe.model_copy(update={"calls": calls, "max_tokens": cap})
 
 
-def _notes(found: Found, probes: int) -> list[str]:
+def _notes(found: FoundTools, probes: int) -> list[str]:
     notes = []
     if found.converted:
         names = some(found.converted)

@@ -1,9 +1,10 @@
-"""Reads a tools file: YAML, or JSON as editors and logs leave it."""
+"""Reads a tools file: YAML, or JSON that may have comments, trailing commas or log lines."""
 
 import json
 import math
 import re
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +23,7 @@ _TOKEN = re.compile(rf'({_STRING})\s*+:|{_STRING}|[\[\]{{}}]|[^\s,\[\]{{}}"]+')
 
 
 def _places(text: str) -> Iterator[tuple[Place, int]]:
-    """Where each key and list item of valid JSON starts. The text counts as a list of values."""
+    """Yields where each key and list item starts. The text counts as a list of JSON values."""
     place: list[str | int] = [-1]
     for found in _TOKEN.finditer(text):
         if found[0] in "]}":
@@ -38,7 +39,7 @@ def _places(text: str) -> Iterator[tuple[Place, int]]:
                 place.append(-1 if found[0] == "[" else "")
 
 
-def _refusal(path: str, text: str, position: int, reason: str) -> ToolprobeError:
+def _error_at(path: str, text: str, position: int, reason: str) -> ToolprobeError:
     line = text.count("\n", 0, position) + 1
     return ToolprobeError(f"{path}, line {line}: {reason}")
 
@@ -52,7 +53,7 @@ class _JsonDocument(Document):
     def error(self, place: Place, reason: str) -> ToolprobeError:
         whole = (*self._top, *place)
         starts = [start for each, start in _places(self._text) if each == whole[: len(each)]]
-        return _refusal(self.path, self._text, max(starts, default=0), reason)
+        return _error_at(self.path, self._text, max(starts, default=0), reason)
 
 
 def read_document(path: str) -> Document:
@@ -73,18 +74,16 @@ def _parse_json(text: str, path: str) -> Document:
     for pattern in (_COMMENT, _TRAILING_COMMA):  # blanked, so that every line keeps its number
         text = pattern.sub(lambda found: found[1] or re.sub(r".", " ", found[0]), text)
 
-    def refusal(position: int, reason: str) -> ToolprobeError:
-        return _refusal(path, text, position, f"{reason}.")
-
+    error_at = partial(_error_at, path, text)
     depth = 0
     for found in _BRACKET.finditer(text):
         depth += (found[0] in "[{") - (found[0] in "]}")
         if depth > MAX_DEPTH:
-            raise refusal(found.start(), f"nested more than {MAX_DEPTH} levels deep")
+            raise error_at(found.start(), f"nested more than {MAX_DEPTH} levels deep.")
 
     def number(word: str) -> float:
         if not math.isfinite(float(word)):
-            raise refusal(text.find(word), f"{word} is not a number that JSON can hold")
+            raise error_at(text.find(word), f"{word} is not a number that JSON can hold.")
         return float(word)
 
     def mapping(pairs: list[tuple[str, Any]]) -> Json:
@@ -93,7 +92,7 @@ def _parse_json(text: str, path: str) -> Document:
             if value.setdefault(key, item) != item:
                 seen: dict[Place, int] = {}
                 again = (n for p, n in _places(text) if p[-1] == key and seen.setdefault(p, n) != n)
-                raise refusal(next(again, 0), f"the key {key!r} appears twice")
+                raise error_at(next(again, 0), f"the key {key!r} appears twice.")
         return value
 
     decoder = json.JSONDecoder(object_pairs_hook=mapping, parse_float=number, parse_constant=number)
@@ -105,8 +104,8 @@ def _parse_json(text: str, path: str) -> Document:
             values.append(value)
     except json.JSONDecodeError as error:
         hint = ". Remove the Markdown fence" if text.startswith("```", error.pos) else ""
-        reason = f"not valid JSON ({error.msg.removesuffix(' at')}){hint}"
-        raise refusal(error.pos, reason) from None
+        reason = f"not valid JSON ({error.msg.removesuffix(' at')}){hint}."
+        raise error_at(error.pos, reason) from None
     except ValueError:
         raise ToolprobeError(f"{path}: a number has too many digits.") from None
     return _JsonDocument(path, values, text)
