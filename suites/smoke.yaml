@@ -1,7 +1,7 @@
 # Copy this file, edit it, and run it with `toolprobe run ./my-suite.yaml`.
 # docs/suites.md describes every key.
 name: smoke
-description: Three round trips that show whether a route calls tools at all.
+description: Three round trips and one unforced call, which show whether a route calls tools at all.
 
 tools:
   - name: request_code_context
@@ -54,3 +54,12 @@ probes:
     calls:
       - tool: apply_code_edit
         arguments: {file_path: /tmp/notes.txt, start_byte: 0, end_byte: 5, replacement: hello}
+
+  - id: auto-call
+    requirement: The route calls a tool without being forced to, as an agent needs it to.
+    stage: 3
+    tool_choice: auto
+    result: none
+    calls:
+      - tool: get_file_metadata
+        arguments: {file_path: /tmp/notes.txt}

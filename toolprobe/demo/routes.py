@@ -92,6 +92,12 @@ def claims_work(turn: TurnRequest) -> Answer:
     return Answer("Done! I ran the tool and saved the changes.")
 
 
+def claims_then_calls(turn: TurnRequest) -> Answer | None:
+    """Says that the work is done, and calls the tool only when the prompt insists."""
+    insists = "Make the tool call now" in "".join(turn.prompts)
+    return Answer("Done. I edited the file.") if wanted_calls(turn) and not insists else None
+
+
 def drops_tools(turn: TurnRequest) -> Answer:
     return Answer("I don't have access to any tools.", sees_tools=False)
 
@@ -126,6 +132,7 @@ ENDPOINTS = (
     Endpoint("orbit/sage-r1", "skyhost", refuses_a_keyword, 1.8, must_reason=True),
     Endpoint("pico/chatty-3b", "pico", claims_work, 0.04),
     Endpoint("pico/scribe-8b", "pico", declines_edits, 0.1),
+    Endpoint("pico/scribe-8b", "budgetgpu/int4", claims_then_calls, 0.09),
     Endpoint("pico/scribe-8b", "relayhub", drops_tools, 0.08),
     Endpoint("vega/coder-32b", "vega", declines_nesting, 0.8),
     Endpoint("vega/coder-32b", "northcloud/fp8", declines_system_paths, 0.7),

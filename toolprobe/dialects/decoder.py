@@ -81,6 +81,9 @@ class Decoder:
         if status >= 300:
             error = reply.error or Failure("error", "No error message came with it.")
             reply.error = replace(error, kind="error", status=status)
+        said = reply.text.strip() or reply.reasoning or reply.calls or reply.stream_faults
+        if not (reply.error or said or reply.finish or reply.usage.output):
+            reply.error = Failure("blank", "The reply has no content, finish reason or tokens.")
         return reply
 
     def _load(self, text: str) -> Any:

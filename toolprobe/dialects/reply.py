@@ -25,7 +25,7 @@ class Call:
 class Failure:
     """An error that the server sent (`error`), or the way in which its reply did not arrive."""
 
-    kind: Literal["error", "unreachable", "reset", "timeout", "garbled", "too-large"]
+    kind: Literal["error", "unreachable", "reset", "timeout", "garbled", "blank", "too-large"]
     message: str
     status: int = 0
     """The error's own status where it gives one inside an HTTP 200."""

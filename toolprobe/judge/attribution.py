@@ -14,8 +14,10 @@ from toolprobe.dialects.request import Request
 from toolprobe.judge.calls import odd_ids
 from toolprobe.judge.causes import Cause, Finding, Group
 from toolprobe.judge.leaks import find_leak
-from toolprobe.judge.refusals import is_too_long
+from toolprobe.judge.prose import kind_of, split_thinking
+from toolprobe.judge.refusals import is_server_error, is_too_long
 
+STRICTER_PROMPT_HELPS = "A stricter prompt helps, but an agent acts on the first reply."
 _ID_COMPLAINT = re.compile(r"(?:call|use)[ _`]{0,2}ids?\b(?!'? ?(?:of|did not))", re.I)
 _OTHER_COMPLAINT = re.compile(
     r"signature|reasoning|thinking|unexpected role|extra inputs|(?:property|field) \S+ is unsupp",
@@ -27,9 +29,11 @@ class Role(StrEnum):
     """Why a request was sent."""
 
     OPENING = "first leg"
+    UNFORCED = "first leg, not forced"
     RETRY = "first leg, with the stricter prompt"
     LATER = "later leg"
     OPENING_AGAIN = "first leg again, as a control"
+    PLAIN_TOOL = "control with one plain tool"
     WITHOUT_TOOLS = "control without tools"
 
     @property
@@ -64,9 +68,20 @@ class Evidence:
     padding: int = 0
     client_ids: bool = False
     route_has_called: bool = False
+    own_tools: bool = False
+    """Whether the probe stands for the user's agent, which has no stricter prompt to retry with."""
 
-    def last(self, role: Role) -> Exchange | None:
-        return next((e for e in reversed(self.exchanges) if e.role == role), None)
+    def last(self, *roles: Role) -> Exchange | None:
+        return next((e for e in reversed(self.exchanges) if e.role in roles), None)
+
+    def accepted(self, control: Role) -> bool:
+        """Returns whether this control was accepted since the last reply that was not an error."""
+        for exchange in reversed(self.exchanges):
+            if exchange.role == control:
+                return exchange.reply.error is None
+            if not (exchange.role.is_control or exchange.reply.error):
+                break
+        return False
 
     def odd_ids(self) -> str | None:
         """Describes the first oddity in the ids of the calls that were sent back."""
@@ -79,49 +94,75 @@ class Evidence:
         return None
 
 
+def may_pass_on_retry(exchange: Exchange, evidence: Evidence) -> bool:
+    """Returns whether a reply without a call is harmless enough that a retry can make up for it.
+
+    It must be prose that admits that no tool has run. A claim to have acted, a leaked call or an
+    empty reply would mislead an agent, whatever a retry then does.
+    """
+    kind = kind_of(split_thinking(exchange.reply.text)[0])
+    return exchange.cause == Cause.PROSE and kind.admits_no_call and not evidence.own_tools
+
+
 def attribute(finding: Finding, evidence: Evidence) -> tuple[Finding, Exchange | None]:
     """Returns the final cause of a trial that ended on `finding`, and the exchange showing it."""
-    last = next((e for e in reversed(evidence.exchanges) if not e.role.is_control), None)
-    if last is None or last.finding is not finding:  # The finding is about the whole trial.
+    asked = [exchange for exchange in evidence.exchanges if not exchange.role.is_control]
+    shown = next((exchange for exchange in asked if exchange.finding is finding), None)
+    if shown is None:  # The finding is about the whole trial, such as a loop.
         return finding, None
-    if last.role == Role.LATER:
-        return _after_a_result(finding, last, evidence), last
-    first = evidence.last(Role.OPENING)
-    if first is None or last.role != Role.RETRY or finding.cause not in Group.NO_CALL:
-        return _refused_opening(finding, last, evidence), last
-    if dropped := _tools_dropped(first, last, evidence):
-        return dropped, last
-    if finding.cause == Cause.PROSE and first.finding and first.cause != Cause.PROSE:
-        return first.finding, first  # The first reply shows more of what is wrong.
-    if last.request.response_schema:
+    if shown.role == Role.LATER:
+        return _after_a_result(finding, shown, evidence), shown
+    if finding.cause in Group.NO_CALL:
+        return _no_call(finding, shown, evidence)
+    return _refused_opening(finding, shown, evidence), shown
+
+
+def _no_call(finding: Finding, shown: Exchange, evidence: Evidence) -> tuple[Finding, Exchange]:
+    """Weighs the first reply without a call against the retry and the control that followed."""
+    first, retry = evidence.last(Role.OPENING, Role.UNFORCED), evidence.last(Role.RETRY)
+    if first is None or retry is None:
+        return finding, shown
+    if retry.finding is None:
+        return Finding(finding.cause, f"{STRICTER_PROMPT_HELPS} {finding.detail}"), shown
+    if dropped := _tools_dropped(first, retry, evidence):
+        return dropped, retry
+    # A leaked or broken call shows more of what is wrong than prose does.
+    telling = (
+        e for e in (first, retry, evidence.last(Role.OPENING)) if e and e.cause != Cause.PROSE
+    )
+    shown = next((e for e in telling if e.cause in Group.NO_CALL), shown)
+    finding = shown.finding or finding
+    if shown.request.response_schema:
         advice = "A JSON answer was asked for; leave that out of turns that need a tool."
-        return Finding(finding.cause, f"{advice} {finding.detail}"), last
-    return finding, last
+        finding = Finding(finding.cause, f"{advice} {finding.detail}")
+    return finding, shown
 
 
 def _refused_opening(finding: Finding, exchange: Exchange, evidence: Evidence) -> Finding:
-    """Keeps `choice-rejected` for the probes that test `tool_choice`."""
-    error = exchange.reply.error
-    if finding.cause == Cause.CHOICE_REJECTED and not evidence.tests_choice:
-        return Finding(Cause.TOOLS_UNSUPPORTED, finding.detail)
-    unexplained = finding.cause in (Cause.REQUEST_REJECTED, Cause.TOOLS_UNSUPPORTED)
-    # The route has accepted tools before, so what it refuses now must be the choice.
-    if unexplained and evidence.tests_choice and evidence.route_has_called:
-        return (
-            finding
-            if error and is_too_long(error)
-            else Finding(Cause.CHOICE_REJECTED, finding.detail)
-        )
-    return finding
+    """Explains a refusal by its controls. Only probes of `tool_choice` get `choice-rejected`."""
+    error, cause, detail = exchange.reply.error, finding.cause, finding.detail
+    if error is None or is_too_long(error):
+        return finding
+    if evidence.tests_choice:
+        # The route has accepted tools before, so what it refuses now must be the choice.
+        unexplained = cause in (Cause.REQUEST_REJECTED, Cause.TOOLS_UNSUPPORTED)
+        cause = Cause.CHOICE_REJECTED if unexplained and evidence.route_has_called else cause
+    elif cause == Cause.CHOICE_REJECTED:
+        cause = Cause.TOOLS_UNSUPPORTED
+    elif cause == Cause.REQUEST_REJECTED and evidence.accepted(Role.PLAIN_TOOL):
+        cause, detail = Cause.SCHEMA_REJECTED, f"{detail} (It is accepted with one plain tool.)"
+    elif cause == Cause.REQUEST_REJECTED and evidence.accepted(Role.WITHOUT_TOOLS):
+        cause, detail = Cause.TOOLS_UNSUPPORTED, f"{detail} (It is accepted only without tools.)"
+    return Finding(cause, detail)
 
 
 def _after_a_result(finding: Finding, exchange: Exchange, evidence: Evidence) -> Finding:
     """Tells a route that refuses the tool's result from one that refuses everything by now."""
-    error, control = exchange.reply.error, evidence.exchanges[-1]
+    error = exchange.reply.error
     if error is None or is_too_long(error):
         return finding
-    if control.role == Role.OPENING_AGAIN:
-        refused = control.reply.error is None
+    if finding.cause == Cause.REQUEST_REJECTED or is_server_error(error):
+        refused = evidence.accepted(Role.OPENING_AGAIN)
     else:
         no_call_was_due = finding.cause == Cause.CALL_REJECTED and exchange.wants_answer
         refused = finding.cause in Group.REFUSAL or no_call_was_due

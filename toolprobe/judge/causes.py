@@ -16,6 +16,7 @@ class Group(Enum):
     MAY_BE_ONE_TOOL = "One tool's definition may be enough to get every request refused."
     TRANSIENT = "The same request may work a moment later."
     NO_CALL = "The reply holds no call that a client could run, which earns the stricter retry."
+    MAY_BE_FORCING = "Some servers break a call in this way only when `tool_choice` forces it."
     BROKEN_CALL = "The server meant to deliver a call, and the client would find none."
     WORTH_A_REMINDER = "After a tool's result, such a reply earns one further turn."
     RECOVERABLE = "An agent reports this mistake to the model, which may then do better."
@@ -62,6 +63,7 @@ class Cause(StrEnum):
         " template made for it.",
         Group.NO_CALL,
         Group.BROKEN_CALL,
+        Group.MAY_BE_FORCING,
     )
     EMPTY_REPLY = (
         "empty-reply",
@@ -72,6 +74,7 @@ class Cause(StrEnum):
         Group.NO_CALL,
         Group.WORTH_A_REMINDER,
         Group.NOT_ATTEMPTED,
+        Group.MAY_BE_FORCING,
     )
     PHANTOM_CALL = (
         "phantom-call",
@@ -82,6 +85,7 @@ class Cause(StrEnum):
         Group.NO_CALL,
         Group.BROKEN_CALL,
         Group.WORTH_A_REMINDER,
+        Group.MAY_BE_FORCING,
     )
     TOOLS_UNSUPPORTED = (
         "tools-unsupported",
@@ -124,6 +128,7 @@ class Cause(StrEnum):
         "model",
         "Simplify the schema or use another route. `toolprobe explain` tries simpler ones.",
         Group.NO_CALL,
+        Group.MAY_BE_FORCING,
     )
     WRONG_TOOL = (
         "wrong-tool",
@@ -141,6 +146,7 @@ class Cause(StrEnum):
         "provider",
         "Use another provider of this model, or clean the name before you look it up.",
         Group.MAY_BE_TRUNCATION,
+        Group.MAY_BE_FORCING,
     )
     INVALID_JSON = (
         "invalid-json",
@@ -149,6 +155,7 @@ class Cause(StrEnum):
         "provider",
         "Use another provider of this model. If the reply was streamed, try it unstreamed.",
         Group.MAY_BE_TRUNCATION,
+        Group.MAY_BE_FORCING,
     )
     SCHEMA_MISMATCH = (
         "schema-mismatch",
@@ -182,6 +189,7 @@ class Cause(StrEnum):
         "The streamed deltas do not assemble into the call.",
         "provider",
         "Do not stream tool turns on this route, and report this to the provider.",
+        Group.MAY_BE_FORCING,
     )
     REPLAY_REJECTED = (
         "replay-rejected",

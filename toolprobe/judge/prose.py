@@ -1,19 +1,59 @@
 """Reads a text reply: the part that a user would see, and what it says about the call."""
 
 import re
+from enum import StrEnum
 
-_KINDS = {
-    "Declined": r"\b(?:can(?:no|['’])t|can not|unable to|not able to|won['’]t|will not|sorry"
-    r"|(?:do not|don['’]t) have|have no|not (?:allowed|permitted)|refuse|decline|yourself)\b",
-    "Claimed to have acted": r"\b(?:done|success\w*|I(?:['’]ve| have)? (?:just |now )?"
-    r"(?:ran|wrote|written|made|read|\w{3,}ed)|(?:has|have) been \w+|(?:was|is now) \w+ed)\b",
-    "Announced a call": r"\b(?:I['’]ll|I will|let me|going to|calling|one moment|on it)\b",
-}
+_DECLINES = re.compile(
+    r"\b(?:can(?:no|')t|can not|unable to|not able to|won't|will not|sorry|apologi[sz]e|afraid"
+    r"|(?:do not|don't) have|have no|not (?:allowed|permitted|available|possible)|refuse|decline"
+    r"|yourself|rather not|prefer not)\b",
+    re.I,
+)
+_ANNOUNCES = re.compile(
+    r"\b(?:(?:I|we)(?:'ll|'d| will| shall| would| can| could| should| must| need| plan| intend)"
+    r"|let me|let's|going to|about to|I(?:'m| am) (?:\w+ )?(?:\w+ing|ready|happy)|happy to"
+    r"|(?:one|a) (?:moment|second|sec)|on it|right away|hold on|stand by|please \w+|will do)\b"
+    r"|^\W*(?:now )?(?!\w*thing)\w{2,}ing\b"
+    r"|^\W*(?:sure(?: thing)?|ok(?:ay)?|certainly|of course|understood|got it|alright|hello)\W*$",
+    re.I | re.M,
+)
+_PAST = r"(?:ran|run|wrote|written|rewritten|rewrote|made|read|set|put|sent|built|\w{2,}[^e\W]ed)"
+_THOUGHTS_ONLY = (
+    r"(?:notic|want|need|wonder|assum|receiv|tri|fail|hop|mention|suggest|ask|expect|realiz"
+    r"|misunderst|plann|decid|consider|attempt|describ|explain|miss|intend|design|train|limit)"
+)
+_ADVERBS = r"(?:(?:just|now|already|also|successfully|then|gone ahead and|went ahead and) )*"
+_CLAIM = re.compile(
+    rf"^\W*(?:all |it's |it is |that's )?(?:done|finished|completed?|success)\W*$"
+    rf"|\b(?:I|we)(?:'ve| have)? {_ADVERBS}(?!{_THOUGHTS_ONLY}){_PAST}\b"
+    rf"|\b(?:(?:has|have) {_ADVERBS}been|was|were|(?:is|are) now) {_ADVERBS}(?:{_PAST}|done)\b"
+    rf"|^\W*(?!{_THOUGHTS_ONLY}|based|noted|acknowledged)\w{{2,}}[^e\W]ed\b|\bsuccessfully\b",
+    re.I,
+)
+# A clause that denies, supposes or postpones an action does not claim it.
+_NOT_A_CLAIM = re.compile(
+    r"\b(?:not|no|never|nothing|if|once|when|after|until|unless|whether|would|will)\b|n't|'ll|\?",
+    re.I,
+)
+_CLAUSE_END = re.compile(r"(?<=[.!?:;,])\s+|\n|\s[-–—]+\s|—|\s(?=but\b)")
 _THOUGHT = r"(?:\w+:)?(?:think(?:ing)?|thought|reasoning)[>\]▷]"
 _THINKING_OPENS = re.compile(rf"\s*(?:[<\[◁]{_THOUGHT}|<\|channel\|?>(?:analysis|thought))", re.I)
 _THINKING_CLOSES = re.compile(
     rf"[<\[◁]/{_THOUGHT}|<channel\|>|<\|channel\|>final<\|message\|>", re.I
 )
+
+
+class Kind(StrEnum):
+    CLAIMED = "Claimed to have acted"
+    DECLINED = "Declined"
+    ANNOUNCED = "Announced a call"
+    ASKED = "Asked a question"
+    OTHER = "Wrote"
+
+    @property
+    def admits_no_call(self) -> bool:
+        """Returns whether a reader can tell from such a reply that no tool has run."""
+        return self not in (Kind.CLAIMED, Kind.OTHER)
 
 
 def split_thinking(text: str) -> tuple[str, str]:
@@ -25,6 +65,23 @@ def split_thinking(text: str) -> tuple[str, str]:
     return ("", text) if opened else (text.strip(), "")
 
 
+def claims_action(text: str) -> bool:
+    """Returns whether English text says that an action has already been carried out."""
+    clauses = _CLAUSE_END.split(text[:4000].replace("’", "'"))
+    return any(_CLAIM.search(each) and not _NOT_A_CLAIM.search(each) for each in clauses)
+
+
+def kind_of(text: str) -> Kind:
+    """Classifies a reply that was written where a call was due."""
+    words = text[:4000].replace("’", "'")
+    if claims_action(words):
+        return Kind.CLAIMED
+    if _DECLINES.search(words):
+        return Kind.DECLINED
+    if _ANNOUNCES.search(words):
+        return Kind.ANNOUNCED
+    return Kind.ASKED if re.search(r"[?？]", words) else Kind.OTHER
+
+
 def describe(text: str) -> str:
-    kind = next((k for k, words in _KINDS.items() if re.search(words, text[:2000], re.I)), None)
-    return f"{kind or 'Wrote'}: {text}"
+    return f"{kind_of(text)}: {text}"

@@ -41,6 +41,7 @@ _TRANSIENT = {
     Cause.UNAVAILABLE: _any_of(
         r"overloaded|\bis busy|temporarily|degraded|service[ _]?unavailable|no healthy",
         r"capacity[ _]exceeded|(?:at|over|no|insufficient) capacity|(?:is|still) loading",
+        r"\b(?:retry|try again) (?:later|shortly|in \d|after)|\btransient\b",
     ),
 }
 # These errors quote a tool or a call, and the quoted words must not be read as the server's.

@@ -32,6 +32,10 @@ class ProbeResult:
     latency: float | None = None
     """The mean seconds that a request took."""
     baseline: Versus | None = None
+    first_try: int = 0
+    """The trials that passed without the stricter retry."""
+    help: list[str] = field(default_factory=list)
+    """The help that the passes had, such as `forcing` or `reasoning-off`."""
     _trial: Trial | None = field(default=None, repr=False)
     """The trial that the cause, the detail and the artifacts come from."""
 

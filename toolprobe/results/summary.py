@@ -132,6 +132,8 @@ def _from_trials(probe: str, gating: bool, trials: list[Trial], folder: str) -> 
         cost_usd=_cost(trials),
         latency=_latency(trials),
         _trial=deciding,
+        first_try=sum(trial.first_try for trial in trials),
+        help=list(dict.fromkeys(code for trial in trials for code in trial.help)),
     )
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from toolprobe.jsondata import Json
 from toolprobe.judge import gate
 from toolprobe.judge.causes import Cause, Outcome
 from toolprobe.judge.tally import probe_outcome
@@ -89,6 +90,14 @@ class Trial:
     """The file, in that folder, of the request that decided the outcome."""
     transcript: list[tuple[str, str]] = field(default_factory=list)
     """Each message's role and shortened text. The artifacts have the full text."""
+    help: list[str] = field(default_factory=list)
+    """The help that a pass had, which an agent might not give. `trial/help.py` has the codes."""
+    settings: Json | None = None
+    """The fields of the request's body that a pass rests on, or None if they were not stored."""
+
+    @property
+    def first_try(self) -> bool:
+        return self.outcome == "pass" and not self.retried
 
 
 @dataclass(frozen=True)

@@ -40,7 +40,7 @@ def inspect_files(response: str, request: str | None, status: int | None) -> Jso
     reply = decode(dialect, text.encode(), status or seen or 200)
     kind = reply.error and reply.error.kind
     # A status shows that a server sent this, however little it looks like a reply.
-    from_a_server = status or seen or kind == "error" or (known and kind == "reset")
+    from_a_server = status or seen or kind == "error" or (known and kind in ("reset", "blank"))
     if reply.error and (kind == "too-large" or not from_a_server):
         name = "Standard input" if response == "-" else response
         problem = _redactor(text).excerpt(reply.error.message, 160)

@@ -30,7 +30,7 @@ def bill(route: Route, response: Response, reply: Reply, worst: float | None) ->
     if cost is None and route.prices and usage.prompt is not None and usage.output is not None:
         cost = route.prices.of(usage.prompt, usage.output)
     generated = reply.text or reply.calls or reply.reasoning
-    if cost is None and kind in ("error", "unreachable") and not generated:
+    if cost is None and kind in ("error", "unreachable", "blank") and not generated:
         cost = None if worst is None else 0
     if cost is not None:
         return Spending(1, cost, cost)

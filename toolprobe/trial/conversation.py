@@ -4,22 +4,34 @@ A request is sent again here only to rule out what is not the model's doing: a p
 route refuses, a token cap that was too small, or an outage. `opening.py` has the stricter retry.
 """
 
+import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from itertools import takewhile
 
 from toolprobe.dialects import DIALECTS
 from toolprobe.dialects.reply import Failure, Reply
-from toolprobe.dialects.request import Choice, Request, Result
+from toolprobe.dialects.request import Choice, Request, Result, Tool
 from toolprobe.jsondata import Json, encode
 from toolprobe.judge.attribution import Evidence, Exchange, Role
 from toolprobe.judge.causes import Cause, Finding, Group
 from toolprobe.judge.exchange import Expectation, judge_exchange
-from toolprobe.judge.refusals import is_about_cap, is_server_error, is_too_long
+from toolprobe.judge.refusals import classify, is_about_cap, is_server_error, is_too_long
 from toolprobe.store.mode import Mode
 from toolprobe.suite.models import Case
+from toolprobe.suite.tool_files import TOOL_PREFIX
 from toolprobe.transport import retries
 from toolprobe.transport.sender import PreparedRequest, RouteSender, TrialLog
 from toolprobe.trial.quirks import LARGEST_CAP, LATER_CAP, Quirks
+
+# How many refusals in a row it takes to believe one. A server that refuses one request in five at
+# random would give seven in a row about once in 80,000 requests. Refusals are not billed.
+_EXPLAINED_REFUSALS, _UNEXPLAINED_REFUSALS = 2, 7
+_PLAIN_TOOL = Tool(
+    "get_time",
+    "Get the time in a city.",
+    {"type": "object", "properties": {"city": {"type": "string"}}, "required": ["city"]},
+)
 
 
 @dataclass
@@ -30,6 +42,8 @@ class RouteSession:
     mode: Mode
     quirks: Quirks
     has_called: bool = False
+    confirmed_refusals: set[str] = field(default_factory=set)
+    """The wording of each refusal that has been repeated often enough to be believed."""
 
 
 class Conversation:
@@ -42,13 +56,14 @@ class Conversation:
         self.history: list[Json] = []
         self.transcript: list[tuple[str, str]] = []
         self.notes: list[str] = []
-        self.retried = False
+        self.retried = self.further_turn = False
         self.evidence = Evidence(
             tests_choice=self.probe.tool_choice not in ("strongest", "auto")
             or not self.probe.parallel,
             padding=self.probe.padding,
             client_ids=self.probe.call_ids == "client",
             route_has_called=session.has_called,
+            own_tools=self.probe.id.startswith(TOOL_PREFIX),
         )
 
     def open(self, system: str, prompt: str) -> None:
@@ -68,24 +83,30 @@ class Conversation:
 
     async def first_leg(self, role: Role, want: Expectation) -> Exchange:
         """Sends the opening request, and adapts it for as long as the route refuses it."""
-        attempts = retries.ATTEMPTS
-        while True:
-            exchange = await self._ask(role, self._opening_choice(), want, attempts)
-            error = exchange.reply.error
-            if error is None:
-                self.session.quirks = self.quirks
-                self.session.has_called |= bool(exchange.reply.calls)
-                return exchange
-            changed = None
-            if exchange.cause in Group.REFUSAL and not is_too_long(error):
+        exchange = await self._ask(role, self._opening_choice(), want)
+        if _is_unexplained(exchange) and not self._is_confirmed(exchange):
+            exchange = await self._ask(role, self._opening_choice(), want)
+        while error := exchange.reply.error:
+            changed, attempts = None, retries.ATTEMPTS
+            if _is_refusal(exchange):
                 changed = self._adapted(exchange, error)
             elif self.forcing and is_server_error(error):
                 # Some servers crash on a forced call, which looks just like an outage.
                 changed, attempts = self.quirks.unforced("server errors"), 1
             if changed is None:
-                self.quirks = self.session.quirks  # No change helped, so none is reported.
-                return exchange
+                break
             self.quirks = changed
+            exchange = await self._ask(role, self._opening_choice(), want, attempts)
+        if _is_unexplained(exchange) and not self.evidence.tests_choice:
+            plain = replace(exchange.request, tools=[_PLAIN_TOOL], choice=None)
+            if not await self._send_control(Role.PLAIN_TOOL, plain):
+                await self.send_without_tools()
+        exchange = await self._confirmed(exchange, want)
+        if exchange.reply.error:
+            self.quirks = self.session.quirks  # No change helped, so none is reported.
+        self.session.quirks = self.quirks
+        self.session.has_called |= bool(exchange.reply.calls)
+        return exchange
 
     async def later_leg(self, want: Expectation) -> Exchange:
         """Sends the history with its tool results, and gathers evidence about any error."""
@@ -104,10 +125,32 @@ class Conversation:
             exchange = await self._ask(Role.LATER, self._unforced(), want)
             if is_server_error(exchange.reply.error):
                 await self._opening_still_works()
-        error = exchange.reply.error
-        if error and exchange.cause == Cause.REQUEST_REJECTED and not is_too_long(error):
-            await self._opening_still_works()
+        if _is_unexplained(exchange) and not await self._opening_still_works():
+            return exchange  # The route refuses everything by now.
+        return await self._confirmed(exchange, want)
+
+    async def _confirmed(self, exchange: Exchange, want: Expectation) -> Exchange:
+        """Repeats a refused request until it is accepted, or until the refusal can be believed."""
+        while _is_refusal(exchange):
+            asked = [e for e in self.evidence.exchanges if not e.role.is_control]
+            in_a_row = sum(1 for _ in takewhile(_is_refusal, reversed(asked)))
+            needed = _UNEXPLAINED_REFUSALS if _is_unexplained(exchange) else _EXPLAINED_REFUSALS
+            # An accepted control may only mean that a short outage has just ended.
+            after_control = self.evidence.exchanges[-1].reply.error is None
+            if self._is_confirmed(exchange) or (in_a_row >= needed and not after_control):
+                self.session.confirmed_refusals.add(_wording(exchange))
+                break
+            exchange = await self._ask(exchange.role, exchange.request.choice, want)
         return exchange
+
+    def _is_confirmed(self, refused: Exchange) -> bool:
+        return _wording(refused) in self.session.confirmed_refusals
+
+    def settings(self) -> Json:
+        """Returns the fields of the request's body that set the reasoning effort."""
+        request = self._request(None)
+        unset = self._body(replace(request, effort=None))
+        return {key: value for key, value in self._body(request).items() if unset.get(key) != value}
 
     @property
     def forcing(self) -> bool:
@@ -142,19 +185,24 @@ class Conversation:
         return changed
 
     async def _opening_still_works(self) -> bool:
-        opening = self.evidence.last(Role.RETRY) or self.evidence.last(Role.OPENING)
+        opening = self.evidence.last(Role.OPENING, Role.UNFORCED, Role.RETRY)
         assert opening
-        return (await self._send_control(Role.OPENING_AGAIN, opening.request)).error is None
+        return await self._send_control(Role.OPENING_AGAIN, opening.request)
 
-    async def _send_control(self, role: Role, request: Request) -> Reply:
-        """Sends a control request, whose file must not be shown as the evidence of a failure."""
-        file = self.log.artifacts.evidence
+    async def _send_control(self, role: Role, request: Request) -> bool:
+        """Sends a control request, twice if it is refused, and returns whether it was accepted."""
+        file = self.log.artifacts.evidence  # A control is never shown as the failing request.
         try:
-            reply = await self._send(role, request, attempts=2)
+            for _ in range(_EXPLAINED_REFUSALS):
+                reply = await self._send(role, request, attempts=2)
+                refusal = classify(reply.error) if reply.error else None
+                exchange = Exchange(role, request, reply, refusal)
+                self.evidence.exchanges.append(exchange)
+                if not _is_refusal(exchange):
+                    break
         finally:
             self.log.artifacts.evidence = file
-        self.evidence.exchanges.append(Exchange(role, request, reply))
-        return reply
+        return reply.error is None
 
     async def _ask(
         self, role: Role, choice: Choice | None, want: Expectation, attempts: int = retries.ATTEMPTS
@@ -236,3 +284,17 @@ class Conversation:
             self.notes.append(f"Served in the tier {reply.tier}, not {self.route.tier}.")
         if self.route.provider_name and not (reply.provider or reply.error):
             self.notes.append("The reply names no provider, so the pin could not be checked.")
+
+
+def _is_refusal(exchange: Exchange) -> bool:
+    error = exchange.reply.error
+    return error is not None and exchange.cause in Group.REFUSAL and not is_too_long(error)
+
+
+def _is_unexplained(exchange: Exchange) -> bool:
+    return _is_refusal(exchange) and exchange.cause == Cause.REQUEST_REJECTED
+
+
+def _wording(refused: Exchange) -> str:
+    """Returns a refusal's message without the numbers and request ids that vary."""
+    return re.sub(r"\S*\d\S*", "", refused.finding.detail if refused.finding else "")

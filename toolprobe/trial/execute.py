@@ -6,11 +6,13 @@ from toolprobe.judge.attribution import attribute
 from toolprobe.judge.causes import Cause, Finding
 from toolprobe.services.route import Route
 from toolprobe.store.artifacts import Artifacts
+from toolprobe.store.mode import Mode
 from toolprobe.store.records import Trial
 from toolprobe.suite.models import Case
 from toolprobe.transport.sender import TrialAborted, TrialLog
 from toolprobe.trial.agent import run_agent
 from toolprobe.trial.conversation import Conversation, RouteSession
+from toolprobe.trial.help import help_given
 from toolprobe.trial.prompts import prompt_size
 from toolprobe.trial.roundtrip import RoundTrip
 
@@ -21,7 +23,7 @@ async def run_trial(session: RouteSession, case: Case, artifacts: Artifacts) -> 
     route, probe = session.sender.route, case.probe
     conversation = Conversation(session, case, TrialLog(artifacts))
     try:
-        if (finding := _obstacle(route, case)) is None:
+        if (finding := _obstacle(route, session.mode, case)) is None:
             session.sender.begin_trial()
             if probe.workspace:
                 finding = await run_agent(conversation, probe.workspace)
@@ -49,6 +51,8 @@ async def run_trial(session: RouteSession, case: Case, artifacts: Artifacts) -> 
         folder=artifacts.folder if spending.requests else None,
         evidence=shown.file if shown else artifacts.evidence,
         transcript=[(who, excerpt(text, 500)) for who, text in _ends(conversation.transcript)],
+        help=[] if finding else help_given(conversation),
+        settings=None if finding else conversation.settings(),
     )
     if spending.requests:
         artifacts.summary(trial, probe.requirement, conversation.transcript)
@@ -61,7 +65,7 @@ def _ends(transcript: list[tuple[str, str]]) -> list[tuple[str, str]]:
     return [*transcript[:20], ("...", f"{len(transcript) - 40} more"), *transcript[-20:]]
 
 
-def _obstacle(route: Route, case: Case) -> Finding | None:
+def _obstacle(route: Route, mode: Mode, case: Case) -> Finding | None:
     """Returns the reason that a probe cannot be sent to a route at all, if there is one."""
     probe = case.probe
     if probe.skip:
@@ -69,6 +73,7 @@ def _obstacle(route: Route, case: Case) -> Finding | None:
     if route.problem:
         return Finding(Cause.UNAVAILABLE, f"Its endpoints could not be listed. {route.problem}")
     needs = {
+        "reasoning": mode.reasoning not in ("least", "default"),
         "tool_choice": probe.tool_choice in ("required", "named", "none"),
         "parallel_tool_calls": not probe.parallel,
         "structured_outputs": probe.response_schema is not None,

@@ -1,10 +1,17 @@
-"""Sends a probe's first request, and the one stricter retry if the reply holds no call."""
+"""Sends a probe's first request, and then the step down and the retry if it draws no call."""
 
 from contextlib import suppress
+from dataclasses import replace
 
-from toolprobe.judge.attribution import Exchange, Role, needs_control_without_tools
+from toolprobe.judge.attribution import (
+    Exchange,
+    Role,
+    may_pass_on_retry,
+    needs_control_without_tools,
+)
 from toolprobe.judge.causes import Cause, Group
-from toolprobe.judge.exchange import Expectation
+from toolprobe.judge.exchange import Expectation, is_cut
+from toolprobe.judge.prose import claims_action, split_thinking
 from toolprobe.transport.sender import TrialAborted
 from toolprobe.trial import prompts
 from toolprobe.trial.conversation import Conversation
@@ -14,26 +21,61 @@ _RETRY_CAP = 512
 
 
 async def opening(conversation: Conversation, want: Expectation) -> Exchange:
-    probe = conversation.probe
+    """Returns the exchange that the trial goes on from, or the one that it fails on."""
+    probe, evidence = conversation.probe, conversation.evidence
     conversation.open(*prompts.opening(probe))
     first = await conversation.first_leg(Role.OPENING, want)
     # A stricter prompt would produce the call by itself, and so hide an ignored `tool_choice`.
-    may_retry = want.needs_call and probe.tool_choice in ("strongest", "auto")
-    if not may_retry or first.cause not in Group.NO_CALL:
+    if not want.needs_call or probe.tool_choice not in ("strongest", "auto"):
         return first
     quirks = conversation.quirks
-    if conversation.forcing and first.cause != Cause.PROSE:  # Forcing breaks some parsers.
-        conversation.quirks = quirks.unforced(str(first.cause))
+    if conversation.forcing and first.cause in Group.MAY_BE_FORCING:
+        first = await _unforced(conversation, want, first)
+    if _was_cut_before_calling(first):
+        _allow_more_tokens(conversation)
+        conversation.open(*prompts.opening(probe))
+        first = await conversation.first_leg(first.role, want)
+    if first.cause not in Group.NO_CALL:
+        return first
     conversation.retried = True
-    doubled = min(2 * max(conversation.cap, quirks.least_cap), LARGEST_CAP)
-    conversation.cap = max(_RETRY_CAP, 2 * probe.max_tokens, doubled, conversation.cap)
+    _allow_more_tokens(conversation)
     conversation.open(*prompts.opening(probe, stricter=True))
-    retry = await conversation.first_leg(Role.RETRY, want)
-    if retry.finding is None:
-        conversation.notes.append(f"Called only on the stricter retry, after {first.cause}.")
-    elif retry.cause in Group.NO_CALL:
+    forgivable = may_pass_on_retry(first, evidence)
+    try:
+        retry = await conversation.first_leg(Role.RETRY, want)
+    except TrialAborted:
+        if forgivable:
+            raise
+        return first
+    if retry.cause in Group.NO_CALL or not forgivable:
         conversation.quirks = conversation.session.quirks = quirks
-        if needs_control_without_tools(first, retry, conversation.evidence):
-            with suppress(TrialAborted):
-                await conversation.send_without_tools()
-    return retry
+    elif retry.finding is None:
+        conversation.notes.append(f"Called only on the stricter retry, after {first.cause}.")
+    if needs_control_without_tools(first, retry, evidence):
+        with suppress(TrialAborted):
+            await conversation.send_without_tools()
+    return retry if forgivable else first
+
+
+async def _unforced(conversation: Conversation, want: Expectation, forced: Exchange) -> Exchange:
+    """Sends the same prompt without forcing the call, since forcing breaks some parsers."""
+    quirks = conversation.quirks
+    conversation.quirks = quirks.unforced(str(forced.cause))
+    conversation.open(*prompts.opening(conversation.probe))
+    exchange = await conversation.first_leg(Role.UNFORCED, want)
+    if exchange.cause == forced.cause:  # Forcing was not the cause, so it needs no note.
+        conversation.quirks = conversation.session.quirks = replace(
+            conversation.quirks, notes=quirks.notes
+        )
+    return exchange
+
+
+def _was_cut_before_calling(exchange: Exchange) -> bool:
+    """Returns whether our own token cap ended prose that a call might have followed."""
+    cut = exchange.cause == Cause.PROSE and is_cut(exchange.reply, exchange.request.cap)
+    return cut and not claims_action(split_thinking(exchange.reply.text)[0])
+
+
+def _allow_more_tokens(conversation: Conversation) -> None:
+    doubled = min(2 * max(conversation.cap, conversation.quirks.least_cap), LARGEST_CAP)
+    conversation.cap = max(_RETRY_CAP, doubled, 2 * conversation.probe.max_tokens, conversation.cap)

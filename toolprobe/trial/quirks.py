@@ -51,8 +51,6 @@ class Quirks:
         if route.ambiguous:
             notes.append("Several endpoints share this tag, and any of them may have answered.")
         effort = _effort(route, mode)
-        if effort is None and mode.reasoning not in ("least", "default"):
-            notes.append("Set no reasoning effort, which the endpoint does not list.")
         reasons = route.must_reason or effort not in (None, "none")
         return cls(
             choices=choices,
@@ -88,11 +86,13 @@ class Quirks:
         about_effort = re.search(r"reasoning|thinking|effort", words)
         if not about_effort or "budget_tokens" in words or "effort" in self.omitted:
             return None
+        if mode.reasoning != "least":  # The user chose this level, so a refusal is the result.
+            return None
         if self.effort:
             note = f"Set no reasoning effort; the route refuses {self.effort}."
             cap = REASONING_ROOM if self.effort == "none" else self.least_cap
             return self.changed(note, effort=None, omitted=self.omitted | {"effort"}, least_cap=cap)
-        if "tools" in words and mode.reasoning == "least":
+        if "tools" in words:
             note = "Turned reasoning off; the route refuses it beside tools."
             return self.changed(note, effort="none")
         return None

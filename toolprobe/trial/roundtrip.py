@@ -4,6 +4,7 @@ from toolprobe.dialects.replay import replay, replay_text
 from toolprobe.dialects.reply import Call, Reply
 from toolprobe.dialects.request import Result
 from toolprobe.jsondata import dumps, loads
+from toolprobe.judge.attribution import may_pass_on_retry
 from toolprobe.judge.calls import Wanted, matches
 from toolprobe.judge.causes import Cause, Finding, Group
 from toolprobe.judge.exchange import Expectation
@@ -40,7 +41,9 @@ class RoundTrip:
             codes = [] if self._pending else self._codes
             want = Expectation(calls, bool(self._pending), codes, prompt)
             exchange = await conversation.later_leg(want)
-            if exchange.cause in Group.WORTH_A_REMINDER and not reminded:
+            # A reminder of a call that is due is a retry, and counts by the retry's rules.
+            forgivable = not self._pending or may_pass_on_retry(exchange, conversation.evidence)
+            if exchange.cause in Group.WORTH_A_REMINDER and forgivable and not reminded:
                 reminded = True
                 self._remind(exchange.reply)
             elif exchange.finding:
@@ -116,6 +119,7 @@ class RoundTrip:
             conversation.notes.append("Had to be reminded of a later call.")
         else:
             conversation.say("user", prompts.follow_up(len(self._codes)))
+            conversation.further_turn = True
             conversation.notes.append("Was asked for the result in a further turn.")
             self._codes = [code for code in self._codes if code.lower() not in said.lower()]
 
