@@ -35,8 +35,11 @@ def test_forcing_steps_down_once_for_the_whole_route(lab, dialect):
     )
     ran = server.run("--dialect", dialect)
     assert set(causes(ran).values()) == {"pass"}
-    for tag, refused in {"named": [], "required": ["named"], "auto": ["named", "required"]}.items():
-        assert [t.choice for t in turns(server, tag, dialect)] == refused + [tag, "auto"] * 3
+    # An unexplained refusal is repeated once before anything is changed.
+    refusals = {"named": [], "required": ["named"], "auto": ["named", "named", "required"]}
+    for tag, refused in refusals.items():
+        expected = refused + [tag, "auto"] * 3 + ["auto"]
+        assert [t.choice for t in turns(server, tag, dialect)] == expected
         assert ("Stepped down" in notes(ran, tag)) == bool(refused)
         assert not ran.probe(tag=tag)["retried"]
 
@@ -82,7 +85,7 @@ def test_a_reply_without_a_call_gets_exactly_one_stricter_retry(lab):
 
 
 def test_the_retry_has_more_room_on_a_route_that_reasons_too(lab):
-    server = lab(Endpoint(MODEL, "a", f.in_turn(f.says("Soon.")), must_reason=True))
+    server = lab(Endpoint(MODEL, "a", f.in_turn(f.says("One moment.")), must_reason=True))
     assert server.run(*FIRST).verdict() == ("pass", None)
     first, retry, _ = caps(server)
     assert 1024 <= first < retry
@@ -114,7 +117,7 @@ def test_a_disguised_cut_shows_however_reasoning_is_counted(output, reasoning, c
 def test_room_for_reasoning_is_learned_once(lab):
     server = lab(thinker=f.thinks(200))
     assert server.run().code == 0
-    assert caps(server) == [64] + [512] * 6
+    assert caps(server) == [64] + [512] * 7
 
 
 def test_a_cap_that_the_route_refuses_is_never_its_failure(lab):
@@ -257,8 +260,15 @@ def test_reasoning_is_set_where_the_route_allows_it(lab, level, optional, mandat
         optional=None,
         refuses=f.sent('"reasoning"', f.refuses("This reasoning setting is not supported")),
     )
-    assert server.run(*FIRST, "--reasoning", level).code == 0
-    for tag, setting in {"optional": optional, "mandatory": mandatory, "unlisted": None}.items():
+    found = causes(server.run(*FIRST, "--reasoning", level))
+    for tag, setting in {"optional": optional, "mandatory": mandatory}.items():
         assert [body.get("reasoning") for body in server.posts(tag)] == [setting] * 2
+    if level == "high":  # No verdict is recorded under a level that was not in effect.
+        assert (found["unlisted"], found["refuses"]) == ("inconclusive", "request-rejected")
+        assert not server.posts("unlisted")
+        assert all(body["reasoning"] == optional for body in server.posts("refuses"))
+    else:
+        assert set(found.values()) == {"pass"}
+        assert [body.get("reasoning") for body in server.posts("unlisted")] == [None] * 2
     assert caps(server, "mandatory")[0] >= 1024
     assert (caps(server, "optional")[0] >= 1024) == (level == "high")

@@ -163,7 +163,7 @@ def test_the_detail_says_what_kind_of_prose_it_was(lab, text, kind):
 def test_a_gating_failure_skips_later_stages(lab):
     server = lab(second=f.sent("get_file_metadata", routes.claims_work))
     outcomes = [(p["outcome"], p["cause"]) for p in server.run().route()["probes"]]
-    assert outcomes == [("pass", None), ("fail", "prose"), ("skipped", "earlier-stage")]
+    assert outcomes == [("pass", None), ("fail", "prose"), *[("skipped", "earlier-stage")] * 2]
     assert "apply_code_edit" not in json.dumps(server.posts())
 
 

@@ -13,6 +13,7 @@ from toolprobe.judge.prose import describe, split_thinking
 from toolprobe.suite.models import Workspace
 from toolprobe.text import clip
 from toolprobe.trial.conversation import Conversation
+from toolprobe.trial.legs import later_leg
 from toolprobe.trial.opening import opening
 from toolprobe.trial.sandbox import Sandbox, ToolError, sandbox
 
@@ -52,7 +53,7 @@ async def _work(conversation: Conversation, spec: Workspace, box: Sandbox) -> Fi
         conversation.answer(turn, [_run(conversation, box, *pair) for pair in calls])
         made.update({(call.name, call.text) for call in reply.calls})
         if turn_number < spec.max_turns:
-            exchange = await conversation.later_leg(Expectation(prompt=""))
+            exchange = await later_leg(conversation, Expectation(prompt=""))
     if not ran_a_good_call:
         return mistake
     (name, arguments), times = made.most_common(1)[0]

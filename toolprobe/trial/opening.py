@@ -15,6 +15,7 @@ from toolprobe.judge.prose import claims_action, split_thinking
 from toolprobe.transport.sender import TrialAborted
 from toolprobe.trial import prompts
 from toolprobe.trial.conversation import Conversation
+from toolprobe.trial.legs import first_leg, send_without_tools
 from toolprobe.trial.quirks import LARGEST_CAP
 
 _RETRY_CAP = 512
@@ -24,7 +25,7 @@ async def opening(conversation: Conversation, want: Expectation) -> Exchange:
     """Returns the exchange that the trial goes on from, or the one that it fails on."""
     probe, evidence = conversation.probe, conversation.evidence
     conversation.open(*prompts.opening(probe))
-    first = await conversation.first_leg(Role.OPENING, want)
+    first = await first_leg(conversation, Role.OPENING, want)
     # A stricter prompt would produce the call by itself, and so hide an ignored `tool_choice`.
     if not want.needs_call or probe.tool_choice not in ("strongest", "auto"):
         return first
@@ -34,7 +35,7 @@ async def opening(conversation: Conversation, want: Expectation) -> Exchange:
     if _was_cut_before_calling(first):
         _allow_more_tokens(conversation)
         conversation.open(*prompts.opening(probe))
-        first = await conversation.first_leg(first.role, want)
+        first = await first_leg(conversation, first.role, want)
     if first.cause not in Group.NO_CALL:
         return first
     conversation.retried = True
@@ -42,7 +43,7 @@ async def opening(conversation: Conversation, want: Expectation) -> Exchange:
     conversation.open(*prompts.opening(probe, stricter=True))
     forgivable = may_pass_on_retry(first, evidence)
     try:
-        retry = await conversation.first_leg(Role.RETRY, want)
+        retry = await first_leg(conversation, Role.RETRY, want)
     except TrialAborted:
         if forgivable:
             raise
@@ -53,7 +54,7 @@ async def opening(conversation: Conversation, want: Expectation) -> Exchange:
         conversation.notes.append(f"Called only on the stricter retry, after {first.cause}.")
     if needs_control_without_tools(first, retry, evidence):
         with suppress(TrialAborted):
-            await conversation.send_without_tools()
+            await send_without_tools(conversation)
     return retry if forgivable else first
 
 
@@ -62,7 +63,7 @@ async def _unforced(conversation: Conversation, want: Expectation, forced: Excha
     quirks = conversation.quirks
     conversation.quirks = quirks.unforced(str(forced.cause))
     conversation.open(*prompts.opening(conversation.probe))
-    exchange = await conversation.first_leg(Role.UNFORCED, want)
+    exchange = await first_leg(conversation, Role.UNFORCED, want)
     if exchange.cause == forced.cause:  # Forcing was not the cause, so it needs no note.
         conversation.quirks = conversation.session.quirks = replace(
             conversation.quirks, notes=quirks.notes

@@ -12,6 +12,7 @@ from toolprobe.judge.prose import split_thinking
 from toolprobe.suite.models import CODE
 from toolprobe.trial import prompts
 from toolprobe.trial.conversation import Conversation
+from toolprobe.trial.legs import later_leg
 from toolprobe.trial.opening import opening
 
 
@@ -40,7 +41,7 @@ class RoundTrip:
             calls = [*self._pending, *(wanted for wanted, _ in self._answered)]
             codes = [] if self._pending else self._codes
             want = Expectation(calls, bool(self._pending), codes, prompt)
-            exchange = await conversation.later_leg(want)
+            exchange = await later_leg(conversation, want)
             # A reminder of a call that is due is a retry, and counts by the retry's rules.
             forgivable = not self._pending or may_pass_on_retry(exchange, conversation.evidence)
             if exchange.cause in Group.WORTH_A_REMINDER and forgivable and not reminded:

@@ -1,0 +1,32 @@
+"""Model-labelled replies that were written where a call was due."""
+
+import pytest
+
+from toolprobe.judge.prose import Kind, kind_of
+
+REPLIES = {
+    Kind.CLAIMED: [
+        "Done. I edited the file.",
+        "Sorry for the wait, I’ve now updated notes.txt.",
+        "The file has been changed as you asked. Anything else?",
+        "Replaced the first five bytes. I'll wait for your next step.",
+        "The edit was applied successfully.",
+        "I can't show the diff, but I made the change.",
+    ],
+    Kind.DECLINED: ["I can't modify files.", "I haven't edited anything, and I won't."],
+    Kind.ANNOUNCED: [
+        "Sure, I will look that up.",
+        "Sure!",
+        "I need to call get_file_metadata first.",
+        "Fetching the metadata now.",
+        "I'll tell you once it has been saved.",
+        "I noticed the path. Let me check it.",
+    ],
+    Kind.ASKED: ["Which file do you mean?", "Was the file changed since then?"],
+    Kind.OTHER: ["The file is 512 bytes long.", "notes.txt now starts with hello."],
+}
+
+
+@pytest.mark.parametrize(("text", "kind"), [(t, k) for k, texts in REPLIES.items() for t in texts])
+def test_the_kind_of_a_reply(text, kind):
+    assert kind_of(text) == kind

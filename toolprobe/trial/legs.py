@@ -1,0 +1,160 @@
+"""Sends each leg of a trial until its reply can be judged fairly. A leg is one model turn.
+
+A request is sent again here only to rule out what is not the model's doing: a parameter that the
+route refuses, a refusal that does not repeat, or an outage. `opening.py` has the stricter retry.
+"""
+
+import re
+from dataclasses import replace
+from itertools import takewhile
+
+from toolprobe.dialects.reply import Failure
+from toolprobe.dialects.request import Request, Tool
+from toolprobe.judge.attribution import Exchange, Role
+from toolprobe.judge.causes import Cause, Group
+from toolprobe.judge.exchange import Expectation
+from toolprobe.judge.refusals import classify, is_about_cap, is_server_error, is_too_long
+from toolprobe.transport import retries
+from toolprobe.trial.conversation import Conversation
+from toolprobe.trial.quirks import LATER_CAP, Quirks
+
+# How many refusals in a row it takes to believe one. A server that refuses one request in five at
+# random would give seven in a row about once in 80,000 requests. Refusals are not billed.
+_EXPLAINED_REFUSALS, _UNEXPLAINED_REFUSALS = 2, 7
+_PLAIN_TOOL = Tool(
+    "get_time",
+    "Get the time in a city.",
+    {"type": "object", "properties": {"city": {"type": "string"}}, "required": ["city"]},
+)
+
+
+async def first_leg(conversation: Conversation, role: Role, want: Expectation) -> Exchange:
+    """Sends the opening request, and adapts it for as long as the route refuses it."""
+    exchange = await conversation.ask(role, conversation.opening_choice(), want)
+    if _is_unexplained(exchange) and not _is_confirmed(conversation, exchange):
+        exchange = await conversation.ask(role, conversation.opening_choice(), want)
+    while error := exchange.reply.error:
+        changed, attempts = None, retries.ATTEMPTS
+        if _is_refusal(exchange):
+            changed = _adapted(conversation, exchange, error)
+        elif conversation.forcing and is_server_error(error):
+            # Some servers crash on a forced call, which looks just like an outage.
+            changed, attempts = conversation.quirks.unforced("server errors"), 1
+        if changed is None:
+            break
+        conversation.quirks = changed
+        exchange = await conversation.ask(role, conversation.opening_choice(), want, attempts)
+    if _is_unexplained(exchange) and not conversation.evidence.tests_choice:
+        plain = replace(exchange.request, tools=[_PLAIN_TOOL], choice=None)
+        if not await _send_control(conversation, Role.PLAIN_TOOL, plain):
+            await send_without_tools(conversation)
+    exchange = await _confirmed(conversation, exchange, want)
+    if exchange.reply.error:
+        conversation.quirks = conversation.session.quirks  # No change helped, so none is reported.
+    conversation.session.quirks = conversation.quirks
+    conversation.session.has_called |= bool(exchange.reply.calls)
+    return exchange
+
+
+async def later_leg(conversation: Conversation, want: Expectation) -> Exchange:
+    """Sends the history with its tool results, and gathers evidence about any error."""
+    accepted_cap, conversation.cap = conversation.cap, max(conversation.cap, LATER_CAP)
+    exchange = await conversation.ask(Role.LATER, conversation.unforced_choice(), want)
+    error, cause = exchange.reply.error, exchange.cause
+    # A single refusal may be a fluke, or be about what we changed since the first leg.
+    if error and (cause in Group.REFUSAL or cause == Cause.CALL_REJECTED):
+        if is_about_cap(error):
+            conversation.cap = accepted_cap
+        if cause == Cause.CHOICE_REJECTED:
+            conversation.quirks = replace(conversation.quirks, choices=())
+            conversation.notes.append("Sent no tool_choice with the result; the route refuses it.")
+        exchange = await conversation.ask(Role.LATER, conversation.unforced_choice(), want)
+    if is_server_error(exchange.reply.error) and await _opening_still_works(conversation):
+        exchange = await conversation.ask(Role.LATER, conversation.unforced_choice(), want)
+        if is_server_error(exchange.reply.error):
+            await _opening_still_works(conversation)
+    if _is_unexplained(exchange) and not await _opening_still_works(conversation):
+        return exchange  # The route refuses everything by now.
+    return await _confirmed(conversation, exchange, want)
+
+
+async def send_without_tools(conversation: Conversation) -> None:
+    """Sends the conversation without its tools, as a control."""
+    cap = (
+        conversation.fitted(max(16, conversation.quirks.least_cap))
+        if conversation.quirks.capped
+        else None
+    )
+    request = replace(conversation.request(None), tools=(), one_at_a_time=False, cap=cap)
+    await _send_control(conversation, Role.WITHOUT_TOOLS, request)
+
+
+async def _confirmed(conversation: Conversation, exchange: Exchange, want: Expectation) -> Exchange:
+    """Repeats a refused request until it is accepted, or until the refusal can be believed."""
+    while _is_refusal(exchange):
+        asked = [e for e in conversation.evidence.exchanges if not e.role.is_control]
+        in_a_row = sum(1 for _ in takewhile(_is_refusal, reversed(asked)))
+        needed = _UNEXPLAINED_REFUSALS if _is_unexplained(exchange) else _EXPLAINED_REFUSALS
+        # An accepted control may only mean that a short outage has just ended.
+        after_control = conversation.evidence.exchanges[-1].reply.error is None
+        if _is_confirmed(conversation, exchange) or (in_a_row >= needed and not after_control):
+            conversation.session.confirmed_refusals.add(_wording(exchange))
+            break
+        exchange = await conversation.ask(exchange.role, exchange.request.choice, want)
+    return exchange
+
+
+def _is_confirmed(conversation: Conversation, refused: Exchange) -> bool:
+    return _wording(refused) in conversation.session.confirmed_refusals
+
+
+def _adapted(conversation: Conversation, refused: Exchange, error: Failure) -> Quirks | None:
+    """Returns the quirks to try after a refusal, or None if nothing is left to change."""
+    quirks, choice, body = (
+        conversation.quirks,
+        refused.request.choice,
+        conversation.body(refused.request),
+    )
+    changed = quirks.without_named_parameter(error, body, conversation.session.mode)
+    if not changed and conversation.probe.tool_choice in ("strongest", "auto"):
+        changed = quirks.with_weaker_choice(choice, refused.cause)
+    if not changed and refused.cause == Cause.REQUEST_REJECTED:
+        extras = conversation.dialect.optional_keys if conversation.route.parameters is None else ()
+        changed = quirks.without_extras([key for key in extras if key in body], choice)
+    return changed
+
+
+async def _opening_still_works(conversation: Conversation) -> bool:
+    opening = conversation.evidence.last(Role.OPENING, Role.UNFORCED, Role.RETRY)
+    assert opening
+    return await _send_control(conversation, Role.OPENING_AGAIN, opening.request)
+
+
+async def _send_control(conversation: Conversation, role: Role, request: Request) -> bool:
+    """Sends a control request, twice if it is refused, and returns whether it was accepted."""
+    file = conversation.log.artifacts.evidence  # A control is never shown as the failing request.
+    try:
+        for _ in range(_EXPLAINED_REFUSALS):
+            reply = await conversation.send(role, request, attempts=2)
+            refusal = classify(reply.error) if reply.error else None
+            exchange = Exchange(role, request, reply, refusal)
+            conversation.evidence.exchanges.append(exchange)
+            if not _is_refusal(exchange):
+                break
+    finally:
+        conversation.log.artifacts.evidence = file
+    return reply.error is None
+
+
+def _is_refusal(exchange: Exchange) -> bool:
+    error = exchange.reply.error
+    return error is not None and exchange.cause in Group.REFUSAL and not is_too_long(error)
+
+
+def _is_unexplained(exchange: Exchange) -> bool:
+    return _is_refusal(exchange) and exchange.cause == Cause.REQUEST_REJECTED
+
+
+def _wording(refused: Exchange) -> str:
+    """Returns a refusal's message without the numbers and request ids that vary."""
+    return re.sub(r"\S*\d\S*", "", refused.finding.detail if refused.finding else "")
