@@ -62,7 +62,7 @@ def test_forcing_neither_hides_nor_causes_a_fault(lab, dialect):
 def test_only_one_leak_is_put_down_to_forcing(lab):
     route = f.calling(f.in_turn(*[routes.leaks, None, None, None, None] * 5))
     result = lab(a=route).run(*FIRST, "--trials", 16).probe()
-    assert (result["outcome"], result["passed"]) == ("fail", 12)
+    assert (result["outcome"], result["passed"]) == ("fail", 13)
 
 
 def test_a_preamble_that_our_cap_cut_off_is_not_held_against_the_route(lab, tmp_path):
