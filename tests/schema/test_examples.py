@@ -25,21 +25,21 @@ from tests.support.schemas import (
     validate,
 )
 from toolprobe.jsondata import dumps
-from toolprobe.schema.examples import NoValueError, dictate
+from toolprobe.schema.examples import NoValueError, example_arguments
 from toolprobe.schema.patterns import search
 
 
 def value_for(schema, name="v"):
-    return dictate(record({name: schema}))[name]
+    return example_arguments(record({name: schema}))[name]
 
 
 @settings(max_examples=120)
 @given(satisfiable())
 def test_a_satisfiable_schema_gets_valid_arguments_and_always_the_same(schema):
     written = copy.deepcopy(schema)
-    arguments = dictate(schema)
+    arguments = example_arguments(schema)
     validate(arguments, schema)
-    assert dictate(schema) == arguments
+    assert example_arguments(schema) == arguments
     assert schema == written
 
 
@@ -96,7 +96,7 @@ class Folder(BaseModel):
 )
 def test_pydantic_accepts_what_is_dictated_for_its_schema(annotation):
     model = pydantic.create_model("Arguments", v=(annotation, ...))
-    arguments = dictate(model.model_json_schema())
+    arguments = example_arguments(model.model_json_schema())
     model.model_validate_json(dumps(arguments))
     assert arguments["v"] not in (None, "", [], {})
 
@@ -135,15 +135,15 @@ def test_which_value_is_chosen(schema, value):
 
 def test_examples_beside_the_schema_come_before_those_in_it():
     schema = record({"a": text(default="inner")}, examples=[{"a": "root"}])
-    assert dictate(schema, [{"a": 1}, {"a": "beside"}]) == {"a": "beside"}
-    assert dictate(schema) == {"a": "root"}
+    assert example_arguments(schema, [{"a": 1}, {"a": "beside"}]) == {"a": "beside"}
+    assert example_arguments(schema) == {"a": "root"}
 
 
 def test_values_make_sense_for_their_names():
     number = {"type": "number"}
     properties = {"startLine": number, "endLine": number, "path": text(), "outputFile": text()}
     properties |= {"start_timestamp": text(), "end_timestamp": text(), "temperature": number}
-    assert dictate(record(properties, [])) == {
+    assert example_arguments(record(properties, [])) == {
         "startLine": 3,
         "endLine": 4,
         "path": "/tmp/cedar",
@@ -191,16 +191,16 @@ def test_long_strings_have_no_runs_to_miscount(schema):
 
 def test_recursion_is_entered_and_ends():
     tree = defining({"T": record({"kids": array(ref("T"))}, [])}, ref("T"))
-    assert dictate(tree) == {"v": {"kids": [{"kids": []}]}}
+    assert example_arguments(tree) == {"v": {"kids": [{"kids": []}]}}
 
 
 def test_a_wide_tool_is_filled_in_part():
-    assert 10 < len(dictate(record({f"p{n}": text() for n in range(400)}, []))) < 100
+    assert 10 < len(example_arguments(record({f"p{n}": text() for n in range(400)}, []))) < 100
 
 
 def test_a_long_required_value_does_not_empty_the_rest():
     schema = record({"a": text(minLength=3000), "b": array(text())}, ["a"])
-    assert dictate(schema)["b"] == ["birch"]
+    assert example_arguments(schema)["b"] == ["birch"]
 
 
 # Without bounds on the search, each case below runs for hours.
@@ -218,7 +218,7 @@ _ANY_NODE = {"anyOf": [*map(ref, range(12)), text()]}
     ],
 )
 def test_a_costly_schema_gets_a_short_value(schema):
-    arguments = dictate(schema)
+    arguments = example_arguments(schema)
     validate(arguments, schema)
     assert arguments["v"]
     assert len(dumps(arguments)) < 2500
@@ -257,4 +257,4 @@ def _chain(link):
 )
 def test_a_hopeless_schema_is_given_up_with_the_place(schema):
     with pytest.raises(NoValueError, match=r"made for v\b"):
-        dictate(schema)
+        example_arguments(schema)

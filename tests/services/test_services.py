@@ -9,7 +9,7 @@ from tests.support.command import KEY, toolprobe
 from tests.support.samples import NAMES
 from toolprobe.demo.routes import Endpoint
 from toolprobe.demo.turn import RawReply, refuse
-from toolprobe.services.openrouter import admit, parse_endpoints
+from toolprobe.services.openrouter import parse_endpoints, provider_object
 from toolprobe.services.route import Prices
 
 OWN_KEY = "key-of-the-lab-0123456789"
@@ -120,7 +120,7 @@ def test_a_bare_tag_is_pinned_apart_from_its_siblings(lab, dialect):
     ],
 )
 def test_admitting_tags_admits_no_other(tags, only, ignore):
-    routing = admit(tags, ["a", "a/eu", "a/eu/flex", "b"])
+    routing = provider_object(tags, ["a", "a/eu", "a/eu/flex", "b"])
     assert (routing["only"], routing["order"], routing.get("ignore")) == (only, only, ignore)
 
 

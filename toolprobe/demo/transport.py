@@ -1,4 +1,4 @@
-"""Puts the simulated service where the network would be."""
+"""Passes httpx requests to the simulated service, without using the network."""
 
 import asyncio
 

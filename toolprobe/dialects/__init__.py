@@ -1,4 +1,4 @@
-"""The three wire formats. Each encodes and parses requests, and decodes replies, without I/O."""
+"""Encodes and parses requests, and decodes replies, in the three wire formats, without I/O."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""The interface that each dialect implements, and the helpers that they share."""
+"""Defines the interface that each dialect implements, and the helpers that they share."""
 
 import json
 from abc import ABC, abstractmethod
@@ -36,7 +36,7 @@ class Assembler(ABC):
 
 
 class Dialect(ABC):
-    """One wire format. `__init__.py` registers each."""
+    """Describes one wire format. Register each subclass in `DIALECTS`."""
 
     name: str
     path: str

@@ -1,4 +1,4 @@
-"""OpenAI's Chat Completions."""
+"""Encodes and decodes OpenAI's Chat Completions format."""
 
 from collections import defaultdict
 from collections.abc import Sequence

@@ -1,4 +1,4 @@
-"""Anthropic's Messages."""
+"""Encodes and decodes Anthropic's Messages format."""
 
 from collections import defaultdict
 from collections.abc import Sequence

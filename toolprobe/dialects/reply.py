@@ -1,4 +1,4 @@
-"""What a reply carried, whatever its dialect."""
+"""Defines a decoded reply, in a form that is the same for every dialect."""
 
 from dataclasses import dataclass, field
 from typing import Any, Literal

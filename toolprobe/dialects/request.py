@@ -1,4 +1,4 @@
-"""A request in a form that every dialect can encode and parse."""
+"""Defines a request, in a form that every dialect can encode and parse."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field

@@ -1,4 +1,4 @@
-"""OpenAI's Responses."""
+"""Encodes and decodes OpenAI's Responses format."""
 
 import json
 from collections import defaultdict
@@ -149,7 +149,7 @@ class _Assembler(Assembler):
             self._items[place] = self._items[place] | present(arguments=event.get("arguments"))
 
     def _finishes(self, place: int, item: Json) -> bool:
-        """Returns whether a `done` item is the one at this place, and not one that shares a key."""
+        """Returns whether a `done` item completes this open item. Two items may share an id."""
         keys = ("type", "call_id") if place in self._finished else ("type",)
         return all(self._items[place].get(key) == item.get(key) for key in keys)
 

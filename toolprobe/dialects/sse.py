@@ -1,4 +1,4 @@
-"""Server-sent events, parsed from bytes that may be split anywhere."""
+"""Parses server-sent events from bytes that may be split anywhere."""
 
 import re
 

@@ -11,7 +11,7 @@ from toolprobe.explain.keywords import DEFINITIONS, TYPES, UNIONS
 from toolprobe.explain.tools import leaves
 from toolprobe.explain.variant import Part, Remedy, Symptom, Variant
 from toolprobe.jsondata import Json, as_dict, as_list, dumps
-from toolprobe.schema.examples import NoValueError, dictate
+from toolprobe.schema.examples import NoValueError, example_arguments
 from toolprobe.schema.walk import Place, resolve
 from toolprobe.suite.models import CallSpec
 from toolprobe.text import clip, some
@@ -53,7 +53,7 @@ def _describe(lists: bool, listed: set[str], parts: Sequence[Part]) -> str:
 def _example(variant: Variant, name: str, *, lists: bool) -> Leaves:
     examples = [call.arguments or {} for call in variant.probe.calls if call.tool == name]
     with suppress(NoValueError):
-        examples = examples or [dictate(variant.tools[name].parameters)]
+        examples = examples or [example_arguments(variant.tools[name].parameters)]
     return {place: value for each in examples for place, value in leaves(each, lists=lists)}
 
 

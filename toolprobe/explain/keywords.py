@@ -10,7 +10,7 @@ from toolprobe.dialects.request import Tool
 from toolprobe.explain.variant import Part, Remedy, Symptom, Variant
 from toolprobe.jsondata import Json, as_dict, as_dicts, as_list, dumps, loads
 from toolprobe.judge.causes import Cause
-from toolprobe.schema.examples import NoValueError, dictate
+from toolprobe.schema.examples import NoValueError, example_arguments
 from toolprobe.schema.walk import Place, resolve, subschemas, violation
 from toolprobe.suite.models import CallSpec
 from toolprobe.suite.tool_files.lint import lacks_items
@@ -116,7 +116,7 @@ def _apply(variant: Variant, parts: Sequence[Part], *, refit: bool) -> Variant:
 def _fitted(call: CallSpec, tool: Tool) -> CallSpec:
     with suppress(NoValueError):
         if violation(call.arguments, tool.parameters):
-            return CallSpec(tool=call.tool, arguments=dictate(tool.parameters))
+            return CallSpec(tool=call.tool, arguments=example_arguments(tool.parameters))
     return call
 
 

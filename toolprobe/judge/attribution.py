@@ -26,7 +26,7 @@ _OTHER_COMPLAINT = re.compile(
 
 
 class Role(StrEnum):
-    """Why a request was sent."""
+    """Why a request was sent. A leg is one request and its reply."""
 
     OPENING = "first leg"
     UNFORCED = "first leg, not forced"
@@ -127,10 +127,9 @@ def _no_call(finding: Finding, shown: Exchange, evidence: Evidence) -> tuple[Fin
     if dropped := _tools_dropped(first, retry, evidence):
         return dropped, retry
     # A leaked or broken call shows more of what is wrong than prose does.
-    telling = (
-        e for e in (first, retry, evidence.last(Role.OPENING)) if e and e.cause != Cause.PROSE
-    )
-    shown = next((e for e in telling if e.cause in Group.NO_CALL), shown)
+    tried = (first, retry, evidence.last(Role.OPENING))
+    not_prose = (e for e in tried if e and e.cause != Cause.PROSE)
+    shown = next((e for e in not_prose if e.cause in Group.NO_CALL), shown)
     finding = shown.finding or finding
     if shown.request.response_schema:
         advice = "A JSON answer was asked for; leave that out of turns that need a tool."
@@ -144,9 +143,9 @@ def _refused_opening(finding: Finding, exchange: Exchange, evidence: Evidence) -
     if error is None or is_too_long(error):
         return finding
     if evidence.tests_choice:
-        # The route has accepted tools before, so what it refuses now must be the choice.
-        unexplained = cause in (Cause.REQUEST_REJECTED, Cause.TOOLS_UNSUPPORTED)
-        cause = Cause.CHOICE_REJECTED if unexplained and evidence.route_has_called else cause
+        # If the route has called a tool before, what it refuses now must be the `tool_choice`.
+        may_be_choice = cause in Group.REFUSAL and cause != Cause.SCHEMA_REJECTED
+        cause = Cause.CHOICE_REJECTED if may_be_choice and evidence.route_has_called else cause
     elif cause == Cause.CHOICE_REJECTED:
         cause = Cause.TOOLS_UNSUPPORTED
     elif cause == Cause.REQUEST_REJECTED and evidence.accepted(Role.PLAIN_TOOL):

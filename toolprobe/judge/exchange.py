@@ -30,7 +30,7 @@ class Expectation:
     prompt: str | None = None
     """The user's own words, where the request also holds text that toolprobe dictated."""
     live: bool = False
-    """Whether we saw the reply on the wire. A log may hold a stream that was put together."""
+    """Whether we saw the reply on the wire. A log may store a stream as one JSON reply."""
     provider: str = ""
     tag: str | None = None
 
@@ -121,7 +121,7 @@ def _judge_text(request: Request, tools: _Tools, reply: Reply, want: Expectation
         return Finding(Cause.ACCOUNT, f"A content filter ended the reply ({reply.finish}).")
     leak, place = _leak_in(text, thinking, tools, request, want)
     if is_cut(reply, request.cap):
-        # A few words after long reasoning are the cap's doing, not the model's answer.
+        # A few words after long reasoning show only that the cap left no room for an answer.
         thought = thinking or reply.usage.reasoning
         if not text or (thought and len(text) < 200):
             return _truncated("inside reasoning" if thought else "before any output", request)
@@ -146,11 +146,11 @@ def _judge_text(request: Request, tools: _Tools, reply: Reply, want: Expectation
     if want.needs_call:
         return Finding(Cause.PROSE, prose.describe(text))
     if missing:
-        return Finding(Cause.RESULT_IGNORED, _lacking(missing[0], text))
+        return Finding(Cause.RESULT_IGNORED, _describe_missing(missing[0], text))
     return None
 
 
-def _lacking(code: str, answer: str) -> str:
+def _describe_missing(code: str, answer: str) -> str:
     """Describes a missing code word. A near miss shows that the result did reach the model."""
     words = re.findall(r"[A-Z0-9]{6,10}", answer[:2000].upper())
     if get_close_matches(code, words, 1, 0.75):
@@ -166,7 +166,7 @@ def _leak_in(
     if tools is not None and not tools:
         return None, ""
     leak = find_leak(text, tools)
-    # Once a call is answered, the model may well recall it, in its answer or in its reasoning.
+    # Once a call is answered, the model may quote it in its answer, which is not a leak.
     recalled = leak and want.codes and not leak.native and leak.text != text
     if leak and (want.needs_call or not (leak.quoted or recalled or asked_for(leak, prompt))):
         return leak, "text"

@@ -56,11 +56,11 @@ def find_leak(text: str, tools: Collection[str] | None) -> Leak | None:
     for name, pattern in _PATTERNS.items():
         if found := pattern.search(text):
             return _leak(name, text, found.start(), native=True)
-    spoken = [tool for tool in tools or () if tool in text]
-    if tools is not None and not spoken:
+    mentioned = [tool for tool in tools or () if tool in text]
+    if tools is not None and not mentioned:
         return None
-    names = rf"(?:functions\.|default_api\.)?(?:{'|'.join(map(re.escape, spoken)) or _NAME})"
-    if spoken and (start := _tagged(text, names)) is not None:
+    names = rf"(?:functions\.|default_api\.)?(?:{'|'.join(map(re.escape, mentioned)) or _NAME})"
+    if mentioned and (start := _tagged(text, names)) is not None:
         return _leak("tagged", text, start, native=True)
     named = rf"{_NAME_KEY}[\"']{names}[\"']"
     between = r"\s?,\s{0,20}(?:[\"'](?:\w*id|type)[\"']:\s?[\"'][^\"']{0,80}[\"'],\s{0,20})?"
@@ -69,10 +69,10 @@ def find_leak(text: str, tools: Collection[str] | None) -> Leak | None:
     if found and not re.match(r'\s*\{\s*"type":\s?"object"', text[found.end() :]):
         leak = _leak("JSON", text, max(0, text.rfind("{", 0, found.start())), native=False)
         # With no list of tools, only an object that is the whole reply is surely a call.
-        if spoken or re.match(r"\s*(?:```\w*\s*)?\[?\s*\{\s*" + named, text):
+        if mentioned or re.match(r"\s*(?:```\w*\s*)?\[?\s*\{\s*" + named, text):
             return leak
     as_python = rf"\[{names}\((?:\w+=|\)\])"
-    if spoken:
+    if mentioned:
         as_python += rf"|\A\s*(?:```\w*\s*)?(?:print\()?{names}\s?(?:\((?:\w+=|[\"'{{)])|\{{\s*\")"
     found = re.search(as_python, text)
     return _leak("Python-style", text, found.start(), native=False) if found else None
@@ -80,7 +80,7 @@ def find_leak(text: str, tools: Collection[str] | None) -> Leak | None:
 
 def _tagged(text: str, names: str) -> int | None:
     """Returns where a tag is followed directly by a tool's name and then by arguments."""
-    # Atomic, or a run of tags could be matched in exponentially many ways.
+    # The group is atomic, since a run of tags could otherwise match in exponentially many ways.
     markup = r"(?><[^<>]{1,40}>|[^A-Za-z]|id=\S{1,60} |name|type|function|call|json|print|tool)"
     body = re.compile(rf"{markup}{{0,40}}?{names}[\"']?\s{{0,9}}(?:[,({{<>\[]|:\s?[\d{{]|```)")
     for tag in _TAG.finditer(text):

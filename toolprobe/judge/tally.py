@@ -1,4 +1,4 @@
-"""Combines the outcomes of trials into a probe's, of probes into a route's, and so on."""
+"""Combines the outcomes of trials into a probe's outcome, a route's, and an exit code."""
 
 import math
 import re
@@ -9,7 +9,7 @@ from toolprobe.judge.causes import Outcome
 
 
 def probe_outcome(trials: Sequence[Outcome]) -> Outcome:
-    """A probe passes when every conclusive trial does."""
+    """Returns a probe's outcome, which is `pass` only if every conclusive trial passed."""
     order: tuple[Outcome, ...] = ("fail", "pass", "inconclusive")
     return next((outcome for outcome in order if outcome in trials), "skipped")
 

@@ -1,7 +1,7 @@
 """Finds arguments that are valid for a tool's schema, for a probe to ask the model to send.
 
 Candidates are proposed from the keywords that are understood here, and the validator judges each
-against all of them. So an unknown keyword can cost a value, but never let a bad one through.
+against all of them. So an unknown keyword may leave us with no value, but never an invalid one.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
@@ -12,7 +12,7 @@ from typing import Any
 
 from toolprobe.jsondata import Json, as_dict, as_list, dumps
 from toolprobe.schema import samples
-from toolprobe.schema.keywords import CODE, tidied
+from toolprobe.schema.keywords import CODE, without_misused
 from toolprobe.schema.patterns import search
 from toolprobe.schema.validator import UNUSABLE, validator_of
 from toolprobe.schema.walk import resolve
@@ -36,9 +36,9 @@ class NoValueError(Exception):
     """No valid arguments could be made for the schema."""
 
 
-def dictate(schema: Json, examples: Sequence[Any] = ()) -> Json:
+def example_arguments(schema: Json, examples: Sequence[Any] = ()) -> Json:
     """Returns valid arguments, with as many optional parts as fit in a short prompt."""
-    finder = _Search(tidied(schema), examples)
+    finder = _Search(without_misused(schema), examples)
     minimal = finder.arguments(0, 0, _STEPS_TO_FIND)
     culprit = printable(".".join(finder.failed_at)) or "the arguments as one object"
     longest = _MAX_LENGTH if minimal is None else len(dumps(minimal)) + _SHORT
@@ -238,7 +238,7 @@ def _provided(parts: list[Json], longest: int) -> Iterator[Any]:
         for part in parts:
             values = as_list(part.get(key)) if key == "examples" else [part.get(key)]
             for value in values:
-                well_formed = samples.is_shaped(value, parts) or any("pattern" in p for p in parts)
+                well_formed = samples.in_format(value, parts) or any("pattern" in p for p in parts)
                 if well_formed and not _is_empty(value) and len(dumps(value)) <= longest:
                     yield value
 

@@ -34,11 +34,11 @@ def _shorthand(node: Json) -> list[str]:
     return [name for name, rule in node["properties"].items() if type(rule) not in (dict, bool)]
 
 
-def tidied(schema: Json) -> Json:
+def without_misused(schema: Json) -> Json:
     """Returns a copy without misused keywords, for validation only. It is never sent."""
     copy: Json = loads(dumps(schema))
     for _, node in list(subschemas(copy)):
-        node.pop("$id", None)  # generators write each `$ref` from the root, whatever this says
+        node.pop("$id", None)  # Generated schemas write each `$ref` from the root anyway.
         for key in misused(node):
             if key == "properties" and isinstance(node[key], dict):
                 node[key] |= dict.fromkeys(_shorthand(node), True)

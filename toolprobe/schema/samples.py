@@ -91,7 +91,7 @@ def _formats(parts: Sequence[Json]) -> list[tuple[str, ...]]:
     return [_FORMATS[name] for name in names if name in _FORMATS]
 
 
-def is_shaped(value: Any, parts: Sequence[Json]) -> bool:
+def in_format(value: Any, parts: Sequence[Json]) -> bool:
     """Returns whether a value looks like the format that its schema names."""
     return not isinstance(value, str) or all(re.fullmatch(f[0], value) for f in _formats(parts))
 
@@ -123,7 +123,7 @@ def strings(
             matched = [search(pattern, text) for pattern in patterns]
             if None in matched:
                 raise ValueError("a pattern is too large or too slow to match")
-            if all(matched) and is_shaped(text, parts):
+            if all(matched) and in_format(text, parts):
                 yield text
             elif all(matched):
                 off_format.append(text)

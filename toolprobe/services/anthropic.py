@@ -1,4 +1,4 @@
-"""Anthropic, and any server that is compatible with it."""
+"""Lists the models of Anthropic, or of a compatible server, and sends it the key."""
 
 from collections.abc import Callable
 from urllib.parse import quote

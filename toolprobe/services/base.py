@@ -25,7 +25,7 @@ class Catalogue:
 
 
 class Service(ABC):
-    """One kind of server. `__init__.py` registers each."""
+    """Describes one kind of server. Register each subclass in `SERVICES`."""
 
     name: str
     url: str

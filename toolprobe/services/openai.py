@@ -1,4 +1,4 @@
-"""OpenAI, and any server that is compatible with it."""
+"""Lists the models of OpenAI, or of a compatible server."""
 
 from collections.abc import Callable
 

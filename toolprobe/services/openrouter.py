@@ -57,15 +57,15 @@ class OpenRouter(Service):
         if body.get("reasoning") == {"effort": "none"}:
             body["reasoning"] = {"enabled": False}
         body.pop("stream_options", None)  # OpenRouter always reports usage
-        pin = admit([route.provider or ""], route.siblings) | {"require_parameters": True}
+        pin = provider_object([route.provider or ""], route.siblings) | {"require_parameters": True}
         return body | {"provider": pin, "plugins": _PLUGINS_OFF}
 
     def routing(self, tags: list[str], listed: Collection[str]) -> tuple[Json | None, list[str]]:
-        provider = admit(tags, listed)
+        provider = provider_object(tags, listed)
         return provider, provider["only"]
 
 
-def admit(tags: Sequence[str], listed: Collection[str]) -> Json:
+def provider_object(tags: Sequence[str], listed: Collection[str]) -> Json:
     """Returns a `provider` object that allows these tags, in order, and no other listed tag.
 
     A tag also matches every tag that extends it, so those must be ignored by name.

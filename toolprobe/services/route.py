@@ -1,11 +1,11 @@
-"""One model at one provider endpoint, and what its catalogue says about it."""
+"""Defines a route: one model at one provider endpoint, and what the catalogue says of it."""
 
 from dataclasses import dataclass
 
 
 @dataclass(frozen=True, slots=True)
 class Prices:
-    """Dollars per token, and per request."""
+    """Holds the prices in dollars per prompt token, per output token and per request."""
 
     prompt: float
     output: float

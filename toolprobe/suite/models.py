@@ -1,4 +1,4 @@
-"""The shape of a suite file. `docs/suites.md` describes each field."""
+"""Defines the shape of a suite file. `docs/suites.md` describes each field."""
 
 from dataclasses import dataclass
 from functools import cached_property

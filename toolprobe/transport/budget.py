@@ -41,7 +41,7 @@ def bill(route: Route, response: Response, reply: Reply, worst: float | None) ->
 
 class Budget:
     def __init__(self, cap: float, spending: Spending, log: Callable[[Spending], None]) -> None:
-        """`log` records each change to `spending`, so that the total survives a crash."""
+        """Starts a budget. `log` records each change to `spending`, so that it survives a crash."""
         self.cap = cap
         self.spending = spending
         self.exhausted = False

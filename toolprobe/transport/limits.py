@@ -9,7 +9,7 @@ class Limit:
     """A semaphore whose size halves on overload, and grows back slowly as requests succeed."""
 
     def __init__(self, maximum: int, initial: int | None = None) -> None:
-        """The size starts at `initial`, and doubles with each round until the first overload."""
+        """Starts the size at `initial`. It doubles with each round until the first overload."""
         self.size = float(min(maximum, initial or maximum))
         self._maximum = maximum
         self._overloaded = False

@@ -117,7 +117,7 @@ class RouteSender:
             try:
                 self._check()
                 log.artifacts.request(prepared.body)
-                cost = Spending(1, worst or 0, worst or 0, worst is None)  # stands if cancelled
+                cost = Spending(1, worst or 0, worst or 0, worst is None)  # It counts if cancelled.
                 response, reply = await throttle.client.post(
                     prepared.dialect, prepared.body, strict=prepared.strict
                 )

@@ -19,7 +19,7 @@ INITIAL_HOST_LIMIT = 2
 
 
 class RunStopped(Exception):
-    """The whole run is stopping, so the trial is dropped."""
+    """Drops the current trial, because the whole run is stopping."""
 
 
 class Throttle:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from toolprobe.errors import ToolprobeError
 from toolprobe.jsondata import as_list, encode
-from toolprobe.schema.examples import NoValueError, dictate
+from toolprobe.schema.examples import NoValueError, example_arguments
 from toolprobe.suite.load import select_probes
 from toolprobe.suite.models import CallSpec, Probe, Suite, ToolSpec
 from toolprobe.suite.tool_files import TOOL_PREFIX
@@ -43,7 +43,7 @@ def _probe(tool: ToolSpec, found: FoundTools) -> Probe:
         tool_choice="auto",
     )
     try:
-        arguments = dictate(tool.parameters, found.examples[tool.name])
+        arguments = example_arguments(tool.parameters, found.examples[tool.name])
     except NoValueError as error:
         kinds = tool.parameters.get("type", "object")
         remedy = _ADD_EXAMPLE_HINT if "object" in (kinds, *as_list(kinds)) else _WRAP_HINT
