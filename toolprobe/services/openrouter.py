@@ -162,6 +162,7 @@ def _route(model: Json, endpoints: list[Json], tags: set[str]) -> Route:
         ambiguous=len(endpoints) > 1,
         must_reason=reasoning.get("mandatory") is True,
         efforts=tuple(filter(as_text, as_list(reasoning.get("supported_efforts")))),
+        expires=as_text(model.get("expiration_date")),
     )
 
 

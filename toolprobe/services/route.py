@@ -1,6 +1,11 @@
 """Defines a route: one model at one provider endpoint, and what the catalogue says of it."""
 
+import time
 from dataclasses import dataclass
+from datetime import date, timedelta
+
+_TIERS = ("flex", "priority")
+_EXPIRY_NOTICE = timedelta(days=30)
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,6 +45,10 @@ class Route:
     efforts: tuple[str, ...] = ()
     problem: str = ""
     """Why the model's endpoints could not be listed. Such a route stands in for all of them."""
+    expires: str = ""
+    """The day, as YYYY-MM-DD, after which the model may be removed."""
+    lists_tools: bool = True
+    """False for an endpoint that once took tools, and is still listed but without them."""
 
     @property
     def id(self) -> str:
@@ -53,6 +62,32 @@ class Route:
     @property
     def free(self) -> bool:
         return self.model.endswith(":free") and (self.provider is not None or bool(self.problem))
+
+    @property
+    def service_tier(self) -> str:
+        """Returns the tier, such as `flex`, or an empty string for the standard one."""
+        tagged = [part for part in (self.provider or "").split("/")[1:] if part in _TIERS]
+        return tagged[0] if tagged else "" if self.tier in ("default", "standard") else self.tier
+
+    @property
+    def stealth(self) -> bool:
+        return self.model.startswith("stealth/")
+
+    @property
+    def expiring(self) -> bool:
+        """Returns whether the model expires within 30 days, or has expired."""
+        horizon = date.fromtimestamp(time.time()) + _EXPIRY_NOTICE
+        return bool(self.expires) and self.expires[:10] <= horizon.isoformat()
+
+    @property
+    def needs_naming(self) -> str:
+        """Returns why toolprobe never chooses this route unasked, or an empty string."""
+        reasons = {
+            f"is in the {self.service_tier} service tier": self.service_tier,
+            "is a stealth model, whose provider keeps prompts": self.stealth,
+            f"expires on {self.expires}": self.expiring,
+        }
+        return " and ".join(reason for reason, applies in reasons.items() if applies)
 
     def takes(self, parameter: str) -> bool:
         return self.parameters is None or parameter in self.parameters

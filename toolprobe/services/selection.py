@@ -60,6 +60,25 @@ class Selection:
     def asks_for_free(self, route: Route) -> bool:
         return any(":free" in pattern and _matches_route(pattern, route) for pattern in self.models)
 
+    def may_choose(self, route: Route) -> bool:
+        """Returns whether `pick`, a search or a shortlist may choose this route for the user.
+
+        A service tier, a stealth model and a model that is about to expire must be named. A
+        wildcard that happens to match does not name them, and a tier's model does not name it.
+        """
+        if not route.needs_naming:
+            return True
+        patterns = [p.lower().partition("@") for p in self.models if _matches_route(p, route)]
+        models = [model for model, _, _ in patterns]
+        tags = [tag for _, _, tag in patterns]
+        tags += [p.lower() for p in self.providers if _matches_provider(p, route)]
+        tier, own_tag = route.service_tier.lower(), (route.provider or "").lower()
+        return (
+            (not tier or any(tier in tag or tag == own_tag for tag in tags))
+            and (not route.stealth or any("stealth" in model for model in models))
+            and (not route.expiring or route.model.lower() in models)
+        )
+
     def admits(self, route: Route) -> bool:
         """Returns whether the route is selected. If its listing failed, only its name counts."""
         named = not self.models or any(_matches_route(pattern, route) for pattern in self.models)
