@@ -117,6 +117,17 @@ def attribute(finding: Finding, evidence: Evidence) -> tuple[Finding, Exchange |
     return _refused_opening(finding, shown, evidence), shown
 
 
+def control_evidence(finding: Finding, evidence: Evidence) -> str:
+    """Returns a sentence on the control request that shows the server to be at fault, if any."""
+    if finding.cause in Group.REFUSED_HISTORY and evidence.accepted(Role.OPENING_AGAIN):
+        return "The server kept refusing the tool's result, and accepted the first request again."
+    if finding.cause == Cause.SCHEMA_REJECTED and evidence.accepted(Role.PLAIN_TOOL):
+        return "The server kept refusing these tools, and accepted one plain tool in their place."
+    if finding.cause == Cause.TOOLS_UNSUPPORTED and evidence.accepted(Role.WITHOUT_TOOLS):
+        return "A control request without tools shows that the server does not pass them on."
+    return ""
+
+
 def _no_call(finding: Finding, shown: Exchange, evidence: Evidence) -> tuple[Finding, Exchange]:
     """Weighs the first reply without a call against the retry and the control that followed."""
     first, retry = evidence.last(Role.OPENING, Role.UNFORCED), evidence.last(Role.RETRY)
@@ -149,9 +160,9 @@ def _refused_opening(finding: Finding, exchange: Exchange, evidence: Evidence) -
     elif cause == Cause.CHOICE_REJECTED:
         cause = Cause.TOOLS_UNSUPPORTED
     elif cause == Cause.REQUEST_REJECTED and evidence.accepted(Role.PLAIN_TOOL):
-        cause, detail = Cause.SCHEMA_REJECTED, f"{detail} (It is accepted with one plain tool.)"
+        cause = Cause.SCHEMA_REJECTED
     elif cause == Cause.REQUEST_REJECTED and evidence.accepted(Role.WITHOUT_TOOLS):
-        cause, detail = Cause.TOOLS_UNSUPPORTED, f"{detail} (It is accepted only without tools.)"
+        cause = Cause.TOOLS_UNSUPPORTED
     return Finding(cause, detail)
 
 

@@ -37,8 +37,9 @@ def _suite(run: Run, route: RouteResult, labels: list[str]) -> Element:
                 problem.set("type", probe.cause)
             facts = wording.facts(run, route, probe)
             problem.text = printable("\n".join(f"{label}: {text}" for label, text in facts.items()))
-        if probe.notes:
-            SubElement(case, "system-out").text = printable("\n".join(probe.notes))
+        helped = [f"Passed {wording.help_given([probe])}."] if probe.help else []
+        if lines := [*helped, *probe.notes]:
+            SubElement(case, "system-out").text = printable("\n".join(lines))
     _set_counts(suite)
     return suite
 

@@ -55,7 +55,9 @@ def _matrix(routes: list[RouteResult]) -> list[str]:
     rows = [["Route", "Outcome", *head], ["---"] * (len(head) + 2)]
     for route in shown:
         cells = _summary_cells(route) if wide else list(map(_cell, route.probes))
-        rows.append([_code(route.route), f"{_MARKS[route.outcome]} {route.outcome}", *cells])
+        helped = wording.route_help(route) if route.outcome == "pass" else ""
+        outcome = f"{_MARKS[route.outcome]} {route.outcome} {helped}".rstrip()
+        rows.append([_code(route.route), outcome, *cells])
     table = "\n".join(f"| {' | '.join(row)} |" for row in rows)
     rest = f"The HTML report has {count(len(routes) - len(shown), 'more route')}."
     return [table, rest] if len(shown) < len(routes) else [table]
@@ -93,6 +95,8 @@ def _problem(problem: wording.Problem) -> str:
     lines += [f"- Baseline: {wording.BASELINE_LABELS[first.baseline]}"] if first.baseline else []
     if first.detail:
         lines.append(f"- Seen: {_code(clip(first.detail, 300))}")
+    if first.culprit_basis:
+        lines.append(f"- Fault: the {first.culprit}'s. {_code(first.culprit_basis)}")
     lines.append(f"- Next: {cause.next_step}")
     if first.artifacts:
         lines.append(f"- Evidence: {_code(first.artifacts)}")

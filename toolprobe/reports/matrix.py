@@ -43,22 +43,17 @@ def _add_single_route(page: Page, route: RouteResult) -> None:
     page.line((route.outcome.upper(), route.outcome), "  ", (route.route, "bold"))
     rows: list[list[Piece]] = [["PROBE", "OUTCOME", ""]]
     for probe in route.probes:
-        facts = [probe.cause, wording.trials(probe), _on_retry([probe])]
+        facts = [probe.cause, wording.trials(probe), wording.help_given([probe])]
         rows.append([_name(probe), (probe.outcome, probe.outcome), ", ".join(filter(None, facts))])
     page.table(rows)
-
-
-def _on_retry(probes: list[ProbeResult]) -> str:
-    return "on the retry" if any(p.retried and p.outcome == "pass" for p in probes) else ""
 
 
 def _remark(route: RouteResult) -> Piece:
     if route.cause:
         flaky = any(probe.flaky and probe.gating for probe in route.probes)
         return f"{route.cause}, flaky" if flaky else route.cause, route.outcome
-    if others := wording.unsuccessful(route):
-        return f"{_name(others[0])} {others[0].cause}", "dim"
-    return _on_retry(route.probes), "dim"
+    others = [f"{_name(probe)} {probe.cause}" for probe in wording.unsuccessful(route)[:1]]
+    return "; ".join(filter(None, [wording.route_help(route), *others])), "dim"
 
 
 def _add_row_per_route(page: Page, routes: list[RouteResult]) -> None:
@@ -76,7 +71,7 @@ def _add_row_per_probe(page: Page, routes: list[RouteResult]) -> None:
     rows: list[list[Piece]] = [["", "", "ROUTE", ""]]
     for number, route in enumerate(routes, 1):
         word = (_WORDS[route.outcome], route.outcome)
-        rows.append([str(number), word, route.route, (route.cause or "", route.outcome)])
+        rows.append([str(number), word, route.route, _remark(route)])
     page.table(rows, right=[0])
     names = _names(routes)
     widest = max(len(_cell(page, probe)[0]) for route in routes for probe in route.probes)

@@ -1,6 +1,6 @@
 """Shows a run in a terminal: what went wrong, then the matrix, then the verdict."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 from toolprobe.judge.causes import Cause, Group
@@ -87,7 +87,7 @@ def _add_problem(page: Page, run: Run, problem: Problem, *, with_curl: bool) -> 
     refused = first.cause in Group.MAY_BE_ONE_TOOL and first.artifacts
     if refused and 1 < len(problem.probes) == sum(bool(p.trials) for p in route.probes):
         page.field("Hint", "Every request met this, so one bad tool may be sinking them all.")
-    page.field("Fault", wording.fault(problem.cause))
+    page.field("Fault", facts.get("Fault"))
     page.field("Next", next_step)
     if explain and ("toolprobe explain" in next_step or "--tools" in run._plan.origin):
         page.field("", explain.replace(" --model ", " \\\n  --model "), wrap=False)
@@ -120,6 +120,12 @@ def _add_overview(page: Page, run: Run) -> None:
     rows: list[list[Piece]] = [["COMMONEST CAUSES", "ROUTES"]]
     rows += [[(c, Cause(c).outcome), f"{n:,}"] for c, n in wording.causes(run)[:_MAX_LISTED]]
     if len(rows) > 1:
+        page.table(rows, right=[1])
+    helped = Counter(wording.route_help(route) for route in run.routes if route.outcome == "pass")
+    rows = [["PASSED", "ROUTES"]]
+    rows += [[how or "with no help", f"{n:,}"] for how, n in helped.most_common(_MAX_LISTED)]
+    if any(helped):
+        page.gap()
         page.table(rows, right=[1])
     split = wording.disagreements(run)
     rows = [[f"PROVIDERS DISAGREE ({count(len(split), 'model')})", "PASS", "FAIL AT"]]

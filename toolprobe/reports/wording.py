@@ -2,6 +2,7 @@
 
 import shlex
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from toolprobe.dialects import DIALECTS
@@ -14,6 +15,8 @@ from toolprobe.text import count, dollars, one_line
 
 SIMULATED = "Simulated: these routes, replies and prices are invented."
 MAX_PROBE_COLUMNS = 6
+_HELP = {"further-turn": "a further turn", "retry": "the stricter retry"}
+_UNFORCED_PROBES = ("auto-call", "basic-call")
 BASELINE_LABELS = {
     "regression": "regression",
     "flaky": "flaky, not confirmed",
@@ -176,9 +179,27 @@ def cause(code: str) -> str:
     return f"{code}. {Cause(code).meaning}"
 
 
-def fault(code: str) -> str:
-    culprit = Cause(code).usual_culprit
-    return "" if culprit == "nobody" else f"Probably the {culprit}'s."
+def fault(code: str, probe: ProbeResult | None = None) -> str:
+    """Says whose fault a result is. Without evidence, it says only who is usually to blame."""
+    if probe and probe.culprit:
+        return f"The {probe.culprit}'s. {probe.culprit_basis}"
+    usual = Cause(code).usual_culprit
+    return "" if usual == "nobody" else f"Not established. Usually the {usual} is to blame."
+
+
+def help_given(probes: Iterable[ProbeResult], *, unless: str = "") -> str:
+    """Returns a phrase such as "with forcing, reasoning off" for the help that passes had."""
+    codes = dict.fromkeys(code for probe in probes for code in probe.help if code != unless)
+    phrases = [
+        _HELP.get(code) or code.replace("without-", "no ").replace("-", " ") for code in codes
+    ]
+    return f"with {', '.join(phrases)}" if phrases else ""
+
+
+def route_help(route: RouteResult) -> str:
+    """Returns the help that a route's passes had, without forcing if it also calls unforced."""
+    calls = (p for p in route.probes if p.probe in _UNFORCED_PROBES and p.outcome == "pass")
+    return help_given(route.probes, unless="forcing" if any(calls) else "")
 
 
 def facts(run: Run, route: RouteResult, probe: ProbeResult) -> dict[str, str]:
@@ -189,9 +210,10 @@ def facts(run: Run, route: RouteResult, probe: ProbeResult) -> dict[str, str]:
         "Cause": probe.cause and cause(probe.cause),
         "Seen": probe.detail,
         "Trials": trials(probe),
+        "Help": probe.help and f"It passed {help_given([probe])}, which an agent may not give it.",
         "Baseline": BASELINE_LABELS.get(probe.baseline or ""),
         "Gating": not probe.gating and "No: this result is informational.",
-        "Fault": probe.cause and fault(probe.cause),
+        "Fault": probe.cause and fault(probe.cause, probe),
         "Next": probe.cause and Cause(probe.cause).next_step,
         "Explain": explain_command(run, route, probe),
         "Evidence": probe.artifacts and f"{probe.artifacts}/",

@@ -9,6 +9,7 @@ from toolprobe.store.layout import FORMAT
 from toolprobe.store.records import Change, Plan, Trial
 from toolprobe.text import one_line, some
 
+Culprit = Literal["model", "provider", "gateway", "account"]
 Versus = Literal["regression", "flaky", "unjudged", "known", "fixed", "new"]
 
 
@@ -36,6 +37,9 @@ class ProbeResult:
     """The trials that passed without the stricter retry."""
     help: list[str] = field(default_factory=list)
     """The help that the passes had, such as `forcing` or `reasoning-off`."""
+    culprit: Culprit | None = None
+    """Whose fault the result is, where the run holds evidence for that."""
+    culprit_basis: str | None = None
     _trial: Trial | None = field(default=None, repr=False)
     """The trial that the cause, the detail and the artifacts come from."""
 

@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 
 from toolprobe.judge import tally
 from toolprobe.judge.causes import Cause
+from toolprobe.results.blame import with_culprits
 from toolprobe.results.comparison import group_routes, label_probe
 from toolprobe.results.models import ProbeResult, RouteResult, Run
 from toolprobe.services.route import Route
@@ -19,7 +20,7 @@ from toolprobe.text import count
 def summarise(journal: Journal) -> Run:
     plan, spending = journal.plan, journal.spending
     ending = journal.ending or Ending(0, stopped=Cause.UNFINISHED)
-    routes = [summarise_route(journal, route) for route in plan.routes]
+    routes = with_culprits([summarise_route(journal, route) for route in plan.routes])
     passed = sum(route.outcome == "pass" for route in routes)
     if plan.search and passed >= tally.needed(plan.require, len(routes)):
         routes = [route for route in routes if any(probe.trials for probe in route.probes)]
@@ -133,8 +134,13 @@ def _from_trials(probe: str, gating: bool, trials: list[Trial], folder: str) -> 
         latency=_latency(trials),
         _trial=deciding,
         first_try=sum(trial.first_try for trial in trials),
-        help=list(dict.fromkeys(code for trial in trials for code in trial.help)),
+        help=list(dict.fromkeys(code for trial in trials for code in _help(trial))),
     )
+
+
+def _help(trial: Trial) -> list[str]:
+    """Returns the help that a trial passed with. The first release stored only the retry."""
+    return trial.help or (["retry"] if trial.outcome == "pass" and trial.retried else [])
 
 
 def _cost(trials: Sequence[Trial]) -> float | None:

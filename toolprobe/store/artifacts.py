@@ -58,7 +58,7 @@ class Artifacts:
             facts.append(f"rule      {requirement}")
         if cause := trial.cause:
             lines += [f"`{trial.cause}`: {cause.meaning}", ""]
-            lines += [f"Likely at fault: {cause.usual_culprit}. Next: {cause.next_step}", ""]
+            lines += [f"Usually at fault: {cause.usual_culprit}. Next: {cause.next_step}", ""]
             facts += [f"seen      {trial.detail}", f"evidence  {trial.evidence}"]
         facts += [f"note      {note}" for note in trial.notes]
         said = [f"{who}: {self.redact.excerpt(text, 4000)}" for who, text in transcript]

@@ -94,6 +94,8 @@ class Trial:
     """The help that a pass had, which an agent might not give. `trial/help.py` has the codes."""
     settings: Json | None = None
     """The fields of the request's body that a pass rests on, or None if they were not stored."""
+    control: str = ""
+    """What a control request showed about a failure, as a sentence."""
 
     @property
     def first_try(self) -> bool:

@@ -2,7 +2,7 @@
 
 import time
 
-from toolprobe.judge.attribution import attribute
+from toolprobe.judge.attribution import attribute, control_evidence
 from toolprobe.judge.causes import Cause, Finding
 from toolprobe.services.route import Route
 from toolprobe.store.artifacts import Artifacts
@@ -51,6 +51,7 @@ async def run_trial(session: RouteSession, case: Case, artifacts: Artifacts) -> 
         folder=artifacts.folder if spending.requests else None,
         evidence=shown.file if shown else artifacts.evidence,
         transcript=[(who, excerpt(text, 500)) for who, text in _ends(conversation.transcript)],
+        control=control_evidence(finding, conversation.evidence) if finding else "",
         help=[] if finding else help_given(conversation),
         settings=None if finding else conversation.settings(),
     )

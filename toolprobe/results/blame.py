@@ -1,0 +1,61 @@
+"""Says whose fault a failure is, from the model's other providers and from control requests."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+
+from toolprobe.judge.causes import Cause, Group
+from toolprobe.results.models import Culprit, ProbeResult, RouteResult
+from toolprobe.text import count, some
+
+_PROVIDERS_TO_BLAME_THE_MODEL = 3
+_BY_CAUSE: dict[str | None, tuple[Culprit, str]] = {
+    Cause.ACCOUNT: ("account", "The reply names the account's credit, policy or permissions."),
+    Cause.WRONG_PROVIDER: ("gateway", "The request was pinned, and someone else answered it."),
+}
+
+_Results = Sequence[tuple[RouteResult, ProbeResult]]
+
+
+def with_culprits(routes: list[RouteResult]) -> list[RouteResult]:
+    """Fills in `culprit` and `culprit_basis` wherever the run holds evidence for them."""
+    by_model: defaultdict[tuple[str, str], list[tuple[RouteResult, ProbeResult]]] = defaultdict(
+        list
+    )
+    for route in routes:
+        for probe in route.probes:
+            if probe.outcome in ("pass", "fail"):
+                by_model[route.model, probe.probe].append((route, probe))
+
+    def blamed(route: RouteResult, probe: ProbeResult) -> ProbeResult:
+        found = _BY_CAUSE.get(probe.cause)
+        if probe.outcome == "fail":
+            found = _culprit(route, probe, by_model[route.model, probe.probe])
+        return replace(probe, culprit=found[0], culprit_basis=found[1]) if found else probe
+
+    return [replace(route, probes=[blamed(route, p) for p in route.probes]) for route in routes]
+
+
+def _culprit(route: RouteResult, probe: ProbeResult, peers: _Results) -> tuple[Culprit, str] | None:
+    """`peers` holds this probe's verdict at each route of the model, this one included."""
+    providers = {(peer.provider or "").partition("/")[0] for peer, _ in peers}
+    shared = all(result.cause == probe.cause for _, result in peers)
+    if shared and len(providers) >= _PROVIDERS_TO_BLAME_THE_MODEL:
+        return "model", f"All {len(providers)} providers of this model fail in the same way."
+    passing = [peer.provider or "" for peer, result in peers if result.outcome == "pass"]
+    if passing and (repeats := _repeats(route, probe)):
+        return "provider", f"{repeats}, while the same model passes at {some(passing)}."
+    control = probe._trial and probe._trial.control
+    return ("provider", control) if control else None
+
+
+def _repeats(route: RouteResult, probe: ProbeResult) -> str | None:
+    """Describes how a failure was seen more than once on its route, if it was."""
+    if (failures := probe.trials - probe.passed) > 1:
+        return f"It failed {failures} of {probe.trials} trials here"
+    if (probes := sum(other.cause == probe.cause for other in route.probes)) > 1:
+        return f"It failed in the same way in {count(probes, 'probe')} here"
+    # A trial repeats a refused request before it believes the refusal.
+    refused = probe.cause in Group.REFUSAL or probe.cause in Group.REFUSED_HISTORY
+    sent_again = probe._trial is not None and probe._trial.requests > 1
+    return "The request was refused repeatedly here" if refused and sent_again else None
