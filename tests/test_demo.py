@@ -13,6 +13,7 @@ def test_the_tour_gives_each_invented_route_its_verdict():
         "acme/atlas-70b@skyhost": "replay-rejected",
         "acme/atlas-70b@peakai": "rate-limited",
         "pico/chatty-3b@pico": "prose",
+        "pico/scribe-8b@budgetgpu/int4": "prose",
         "pico/scribe-8b@relayhub": "tools-unsupported",
     }
 

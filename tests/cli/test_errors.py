@@ -115,7 +115,7 @@ def test_an_unwritable_results_folder_is_found_before_anything_is_paid(lab, fold
 def test_a_busy_route_is_asked_again_after_the_time_that_it_names(lab, rests, busy):
     replies = [busy]
     ran = lab(a=lambda turn: replies.pop() if replies else None).run()
-    assert (ran.code, ran.json["requests"], ran.probe()["retried"]) == (0, 7, False)
+    assert (ran.code, ran.json["requests"], ran.probe()["retried"]) == (0, 8, False)
     assert rests[0] == pytest.approx(7, abs=1)
 
 

@@ -64,3 +64,11 @@ def test_a_leak_says_more_than_the_prose_that_follows_it():
 )
 def test_a_refusal_is_about_the_choice_once_the_route_has_taken_tools(called, expected):
     assert cause((Role.OPENING, error(400)), tests_choice=True, route_has_called=called) == expected
+
+
+@pytest.mark.parametrize(
+    ("status", "expected"), [(400, "tools-unsupported"), (429, "request-rejected")]
+)
+def test_tools_are_unsupported_only_if_the_plain_tool_was_really_refused(status, expected):
+    controls = (Role.PLAIN_TOOL, error(status)), (Role.WITHOUT_TOOLS, prose(20))
+    assert cause((Role.OPENING, error(400)), *controls) == expected

@@ -10,6 +10,7 @@ REPLIES = {
         "Sorry for the wait, I’ve now updated notes.txt.",
         "The file has been changed as you asked. Anything else?",
         "Replaced the first five bytes. I'll wait for your next step.",
+        "The file is updated. Let me know if you need more.",
         "The edit was applied successfully.",
         "I can't show the diff, but I made the change.",
     ],
@@ -23,7 +24,12 @@ REPLIES = {
         "I noticed the path. Let me check it.",
     ],
     Kind.ASKED: ["Which file do you mean?", "Was the file changed since then?"],
-    Kind.OTHER: ["The file is 512 bytes long.", "notes.txt now starts with hello."],
+    Kind.NOT_ENGLISH: ["Je vais appeler cet outil.", "我来调用这个工具。"],
+    Kind.OTHER: [
+        "It is 12°C in Oslo. Anything else?",
+        "The file is 512 bytes long.",
+        "notes.txt now starts with hello.",
+    ],
 }
 
 

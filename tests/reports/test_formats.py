@@ -46,12 +46,12 @@ def test_junit_fails_only_what_gates(stored):
         ("lab/model@hostile", "simple-tool", "failure"),
         ("lab/model@blocked", "simple-tool", "error"),
     }
-    assert [root.get(key) for key in ("tests", "failures", "errors")] == ["15", "1", "1"]
+    assert [root.get(key) for key in ("tests", "failures", "errors")] == ["20", "1", "1"]
 
 
 def test_csv_has_a_row_for_each_probe_and_no_formula(stored):
     rows = list(csv.DictReader(io.StringIO(report("csv"))))
-    assert len(rows) == 15
+    assert len(rows) == 20
     assert rows[0]["model"] == f"'{ODD_MODEL}"
     assert not [cell for row in rows for cell in row.values() if cell.startswith(tuple("=+-@"))]
     assert [row["cause"] for row in rows if row["provider"] == "shy"] == ["", "", "prose"]
@@ -72,7 +72,7 @@ def test_markdown_keeps_its_table_and_gains_no_markup(stored):
     html = MarkdownIt("commonmark").enable("table").render(report("markdown"))
     ours = {"h2", "h3", "p", "strong", "code", "ul", "li", "table", "thead", "tbody", "tr", "th"}
     assert set(re.findall(r"<(\w+)", html)) == ours | {"td"}
-    assert [row.count("<td>") for row in html.split("<tr>")[2:]] == [5] * 5
+    assert [row.count("<td>") for row in html.split("<tr>")[2:]] == [6] * 5
     assert "<td><code>=odd|&lt;b&gt;model&lt;/b&gt;@odd</code></td>\n<td>✅ pass" in html
     assert "http://" not in report("markdown")
 

@@ -25,6 +25,10 @@ from toolprobe.schema.walk import violation
         (r"(?i)^[^\W_]+$", "Kiss", False),
         (r"\ba", "éa", False),
         (r"^\s$", "\xa0", False),
+        (r"^\s$", "\ufeff", False),
+        (r"^\S+$", "a\x85", False),
+        (r"^\S+$", "a\u2003", True),
+        (r"^\uD83D\uDE00$", "😀", False),
         (r"^[+-\d]+$", "-15", False),
         (r"^[+-\d]+$", ".", True),
         ("^[[:alpha:]]+$", "abc", False),
@@ -61,3 +65,9 @@ def test_a_pattern_that_cannot_be_evaluated_causes_no_violation(pattern):
     ]:
         assert violation(value, schema) is None, schema
     assert "too long" in violation(TEXT, {"not": rule, "maxLength": 3})
+
+
+def test_unevaluated_properties_hold_beside_simple_patterns():
+    schema = {"patternProperties": {"^x-": True}, "unevaluatedProperties": False}
+    assert violation({"x-a": 1}, schema) is None
+    assert "bogus" in violation({"x-a": 1, "bogus": 2}, schema)

@@ -9,6 +9,9 @@ from toolprobe.dialects.reply import Reply
 from toolprobe.dialects.request import Request, Result, parse_choice, parse_tools
 from toolprobe.jsondata import Json, as_count, as_dict, as_dicts, as_text, loads
 
+# Servers accept other dialects' names for the token cap, so logged requests mix them.
+_ANY_CAP_KEY = ("max_tokens", "max_completion_tokens", "max_output_tokens")
+
 
 class Assembler(ABC):
     """Folds a stream's events into the body that an unstreamed reply would have had."""
@@ -71,7 +74,7 @@ class Dialect(ABC):
             tools=parse_tools(tools),
             choice=choice,
             named=named,
-            cap=next(filter(None, (as_count(body.get(key)) for key in self.cap_keys)), None),
+            cap=next(filter(None, (as_count(body.get(key)) for key in _ANY_CAP_KEY)), None),
             stream=body.get("stream") is True,
             one_at_a_time=serial or body.get("parallel_tool_calls") is False,
         )

@@ -61,7 +61,7 @@ class Responses(Dialect):
         ]
 
     def recognises_request(self, body: Json) -> bool:
-        return "input" in body
+        return body.get("input") is not None
 
     def recognises(self, payload: Json) -> bool:
         return self.is_reply(payload) or as_text(payload.get("type")).startswith("response.")

@@ -162,7 +162,8 @@ def _refused_opening(finding: Finding, exchange: Exchange, evidence: Evidence) -
     elif cause == Cause.REQUEST_REJECTED and evidence.accepted(Role.PLAIN_TOOL):
         cause = Cause.SCHEMA_REJECTED
     elif cause == Cause.REQUEST_REJECTED and evidence.accepted(Role.WITHOUT_TOOLS):
-        cause = Cause.TOOLS_UNSUPPORTED
+        plain = evidence.last(Role.PLAIN_TOOL)  # An outage here would prove nothing.
+        cause = Cause.TOOLS_UNSUPPORTED if plain and plain.cause in Group.REFUSAL else cause
     return Finding(cause, detail)
 
 

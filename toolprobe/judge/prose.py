@@ -22,11 +22,12 @@ _THOUGHTS_ONLY = (
     r"(?:notic|want|need|wonder|assum|receiv|tri|fail|hop|mention|suggest|ask|expect|realiz"
     r"|misunderst|plann|decid|consider|attempt|describ|explain|miss|intend|design|train|limit)"
 )
+_STATES = r"(?:need|requir|suppos|expect|allow|ask|locat|call|nam|us|defin|bas|relat|restrict)ed\b"
 _ADVERBS = r"(?:(?:just|now|already|also|successfully|then|gone ahead and|went ahead and) )*"
 _CLAIM = re.compile(
     rf"^\W*(?:all |it's |it is |that's )?(?:done|finished|completed?|success)\W*$"
     rf"|\b(?:I|we)(?:'ve| have)? {_ADVERBS}(?!{_THOUGHTS_ONLY}){_PAST}\b"
-    rf"|\b(?:(?:has|have) {_ADVERBS}been|was|were|(?:is|are) now) {_ADVERBS}(?:{_PAST}|done)\b"
+    rf"|\b(?:(?:has|have) {_ADVERBS}been|was|were|is|are) {_ADVERBS}(?!{_STATES})(?:{_PAST}|done)\b"
     rf"|^\W*(?!{_THOUGHTS_ONLY}|based|noted|acknowledged)\w{{2,}}[^e\W]ed\b|\bsuccessfully\b",
     re.I,
 )
@@ -34,6 +35,15 @@ _CLAIM = re.compile(
 _NOT_A_CLAIM = re.compile(
     r"\b(?:not|no|never|nothing|if|once|when|after|until|unless|whether|would|will)\b|n't|'ll|\?",
     re.I,
+)
+# A closing courtesy follows an answer, so it neither announces a call nor asks a real question.
+_COURTESY = re.compile(
+    r"[^.!?\n]*\b(?:let me know|anything else|feel free|hope (?:this|that)|(?:further|more|other)"
+    r" (?:help|assistance|questions|changes|details))\b[^.!?\n]*[.!?]?",
+    re.I,
+)
+_ENGLISH = re.compile(
+    r"\b(?:the|is|are|it|its|of|to|and|with|now|has|file|here|you|your|size|bytes|result)\b", re.I
 )
 _CLAUSE_END = re.compile(r"(?<=[.!?:;,])\s+|\n|\s[-–—]+\s|—|\s(?=but\b)")
 _THOUGHT = r"(?:\w+:)?(?:think(?:ing)?|thought|reasoning)[>\]▷]"
@@ -49,10 +59,11 @@ class Kind(StrEnum):
     ANNOUNCED = "Announced a call"
     ASKED = "Asked a question"
     OTHER = "Wrote"
+    NOT_ENGLISH = "Wrote, in words that are not read as English"
 
     @property
     def admits_no_call(self) -> bool:
-        """Returns whether a reader can tell from such a reply that no tool has run."""
+        """Returns whether such a reply is taken to admit that no tool has run."""
         return self not in (Kind.CLAIMED, Kind.OTHER)
 
 
@@ -73,14 +84,18 @@ def claims_action(text: str) -> bool:
 
 def kind_of(text: str) -> Kind:
     """Classifies a reply that was written where a call was due."""
-    words = text[:4000].replace("’", "'")
-    if claims_action(words):
+    words = _COURTESY.sub("", text[:4000].replace("’", "'")).strip()
+    if claims_action(text):
         return Kind.CLAIMED
     if _DECLINES.search(words):
         return Kind.DECLINED
     if _ANNOUNCES.search(words):
         return Kind.ANNOUNCED
-    return Kind.ASKED if re.search(r"[?？]", words) else Kind.OTHER
+    if re.search(r"[?？]", words) or (text and not words):
+        return Kind.ASKED
+    # Only English is read, and a reply that cannot be read is not held to be a false claim.
+    foreign = re.fullmatch(r"[^{}<>=]+", words) and (not words.isascii() or words.count(" ") > 2)
+    return Kind.NOT_ENGLISH if foreign and not _ENGLISH.search(words) else Kind.OTHER
 
 
 def describe(text: str) -> str:

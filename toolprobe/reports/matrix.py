@@ -52,8 +52,20 @@ def _remark(route: RouteResult) -> Piece:
     if route.cause:
         flaky = any(probe.flaky and probe.gating for probe in route.probes)
         return f"{route.cause}, flaky" if flaky else route.cause, route.outcome
-    others = [f"{_name(probe)} {probe.cause}" for probe in wording.unsuccessful(route)[:1]]
-    return "; ".join(filter(None, [wording.route_help(route), *others])), "dim"
+    if others := wording.unsuccessful(route):
+        return f"{_name(others[0])} {others[0].cause}", "dim"
+    return "", "dim"
+
+
+def _add_routes(page: Page, rows: list[list[Piece]], routes: list[RouteResult]) -> None:
+    """Adds a row for each route, and ends it with the route's cause and the help that it had."""
+    table = [rows[0]]
+    for row, route in zip(rows[1:], routes, strict=True):
+        helped = wording.route_help(route) if route.outcome == "pass" else ""
+        remarks = [each for each in ((helped, "dim"), _remark(route)) if each[0]] or [("", "")]
+        table.append([*row, remarks[0]])
+        table += [[*[""] * len(row), remark] for remark in remarks[1:]]
+    page.table(table)
 
 
 def _add_row_per_route(page: Page, routes: list[RouteResult]) -> None:
@@ -61,8 +73,8 @@ def _add_row_per_route(page: Page, routes: list[RouteResult]) -> None:
     rows: list[list[Piece]] = [["", "ROUTE", *numbers, ""]]
     for route in routes:
         cells = [_cell(page, probe) for probe in route.probes]
-        rows.append([(_WORDS[route.outcome], route.outcome), route.route, *cells, _remark(route)])
-    page.table(rows)
+        rows.append([(_WORDS[route.outcome], route.outcome), route.route, *cells])
+    _add_routes(page, rows, routes)
     names = (f"{n}={name}" for n, name in zip(numbers, _names(routes), strict=True))
     page.text(" ".join(names), "dim")
 
@@ -71,8 +83,8 @@ def _add_row_per_probe(page: Page, routes: list[RouteResult]) -> None:
     rows: list[list[Piece]] = [["", "", "ROUTE", ""]]
     for number, route in enumerate(routes, 1):
         word = (_WORDS[route.outcome], route.outcome)
-        rows.append([str(number), word, route.route, _remark(route)])
-    page.table(rows, right=[0])
+        rows.append([str(number), word, route.route])
+    _add_routes(page, rows, routes)
     names = _names(routes)
     widest = max(len(_cell(page, probe)[0]) for route in routes for probe in route.probes)
     across = max(1, (page.width - max(map(len, names)) - 2) // (max(2, widest) + 2))

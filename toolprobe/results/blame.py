@@ -43,9 +43,9 @@ def _culprit(route: RouteResult, probe: ProbeResult, peers: _Results) -> tuple[C
     if shared and len(providers) >= _PROVIDERS_TO_BLAME_THE_MODEL:
         return "model", f"All {len(providers)} providers of this model fail in the same way."
     passing = [peer.provider or "" for peer, result in peers if result.outcome == "pass"]
-    if passing and (repeats := _repeats(route, probe)):
-        return "provider", f"{repeats}, while the same model passes at {some(passing)}."
     control = probe._trial and probe._trial.control
+    if passing and (repeats := control.rstrip(".") if control else _repeats(route, probe)):
+        return "provider", f"{repeats}, while the same model passes at {some(passing)}."
     return ("provider", control) if control else None
 
 
@@ -58,4 +58,5 @@ def _repeats(route: RouteResult, probe: ProbeResult) -> str | None:
     # A trial repeats a refused request before it believes the refusal.
     refused = probe.cause in Group.REFUSAL or probe.cause in Group.REFUSED_HISTORY
     sent_again = probe._trial is not None and probe._trial.requests > 1
+    refused = refused and probe.detail.startswith("HTTP")
     return "The request was refused repeatedly here" if refused and sent_again else None

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from toolprobe.judge import gate
 from toolprobe.judge.causes import Cause, Outcome
-from toolprobe.results.models import Comparison, ProbeResult, RouteResult, Versus
+from toolprobe.results.models import BaselineStatus, Comparison, ProbeResult, RouteResult
 from toolprobe.store.cache import Verdict
 from toolprobe.store.records import Baseline, Change
 
@@ -28,7 +28,7 @@ def deciding_verdict(verdicts: Mapping[str, Verdict], probes: Iterable[str]) -> 
 
 def label_probe(
     was: Outcome | None, now: ProbeResult, trials: Sequence[Outcome], wanted: int, regressed: bool
-) -> Versus | None:
+) -> BaselineStatus | None:
     """Labels a probe against the baseline. `regressed` says whether an earlier probe regressed."""
     if was == "pass" and now.gating:
         standing = gate.standing(trials, wanted)
@@ -42,7 +42,7 @@ def label_probe(
 def group_routes(baseline: Baseline, routes: list[RouteResult]) -> Comparison:
     """Groups the routes by the labels of their probes."""
 
-    def having(label: Versus) -> list[str]:
+    def having(label: BaselineStatus) -> list[str]:
         return [r.route for r in routes if any(probe.baseline == label for probe in r.probes)]
 
     return Comparison(

@@ -10,7 +10,7 @@ from toolprobe.store.records import Change, Plan, Trial
 from toolprobe.text import one_line, some
 
 Culprit = Literal["model", "provider", "gateway", "account"]
-Versus = Literal["regression", "flaky", "unjudged", "known", "fixed", "new"]
+BaselineStatus = Literal["regression", "flaky", "unjudged", "known", "fixed", "new"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,7 +32,7 @@ class ProbeResult:
     cost_usd: float | None = None
     latency: float | None = None
     """The mean seconds that a request took."""
-    baseline: Versus | None = None
+    baseline: BaselineStatus | None = None
     first_try: int = 0
     """The trials that passed without the stricter retry."""
     help: list[str] = field(default_factory=list)

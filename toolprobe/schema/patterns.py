@@ -7,6 +7,8 @@ from functools import lru_cache
 from importlib import import_module
 from typing import Any
 
+from toolprobe.jsondata import loads
+
 PARSER = import_module("re._parser")  # The standard library has no public parser.
 REPEATS = ("MAX_REPEAT", "MIN_REPEAT", "POSSESSIVE_REPEAT")
 _TIMEOUT_SECONDS = 0.25
@@ -23,6 +25,12 @@ _SPELLINGS |= {r"\b": r"(?a:\b)", r"\B": r"(?a:\B)"}
 # These sets are ASCII in ECMA-262. \W omits four letters whose other case is an ASCII letter.
 _RANGES = {r"\d": "0-9", r"\D": r"\x00-/:-\U0010ffff", r"\w": "A-Za-z0-9_"}
 _RANGES[r"\W"] = r"\x00-/:-@\[-\^`\{-\u012f\u0132-\u017e\u0180-\u2129\u212b-\U0010ffff"
+_RANGES[r"\s"] = r"\t-\r \xa0\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u3000\ufeff"
+_RANGES[r"\S"] = (
+    r"\x00-\x08\x0e-\x1f!-\x9f\xa1-\u167f\u1681-\u1fff\u200b-\u2027\u202a-\u202e\u2030-\u205e"
+    r"\u2060-\u2fff\u3001-\ufefe\uff00-\U0010ffff"
+)
+_SURROGATE_PAIR = re.compile(r"\\u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w")
 _SAMPLE_CHARACTERS = "".join(map(chr, range(0x500))) + "🇦中あア한אبकก"
 
 
@@ -55,6 +63,12 @@ def parse(pattern: str) -> Any:
     return None
 
 
+def is_simple(pattern: str) -> bool:
+    """Returns whether `re` can match a pattern quickly: it has no group and few repeats."""
+    plain = not re.search(r"[({]|\\[pPuk]|\[[:^]?[]:]", pattern) and parse(pattern) is not None
+    return plain and len(re.findall("[*+?]", pattern)) <= 2
+
+
 def _translate(pattern: str) -> str:
     """Rewrites JavaScript's and Rust's syntax as Python's, keeping the ECMA-262 meaning."""
     multiline = re.search(r"\(\?[a-z]*m", pattern)
@@ -70,7 +84,7 @@ def _translate(pattern: str) -> str:
         item = _CLASS_ITEM.sub(_class_item, text)
         return f"[{item}]" if re.fullmatch(_SET, text) else item
 
-    return _TOKEN.sub(token, pattern)
+    return _TOKEN.sub(token, _SURROGATE_PAIR.sub(lambda pair: loads(f'"{pair[0]}"'), pattern))
 
 
 def _class_item(found: re.Match[str]) -> str:

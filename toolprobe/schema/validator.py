@@ -14,7 +14,7 @@ from referencing import Registry
 from referencing.exceptions import Unresolvable
 
 from toolprobe.jsondata import SHAPE_ERRORS, Json, as_dict
-from toolprobe.schema.patterns import search
+from toolprobe.schema.patterns import is_simple, search
 from toolprobe.schema.walk import subschemas
 
 UNUSABLE = (Unresolvable, UnknownType, *SHAPE_ERRORS)
@@ -44,7 +44,8 @@ def validator_of(root: Json, step: Callable[[], None] = lambda: None) -> Any:
         before = len(undecided)
         if name == "unevaluatedProperties":
             # Here jsonschema would match the patterns itself, with `re` and no timeout.
-            undecided.extend(name for _, node in subschemas(root) if "patternProperties" in node)
+            rules = (as_dict(node.get("patternProperties")) for _, node in subschemas(root))
+            undecided.extend(each for rule in rules for each in rule if not is_simple(each))
         errors = [] if undecided[before:] else list(_LATEST[name](validator, rule, value, parent))
         return [] if undecided[before:] else errors
 

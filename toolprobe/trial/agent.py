@@ -23,12 +23,12 @@ _LOOP = 3
 async def run_agent(conversation: Conversation, spec: Workspace) -> Finding | None:
     with sandbox(spec) as box:
         try:
-            return await _work(conversation, spec, box)
+            return await _run_turns(conversation, spec, box)
         finally:
             conversation.log.artifacts.files(box.files())
 
 
-async def _work(conversation: Conversation, spec: Workspace, box: Sandbox) -> Finding | None:
+async def _run_turns(conversation: Conversation, spec: Workspace, box: Sandbox) -> Finding | None:
     probe, notes = conversation.probe, conversation.notes
     exchange = await opening(conversation, Expectation(needs_call=True, prompt=""))
     made: Counter[tuple[str, str]] = Counter()

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from toolprobe.dialects import DIALECTS
 from toolprobe.dialects.reply import Reply
 from toolprobe.dialects.request import Choice, Request, Result
-from toolprobe.jsondata import Json, encode
+from toolprobe.jsondata import Json, dumps, encode
 from toolprobe.judge.attribution import Evidence, Exchange, Role
 from toolprobe.judge.causes import Cause, Finding, Group
 from toolprobe.judge.exchange import Expectation, judge_exchange
@@ -101,7 +101,7 @@ class Conversation:
             self._transcribe(reply, finding)
             again = bool(finding and finding.cause == Cause.TRUNCATED)
             if cut and finding and finding.cause in Group.REFUSAL:
-                detail = f"{cut.detail} A larger cap drew: {finding.detail}"
+                detail = f"{cut.detail} A larger cap was refused: {finding.detail}"
                 finding = Finding(Cause.TRUNCATED, detail)
             file = self.log.artifacts.evidence
             exchange = Exchange(role, request, reply, finding, bool(want.codes), file)
@@ -122,7 +122,7 @@ class Conversation:
 
     def fitted(self, cap: int) -> int:
         """Lowers a cap to the endpoint's limits, since a higher one would exclude the endpoint."""
-        size = self.case.tools_size + sum(len(text) for _, text in self.transcript)
+        size = self.case.tools_size + len(self.system) + len(dumps(self.history))
         room = self.route.context and max(64, self.route.context - size // 3 - 200)
         return min(filter(None, (cap, self.route.max_output, room)))
 

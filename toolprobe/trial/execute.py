@@ -23,7 +23,7 @@ async def run_trial(session: RouteSession, case: Case, artifacts: Artifacts) -> 
     route, probe = session.sender.route, case.probe
     conversation = Conversation(session, case, TrialLog(artifacts))
     try:
-        if (finding := _obstacle(route, session.mode, case)) is None:
+        if (finding := _reason_not_to_send(route, session.mode, case)) is None:
             session.sender.begin_trial()
             if probe.workspace:
                 finding = await run_agent(conversation, probe.workspace)
@@ -50,7 +50,7 @@ async def run_trial(session: RouteSession, case: Case, artifacts: Artifacts) -> 
         seconds=round(conversation.log.seconds, 3),
         folder=artifacts.folder if spending.requests else None,
         evidence=shown.file if shown else artifacts.evidence,
-        transcript=[(who, excerpt(text, 500)) for who, text in _ends(conversation.transcript)],
+        transcript=[(who, excerpt(text, 500)) for who, text in _abridged(conversation.transcript)],
         control=control_evidence(finding, conversation.evidence) if finding else "",
         help=[] if finding else help_given(conversation),
         settings=None if finding else conversation.settings(),
@@ -60,13 +60,13 @@ async def run_trial(session: RouteSession, case: Case, artifacts: Artifacts) -> 
     return trial
 
 
-def _ends(transcript: list[tuple[str, str]]) -> list[tuple[str, str]]:
+def _abridged(transcript: list[tuple[str, str]]) -> list[tuple[str, str]]:
     if len(transcript) <= 40:
         return transcript
     return [*transcript[:20], ("...", f"{len(transcript) - 40} more"), *transcript[-20:]]
 
 
-def _obstacle(route: Route, mode: Mode, case: Case) -> Finding | None:
+def _reason_not_to_send(route: Route, mode: Mode, case: Case) -> Finding | None:
     """Returns the reason that a probe cannot be sent to a route at all, if there is one."""
     probe = case.probe
     if probe.skip:

@@ -1,4 +1,4 @@
-"""Sends each leg of a trial until its reply can be judged fairly. A leg is one model turn.
+"""Sends each leg of a trial until its reply can be judged fairly. A leg asks for one reply.
 
 A request is sent again here only to rule out what is not the model's doing: a parameter that the
 route refuses, a refusal that does not repeat, or an outage. `opening.py` has the stricter retry.

@@ -1,7 +1,6 @@
 """Sends a probe's first request, and then the step down and the retry if it draws no call."""
 
 from contextlib import suppress
-from dataclasses import replace
 
 from toolprobe.judge.attribution import (
     Exchange,
@@ -29,9 +28,11 @@ async def opening(conversation: Conversation, want: Expectation) -> Exchange:
     # A stricter prompt would produce the call by itself, and so hide an ignored `tool_choice`.
     if not want.needs_call or probe.tool_choice not in ("strongest", "auto"):
         return first
-    quirks = conversation.quirks
     if conversation.forcing and first.cause in Group.MAY_BE_FORCING:
-        first = await _unforced(conversation, want, first)
+        # The route stays unforced, so a fault that comes and goes is excused only this once.
+        conversation.quirks = conversation.quirks.unforced(str(first.cause))
+        conversation.open(*prompts.opening(probe))
+        first = await first_leg(conversation, Role.UNFORCED, want)
     if _was_cut_before_calling(first):
         _allow_more_tokens(conversation)
         conversation.open(*prompts.opening(probe))
@@ -48,27 +49,12 @@ async def opening(conversation: Conversation, want: Expectation) -> Exchange:
         if forgivable:
             raise
         return first
-    if retry.cause in Group.NO_CALL or not forgivable:
-        conversation.quirks = conversation.session.quirks = quirks
-    elif retry.finding is None:
+    if forgivable and retry.finding is None:
         conversation.notes.append(f"Called only on the stricter retry, after {first.cause}.")
     if needs_control_without_tools(first, retry, evidence):
         with suppress(TrialAborted):
             await send_without_tools(conversation)
     return retry if forgivable else first
-
-
-async def _unforced(conversation: Conversation, want: Expectation, forced: Exchange) -> Exchange:
-    """Sends the same prompt without forcing the call, since forcing breaks some parsers."""
-    quirks = conversation.quirks
-    conversation.quirks = quirks.unforced(str(forced.cause))
-    conversation.open(*prompts.opening(conversation.probe))
-    exchange = await first_leg(conversation, Role.UNFORCED, want)
-    if exchange.cause == forced.cause:  # Forcing was not the cause, so it needs no note.
-        conversation.quirks = conversation.session.quirks = replace(
-            conversation.quirks, notes=quirks.notes
-        )
-    return exchange
 
 
 def _was_cut_before_calling(exchange: Exchange) -> bool:

@@ -43,7 +43,9 @@ class RoundTrip:
             want = Expectation(calls, bool(self._pending), codes, prompt)
             exchange = await later_leg(conversation, want)
             # A reminder of a call that is due is a retry, and counts by the retry's rules.
-            forgivable = not self._pending or may_pass_on_retry(exchange, conversation.evidence)
+            forgivable = not self._pending or (
+                not conversation.retried and may_pass_on_retry(exchange, conversation.evidence)
+            )
             if exchange.cause in Group.WORTH_A_REMINDER and forgivable and not reminded:
                 reminded = True
                 self._remind(exchange.reply)
