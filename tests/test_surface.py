@@ -18,7 +18,7 @@ from toolprobe.dialects import DIALECTS
 from toolprobe.explain.changes import CHANGES
 from toolprobe.judge.causes import OUTCOMES, Cause
 from toolprobe.reports import EXTENSIONS
-from toolprobe.results.models import Versus
+from toolprobe.results.models import BaselineStatus
 from toolprobe.services import SERVICES
 from toolprobe.store.mode import REASONING
 from toolprobe.suite import builtin
@@ -81,7 +81,7 @@ def surface(lab):
         if values := words(field.annotation):
             found[f"suite file: values of {key}"] = values
     found["outcomes"] = OUTCOMES
-    found["standings against a baseline"] = words(Versus)
+    found["standings against a baseline"] = words(BaselineStatus)
     found["changes"] = CHANGES
     found["dialects"] = DIALECTS
     found["services"] = SERVICES

@@ -54,7 +54,7 @@ def test_csv_has_a_row_for_each_probe_and_no_formula(stored):
     assert len(rows) == 20
     assert rows[0]["model"] == f"'{ODD_MODEL}"
     assert not [cell for row in rows for cell in row.values() if cell.startswith(tuple("=+-@"))]
-    assert [row["cause"] for row in rows if row["provider"] == "shy"] == ["", "", "prose"]
+    assert [row["cause"] for row in rows if row["provider"] == "shy"] == ["", "", "prose", ""]
 
 
 def test_csv_starts_no_formula_after_a_semicolon(lab):

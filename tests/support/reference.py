@@ -36,7 +36,7 @@ def causes():
             for cause in Cause
             if cause.outcome == outcome
         ]
-        yield f"## {outcome}\n\n{table(['Cause', 'Meaning', 'Usually to blame', 'Next step'], rows)}"
+        yield f"## {outcome}\n\n{table(['Cause', 'Meaning', 'Usual culprit', 'Next step'], rows)}"
 
 
 def probes():
