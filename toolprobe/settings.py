@@ -138,6 +138,9 @@ class RunSettings(ConnectionSettings, ModeSettings, FilterSettings):
     require: str | int | None = option(
         "Acceptance", "The routes that must pass: all, any, N or N%.", "RULE"
     )
+    shortlist: int | None = option(
+        "Acceptance", "Find the N cheapest routes that pass 20 trials.", "N", bounds=(1, 1000)
+    )
     known_good: Patterns = option(
         "Acceptance", "Routes on which the edit probe gates too.", "PATTERN"
     )
@@ -161,6 +164,17 @@ class RunSettings(ConnectionSettings, ModeSettings, FilterSettings):
             raise ToolprobeError("--tools makes a suite of its own. Give a suite or --tools.")
         if self.baseline and self.require:
             raise ToolprobeError("--baseline accepts a run by what changed, so omit --require.")
+        if self.shortlist:
+            self._check_shortlist()
+
+    def _check_shortlist(self) -> None:
+        for given, conflict in (
+            (self.trials != 1, "sets its own number of trials, so omit --trials"),
+            (self.require is not None, "is accepted when it finds N routes, so omit --require"),
+            (self.baseline, "searches for routes and compares nothing, so omit --baseline"),
+        ):
+            if given:
+                raise ToolprobeError(f"--shortlist {conflict}.")
 
 
 @dataclass(frozen=True)

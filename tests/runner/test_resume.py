@@ -80,7 +80,7 @@ def test_a_run_in_progress_cannot_be_resumed_and_does_not_block_another(lab):
     assert process.returncode == 0
     for server, tag in ((held, "a"), (other, "b")):
         known = toolprobe("report", "--cache", "--base-url", server.url, "--json").json
-        assert Counter(v["provider"] for v in known["verdicts"]) == {tag: 3}
+        assert Counter(v["provider"] for v in known["verdicts"]) == {tag: 4}
 
 
 def test_only_inconclusive_trials_are_asked_again_and_by_the_stored_plan(lab):
@@ -96,7 +96,7 @@ def test_only_inconclusive_trials_are_asked_again_and_by_the_stored_plan(lab):
     assert server.posts()[before:] == server.posts("late")[1:]
     assert "stored" in server.posts()[before]["messages"][1]["content"]
     assert toolprobe("run", "--resume").code == 1
-    assert len(server.posts()) == before + 6
+    assert len(server.posts()) == before + 7
 
 
 def test_the_time_left_counts_only_this_sitting(lab, monkeypatch):
@@ -105,7 +105,7 @@ def test_the_time_left_counts_only_this_sitting(lab, monkeypatch):
     late.now, events = None, []
     monkeypatch.setattr(Display, "__call__", lambda _, event: events.append(event))
     toolprobe("run", "--resume")
-    assert [round(e.share * 6) for e in events if isinstance(e, Progress)] == [2, 4, 6, 6]
+    assert [round(e.share * 7) for e in events if isinstance(e, Progress)] == [2, 4, 6, 7, 7]
 
 
 def test_a_model_whose_endpoints_could_not_be_listed_is_listed_again(lab):

@@ -133,13 +133,13 @@ def test_a_request_is_in_the_ledger_before_it_is_sent(lab):
 
     recorded = []
     lab(a=None, intercept=count).run()
-    assert recorded == [1, 2, 3, 4, 5, 6]
+    assert recorded == [1, 2, 3, 4, 5, 6, 7]
 
 
 def test_a_dry_run_buys_nothing_and_brackets_the_real_cost(lab):
     server = lab(a=None, b=None)
     preview = server.run("--dry-run").json
-    assert (preview["requests"], len(preview["routes"]), server.posts()) == (12, 2, [])
+    assert (preview["requests"], len(preview["routes"]), server.posts()) == (14, 2, [])
     assert toolprobe("report").code == 2
     cost = server.run().json["cost_usd"]
     assert cost / 2 < preview["expected_usd"] < cost * 2 < preview["worst_usd"]

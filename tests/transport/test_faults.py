@@ -109,7 +109,7 @@ def test_free_routes_are_paced(lab, monkeypatch):
     monkeypatch.setattr(throttle.Throttle, "back_off", back_off)
     server = lab(Endpoint("lab/model:free", "a", price=0), paid=None)
     assert server.run("--model", "lab/model:free", "--model", "lab/model").code == 0
-    assert waits == [1, 1]
+    assert waits == [1, 1, 1]
 
 
 def test_the_rate_limit_gives_out_each_moment_once():

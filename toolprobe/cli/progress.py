@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Self
 
 from toolprobe.cli.output import tell
 from toolprobe.judge.causes import OUTCOMES
-from toolprobe.reports.preview import cost_sentence
+from toolprobe.reports.preview import cost_sentence, shortlist_sentence
 from toolprobe.runner.events import Event, Notice, Started
 from toolprobe.text import age, dollars
 
@@ -22,7 +22,7 @@ class Display:
     def __init__(self) -> None:
         self.run: str | None = None
         self._outcomes: Counter[str] = Counter()
-        self._routes, self._done = 0, 0.0
+        self._routes, self._done, self._shortlist = 0, 0.0, False
         self._cost: float | None = 0
         self._began = self._last_line = time.monotonic()
         self._live: Live | None = None
@@ -58,6 +58,9 @@ class Display:
             tell(f"Note: {note}", "inconclusive")
         if not event.routes:
             return
+        if plan.shortlist:
+            self._shortlist = True
+            tell(shortlist_sentence(plan))
         cost = cost_sentence(event.estimate, event.routes, event.cap)
         tell(f"Searching up to {cost}" if plan.search else cost)
         if sys.stderr.isatty():
@@ -74,11 +77,15 @@ class Display:
             self._live.start()
 
     def _share(self) -> float:
-        return max(self._outcomes.total() / self._routes, min(0.95, self._done))
+        finished = self._outcomes["pass"] if self._shortlist else self._outcomes.total()
+        return max(finished / self._routes, min(0.95, self._done))
 
     def _status(self) -> str:
         parts = [f"{self._outcomes.total():,}/{self._routes:,} routes"]
         parts += [f"{self._outcomes[each]:,} {each}" for each in OUTCOMES if self._outcomes[each]]
+        if self._shortlist:
+            found = self._outcomes["pass"]
+            parts = [f"{found}/{self._routes} found", f"{self._outcomes.total() - found} left out"]
         if self._cost is not None:
             parts.append(dollars(self._cost))
         if (share := self._share()) > 0.02:

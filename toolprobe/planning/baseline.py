@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from toolprobe.errors import ToolprobeError
 from toolprobe.planning.catalogue import CatalogueClient
+from toolprobe.results.gating import guards
 from toolprobe.services.base import Catalogue
 from toolprobe.services.route import Route
 from toolprobe.services.selection import without_free
@@ -67,7 +68,7 @@ def _known_good(baseline: BaselineFile, plan: Plan) -> list[str]:
 
 def _coverage_notes(baseline: BaselineFile, plan: Plan, *, narrowed: bool) -> list[str]:
     """Returns notes on the failures that a comparison with this baseline would miss."""
-    if not any(plan.guards(route, probe) for route in plan.routes for probe in plan.suite.probes):
+    if not any(guards(plan, route, probe) for route in plan.routes for probe in plan.suite.probes):
         return ["None of these gating probes passed in the baseline, so nothing can regress."]
     gating = [(route.route, p) for route in baseline.routes for p in route.probes if p.gating]
     probes = {probe.id for probe in plan.suite.probes}

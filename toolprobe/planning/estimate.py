@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from toolprobe.jsondata import dumps
 from toolprobe.judge import gate
+from toolprobe.results.gating import gates, guards
 from toolprobe.services.route import Route
 from toolprobe.store.records import Plan
 from toolprobe.suite.models import CODE, Case
@@ -74,7 +75,9 @@ class Estimator:
         expected = worst = 0.0
         for sized in self._sizes if not route.problem else []:
             probe = sized.case.probe
-            trials = max(plan.trials, gate.SCREENING if plan.guards(route, probe) else 0)
+            if plan.shortlist and not gates(plan, route, probe):
+                continue
+            trials = max(plan.trials, gate.SCREENING if guards(plan, route, probe) else 0)
             trials = max(0, trials - (done or {}).get(probe.id, 0))
             for turn in range(sized.turns if trials else 0):
                 size = sized.size + turn * _TURN_BYTES

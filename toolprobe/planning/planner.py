@@ -7,7 +7,11 @@ from toolprobe.errors import OutageError, ToolprobeError, nearest
 from toolprobe.judge.tally import needed
 from toolprobe.planning.baseline import plan_against
 from toolprobe.planning.catalogue import CatalogueClient, UnreachableError
+from toolprobe.planning.estimate import Estimator
 from toolprobe.planning.ranking import candidates
+from toolprobe.results import shortlist
+from toolprobe.results.gating import gates
+from toolprobe.services.route import Route
 from toolprobe.services.selection import matches, without_free
 from toolprobe.settings import RunSettings
 from toolprobe.store import history
@@ -20,6 +24,8 @@ from toolprobe.suite.load import load_suite, select_probes
 from toolprobe.suite.models import Suite
 from toolprobe.text import count, repeated
 from toolprobe.transport.client import Client
+
+_NEEDS_NAMING = "a service tier, a stealth model or an expiring one must be named by --model."
 
 
 async def make_plan(settings: RunSettings, client: Client) -> Plan:
@@ -91,14 +97,35 @@ async def _with_routes(
     chosen = bool(selection) or settings.all
     default = "all" if chosen else "any"
     plan = replace(plan, require=default if settings.require is None else str(settings.require))
-    if chosen or client.connection.demo:
+    if (chosen or client.connection.demo) and not settings.shortlist:
         return replace(plan, routes=routes)
     if unlisted := [route for route in routes if route.problem]:
         if unlisted == routes:
             raise OutageError(f"No model's endpoints could be listed. {routes[0].problem}")
         plan.notes.append(f"The endpoints of {count(len(unlisted), 'model')} could not be listed.")
-    routes = candidates([route for route in routes if not route.problem], plan.suite, known)
-    return replace(plan, routes=routes, search=True)
+    routes = [route for route in routes if not route.problem]
+    if settings.shortlist:
+        allowed = list(filter(selection.may_choose, routes))
+        if left_out := len(routes) - len(allowed):
+            plan.notes.append(f"Left out {count(left_out, 'route')}: {_NEEDS_NAMING}")
+        return _as_shortlist(plan, allowed, settings.shortlist)
+    return replace(plan, routes=candidates(routes, plan.suite, known), search=True)
+
+
+def _as_shortlist(plan: Plan, routes: list[Route], wanted: int) -> Plan:
+    """Keeps only the probes that gate, and orders the routes by what those cost on each."""
+    if wanted > len(routes):
+        problem = f"--shortlist {wanted} cannot be met by {count(len(routes), 'route')}."
+        raise ToolprobeError(" ".join([problem, *plan.notes]))
+    probes = [p for p in plan.suite.probes if any(gates(plan, route, p) for route in routes)]
+    if not probes:
+        raise ToolprobeError("--shortlist needs a gating probe, and none of these probes gates.")
+    plan = replace(plan, suite=plan.suite.model_copy(update={"probes": probes}))
+    estimator = Estimator(plan)
+    routes = sorted(routes, key=lambda r: (r.prices is None, estimator.route(r).expected))
+    return replace(
+        plan, routes=routes, shortlist=wanted, require=str(wanted), trials=shortlist.TRIALS
+    )
 
 
 def _validated(plan: Plan) -> Plan:
@@ -111,7 +138,7 @@ def _validated(plan: Plan) -> Plan:
         if not any(matches(pattern, route.model, route.provider) for route in routes):
             hint = nearest(pattern, [route.id for route in routes])
             raise ToolprobeError(f"--known-good {pattern!r} matches no selected route.{hint}")
-    if not any(plan.gates(route, probe) for route in routes for probe in plan.suite.probes):
+    if not any(gates(plan, route, probe) for route in routes for probe in plan.suite.probes):
         plan.notes.append(
             "None of these probes gates, so no route can fail. Read each probe's result."
         )

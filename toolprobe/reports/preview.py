@@ -23,6 +23,13 @@ def cost_sentence(estimate: Estimate, routes: int, cap: float) -> str:
     return text
 
 
+def shortlist_sentence(plan: Plan) -> str:
+    return (
+        f"Looking for the {plan.shortlist} cheapest reliable of {count(len(plan.routes), 'route')}."
+        " The estimate holds if the first ones pass; each that drops out adds to it."
+    )
+
+
 def _costs(estimate: Estimate, routes: int = 1) -> list[float | None]:
     """Returns the expected and the worst cost, which are unknown if no route has a price."""
     return [estimate.expected, estimate.worst] if estimate.unpriced < routes else [None, None]
@@ -55,6 +62,8 @@ def add_preview(page: Page, plan: Plan, estimates: Mapping[str, Estimate]) -> No
     page.gap()
     for note in plan.notes:
         page.text(note, lead="  - ")
+    if plan.shortlist:
+        page.text(shortlist_sentence(plan))
     page.text(cost_sentence(whole, len(estimates), plan.max_cost))
     search = " A search stops at the first route that passes." if plan.search else ""
     page.text(

@@ -7,6 +7,7 @@ from toolprobe.judge.causes import Cause, Group
 from toolprobe.reports import wording
 from toolprobe.reports.matrix import add_matrix
 from toolprobe.reports.page import Page, Piece
+from toolprobe.reports.shortlist import pick_command
 from toolprobe.reports.wording import Problem
 from toolprobe.results.models import RouteResult, Run
 from toolprobe.text import clip, count
@@ -58,6 +59,11 @@ def add_ending(page: Page, run: Run) -> None:
         page.line((wording.partial(run), "inconclusive"))
     style = {0: "pass", 1: "fail"}.get(run.exit_code, "inconclusive")
     page.text(wording.verdict(run), style)
+    if run.shortlist:
+        page.line(("Reliable routes, cheapest first:", "bold"))
+        for route in run.shortlist:
+            page.line(f"  {route}")
+        page.line(f"To use them: {pick_command(run)}{wording.results_option(run)}")
 
 
 def _add_list(page: Page, title: str, lines: Sequence[str]) -> None:

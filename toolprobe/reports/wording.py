@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from toolprobe.dialects import DIALECTS
 from toolprobe.explain.variant import explainable
 from toolprobe.judge.causes import OUTCOMES, Cause
+from toolprobe.reports import shortlist
 from toolprobe.results.models import ProbeResult, RouteResult, Run
 from toolprobe.services import SERVICES
 from toolprobe.services.connection import FALLBACK_KEY, Connection
@@ -38,7 +39,7 @@ def partial(run: Run) -> str:
 def resume(run: Run) -> str:
     capped = any(probe.cause == Cause.BUDGET for route in run.routes for probe in route.probes)
     command = f"toolprobe run --resume {run.run}{results_option(run)}"
-    return f"{command} --max-cost USD" if capped else command
+    return f"{command} --max-cost USD" if capped or run._capped else command
 
 
 def results_option(run: Run) -> str:
@@ -64,6 +65,8 @@ def spending(run: Run) -> str:
 
 
 def verdict(run: Run) -> str:
+    if run.shortlist is not None:
+        return shortlist.verdict(run)
     if baseline := run.baseline:
         for routes, sentence in (
             (baseline.regressions, "Not accepted: {} regressed."),

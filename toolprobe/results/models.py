@@ -96,6 +96,10 @@ class Run:
     _plan: Plan
     _folder: str
     _first_verdicts: int
+    shortlist: list[str] | None = None
+    """The reliable routes that `--shortlist` found, cheapest first."""
+    _capped: bool = False
+    """Whether the cost cap stopped the run."""
 
     def __repr__(self) -> str:
         """Returns a short summary with the causes, since a failed assertion prints this."""

@@ -6,8 +6,10 @@ from datetime import UTC, datetime
 
 from toolprobe.judge import tally
 from toolprobe.judge.causes import Cause
+from toolprobe.results import shortlist
 from toolprobe.results.blame import with_culprits
 from toolprobe.results.comparison import group_routes, label_probe
+from toolprobe.results.gating import blocks, earlier, gates
 from toolprobe.results.models import ProbeResult, RouteResult, Run
 from toolprobe.services.route import Route
 from toolprobe.store.journal import Journal
@@ -20,23 +22,29 @@ from toolprobe.text import count
 def summarise(journal: Journal) -> Run:
     plan, spending = journal.plan, journal.spending
     ending = journal.ending or Ending(0, stopped=Cause.UNFINISHED)
-    routes = with_culprits([summarise_route(journal, route) for route in plan.routes])
+    shown = [r for r in plan.routes if not plan.shortlist or shortlist.trials_of(journal, r)]
+    routes = [summarise_route(journal, route) for route in shown]
+    if plan.shortlist:
+        routes = [shortlist.adjusted(journal, *pair) for pair in zip(shown, routes, strict=True)]
+    routes = with_culprits(routes)
     passed = sum(route.outcome == "pass" for route in routes)
     if plan.search and passed >= tally.needed(plan.require, len(routes)):
         routes = [route for route in routes if any(probe.trials for probe in route.probes)]
     comparison = group_routes(plan.baseline, routes) if plan.baseline else None
     if comparison:
         code = 1 if comparison.regressions else 3 if comparison.unjudged else 0
+    elif plan.shortlist:
+        code = tally.exit_code(plan.require, [shortlist.outcome(journal, r) for r in plan.routes])
     else:
         code = tally.exit_code(plan.require, [route.outcome for route in routes])
-    notes = [*plan.notes, *ending.notes]
+    notes = [*plan.notes, *ending.notes, *(shortlist.notes(journal) if plan.shortlist else ())]
     if lost := journal.damaged_lines:
         notes.append(f"{count(lost, 'damaged line')} of the journal could not be read.")
     missing = any(probe.cause == Cause.UNFINISHED for route in routes for probe in route.probes)
     return Run(
         run=journal.folder.name,
         suite=_suite_name(plan),
-        complete=not (ending.stopped or missing),
+        complete=not (ending.stopped or (missing and not plan.shortlist)),
         accepted=code == 0,
         exit_code=code,
         simulated=plan.connection.demo,
@@ -56,6 +64,8 @@ def summarise(journal: Journal) -> Run:
         _plan=plan,
         _folder=journal.folder.as_posix(),
         _first_verdicts=ending.first_verdicts,
+        shortlist=shortlist.found(journal) if plan.shortlist else None,
+        _capped=ending.stopped == Cause.BUDGET,
     )
 
 
@@ -72,7 +82,7 @@ def summarise_route(journal: Journal, route: Route) -> RouteResult:
     for probe in sorted(plan.suite.probes, key=lambda probe: probe.stage):
         trials = journal.trials.get((route.id, probe.id), [])
         outcomes = [trial.outcome for trial in trials]
-        gating = plan.gates(route, probe)
+        gating = gates(plan, route, probe)
         if trials:
             result = _from_trials(probe.id, gating, trials, journal.folder.as_posix())
         elif blocker and blocker.stage < probe.stage:
@@ -85,10 +95,10 @@ def summarise_route(journal: Journal, route: Route) -> RouteResult:
         if plan.baseline:
             regressed = any(each.baseline == "regression" for each in probes)
             label = label_probe(
-                plan.earlier(route, probe), result, outcomes, plan.trials, regressed
+                earlier(plan, route, probe), result, outcomes, plan.trials, regressed
             )
             result = replace(result, baseline=label)
-        if blocker is None and plan.blocks(route, probe, outcomes):
+        if blocker is None and blocks(plan, route, probe, outcomes):
             blocker = probe
         probes.append(result)
         all_trials += trials

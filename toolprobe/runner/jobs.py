@@ -10,7 +10,7 @@ from toolprobe.results.comparison import deciding_verdict
 from toolprobe.results.models import Run
 from toolprobe.results.summary import summarise
 from toolprobe.runner.events import Watcher
-from toolprobe.runner.runner import Runner, remaining
+from toolprobe.runner.runner import Runner, expected_work, remaining
 from toolprobe.services.route import Route
 from toolprobe.settings import ConnectionSettings, DiscoverSettings, RunSettings
 from toolprobe.store import history
@@ -41,7 +41,8 @@ async def preview(settings: RunSettings) -> tuple[Plan, dict[str, Estimate]]:
     """Returns the plan that a run would follow, and the estimate for each route."""
     async with Client(settings.credentials(), settings.timeout or Plan.timeout) as client:
         plan = await make_plan(settings, client)
-    return plan, remaining(Journal(settings.folder, plan, 0))
+    journal = Journal(settings.folder, plan, 0)
+    return plan, expected_work(journal, remaining(journal))
 
 
 async def start(settings: RunSettings, watch: Watcher) -> Run:

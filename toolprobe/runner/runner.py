@@ -5,15 +5,19 @@ import time
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from itertools import islice
 
 from toolprobe.errors import ToolprobeError
 from toolprobe.judge import tally
 from toolprobe.judge.causes import Cause, Finding, Outcome
 from toolprobe.planning.estimate import Estimate, Estimator, total
+from toolprobe.results import shortlist
 from toolprobe.results.comparison import compare
+from toolprobe.results.gating import blocks, wants_trial
 from toolprobe.results.summary import summarise_route
 from toolprobe.runner.events import Notice, Progress, Started, Watcher
 from toolprobe.runner.scheduler import Scheduler
+from toolprobe.runner.shortlist import ShortlistScheduler
 from toolprobe.services.route import Route
 from toolprobe.store import history
 from toolprobe.store.artifacts import Artifacts, folders_in, trial_folder
@@ -72,9 +76,13 @@ class Runner:
         journal, plan = self._journal, self._plan
         estimates = remaining(journal)
         routes = [route for route in plan.routes if route.id in estimates]
-        estimate = total(estimates.values())
+        expected = expected_work(journal, estimates)
+        estimate = total(expected.values())
         left, self._expected = max(0, self._throttle.budget.left), estimate.requests
-        self._watch(Started(journal.folder.name, plan, len(routes), estimate, left))
+        self._watch(Started(journal.folder.name, plan, len(expected), estimate, left))
+        if plan.shortlist:
+            await ShortlistScheduler(self._throttle, journal).run(routes, self._probe_route)
+            return
         scheduler = Scheduler(self._throttle, estimates)
         # A search probes one route at a time, and stops as soon as enough have passed.
         for batch in [[route] for route in routes] if plan.search else [routes]:
@@ -83,10 +91,16 @@ class Runner:
             await scheduler.run(batch, self._probe_route)
 
     def _enough_passed(self) -> bool:
-        outcomes = [summarise_route(self._journal, route).outcome for route in self._plan.routes]
-        return tally.exit_code(self._plan.require, outcomes) == 0
+        return tally.exit_code(self._plan.require, list(map(self._outcome, self._plan.routes))) == 0
 
-    async def _probe_route(self, route: Route) -> None:
+    def _outcome(self, route: Route) -> Outcome:
+        if self._plan.shortlist:
+            return shortlist.outcome(self._journal, route)
+        return summarise_route(self._journal, route).outcome
+
+    async def _probe_route(self, route: Route) -> list[Trial]:
+        """Runs the route's remaining trials, and returns them."""
+        trials = []
         journal, mode = self._journal, self._plan.mode
         sender = RouteSender(self._throttle, route)
         called = any(t.outcome == "pass" for c in self._cases for t in _trials(journal, route, c))
@@ -99,10 +113,12 @@ class Runner:
                 artifacts = Artifacts(journal.folder, folder, self._writer, redact)
                 trial = await run_trial(session, case, artifacts)
                 journal.record(trial, self._writer)
+                trials.append(trial)
                 self._progress()
                 if not trial.requests:
                     await asyncio.sleep(0)  # the trial never waited, so let other routes run
-            self._progress(summarise_route(journal, route).outcome)
+            self._progress(self._outcome(route))
+        return trials
 
     def _progress(self, outcome: Outcome | None = None) -> None:
         now, before = self._journal.spending, self._before
@@ -120,7 +136,7 @@ class Runner:
         throttle = self._throttle
         if isinstance(throttle.stop_reason, ToolprobeError):
             return Finding(Cause.UNFINISHED, str(throttle.stop_reason))
-        if self._plan.search and self._enough_passed():
+        if (self._plan.search or self._plan.shortlist) and self._enough_passed():
             return None
         if throttle.budget.exhausted and not throttle.stop_reason:
             cap = dollars(throttle.budget.cap)
@@ -162,14 +178,20 @@ def _trials(journal: Journal, route: Route, case: Case) -> list[Trial]:
 
 def next_case(journal: Journal, route: Route, cases: list[Case]) -> Case | None:
     """Returns the next probe that needs a trial on this route, if any."""
+    if journal.plan.shortlist:
+        if shortlist.standing(journal, route) != "open":
+            return None
+        # Going round the probes finds a probe that always fails in the first round.
+        passes = shortlist.passes_so_far(journal, route)
+        return min((c for c in cases if c.probe.id in passes), key=lambda c: passes[c.probe.id])
     last_stage = None
     for case in cases:
         if last_stage is not None and case.probe.stage > last_stage:
             break
         outcomes = [trial.outcome for trial in _trials(journal, route, case)]
-        if journal.plan.wants_trial(route, case.probe, outcomes):
+        if wants_trial(journal.plan, route, case.probe, outcomes):
             return case
-        if journal.plan.blocks(route, case.probe, outcomes):
+        if blocks(journal.plan, route, case.probe, outcomes):
             last_stage = case.probe.stage
     return None
 
@@ -185,3 +207,11 @@ def remaining(journal: Journal) -> dict[str, Estimate]:
         for route in plan.routes
         if next_case(journal, route, cases)
     }
+
+
+def expected_work(journal: Journal, estimates: dict[str, Estimate]) -> dict[str, Estimate]:
+    """Returns the estimates of the routes that will run if all of them pass."""
+    if not journal.plan.shortlist:
+        return estimates
+    wanted = max(0, journal.plan.shortlist - len(shortlist.found(journal)))
+    return dict(islice(estimates.items(), wanted))

@@ -1,17 +1,14 @@
 """Defines the journal's records. A new field needs a default, so that older runs still open."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from toolprobe.jsondata import Json
-from toolprobe.judge import gate
 from toolprobe.judge.causes import Cause, Outcome
-from toolprobe.judge.tally import probe_outcome
 from toolprobe.services.connection import Connection
 from toolprobe.services.route import Route
-from toolprobe.services.selection import Selection, matches
+from toolprobe.services.selection import Selection
 from toolprobe.store.mode import Mode
-from toolprobe.suite.models import Probe, Suite
+from toolprobe.suite.models import Suite
 
 
 @dataclass(frozen=True)
@@ -44,31 +41,8 @@ class Plan:
     concurrency: int = 16
     timeout: float = 60.0
     notes: list[str] = field(default_factory=list)
-
-    def gates(self, route: Route, probe: Probe) -> bool:
-        if probe.gating == "known-good":
-            return any(matches(each, route.model, route.provider) for each in self.known_good)
-        return probe.gating
-
-    def earlier(self, route: Route, probe: Probe) -> Outcome | None:
-        return self.baseline.outcomes.get(route.id, {}).get(probe.id) if self.baseline else None
-
-    def guards(self, route: Route, probe: Probe) -> bool:
-        """Returns whether a failure here would be a regression."""
-        return self.earlier(route, probe) == "pass" and self.gates(route, probe)
-
-    def wants_trial(self, route: Route, probe: Probe, trials: Sequence[Outcome]) -> bool:
-        if self.guards(route, probe):
-            return gate.wants_trial(trials, self.trials)
-        return len(trials) < self.trials and "skipped" not in trials
-
-    def blocks(self, route: Route, probe: Probe, trials: Sequence[Outcome]) -> bool:
-        """Returns whether these trials keep the route out of later stages."""
-        if not self.gates(route, probe) or "skipped" in trials:
-            return False
-        if self.guards(route, probe):
-            return gate.standing(trials, self.trials) not in ("held", "flaky")
-        return probe_outcome(trials) != "pass"
+    shortlist: int = 0
+    """How many reliable routes to look for, if any. `routes` then starts with the cheapest."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,0 +1,92 @@
+"""Decides which routes `run --shortlist` keeps, and reports on the ones that it tried."""
+
+from dataclasses import replace
+from typing import Literal
+
+from toolprobe.judge import tally
+from toolprobe.judge.causes import Cause, Outcome
+from toolprobe.results.gating import gates
+from toolprobe.results.models import RouteResult
+from toolprobe.services.route import Route
+from toolprobe.store.journal import Journal
+from toolprobe.store.records import Trial
+
+TRIALS = 20
+"""A route is reliable once it has passed this many trials of each gating probe."""
+_MOST_INCONCLUSIVE = 2
+
+Standing = Literal["reliable", "dropped", "inconclusive", "open"]
+
+
+def trials_of(journal: Journal, route: Route) -> list[Trial]:
+    probes = journal.plan.suite.probes
+    return [trial for each in probes for trial in journal.trials.get((route.id, each.id), [])]
+
+
+def passes_so_far(journal: Journal, route: Route) -> dict[str, int]:
+    """Counts the passes of each gating probe that applies to the route."""
+    passes = {}
+    for probe in journal.plan.suite.probes:
+        outcomes = [trial.outcome for trial in journal.trials.get((route.id, probe.id), [])]
+        if gates(journal.plan, route, probe) and "skipped" not in outcomes:
+            passes[probe.id] = outcomes.count("pass")
+    return passes
+
+
+def standing(journal: Journal, route: Route) -> Standing:
+    """Returns where the route stands. It is `open` for as long as it needs more trials."""
+    trials, passes = trials_of(journal, route), passes_so_far(journal, route)
+    if any(trial.outcome in ("pass", "fail") and not trial.first_try for trial in trials):
+        return "dropped"
+    if not passes:
+        return "dropped"
+    if min(passes.values()) >= journal.plan.trials:
+        return "reliable"
+    inconclusive = sum(trial.outcome == "inconclusive" for trial in trials)
+    return "inconclusive" if inconclusive >= _MOST_INCONCLUSIVE else "open"
+
+
+def outcome(journal: Journal, route: Route) -> Outcome:
+    """Returns what the route counts as in the run's acceptance."""
+    now = standing(journal, route)
+    return "pass" if now == "reliable" else "fail" if now == "dropped" else "inconclusive"
+
+
+def found(journal: Journal) -> list[str]:
+    """Returns the ids of the reliable routes, cheapest first."""
+    return [route.id for route in journal.plan.routes if standing(journal, route) == "reliable"]
+
+
+def adjusted(journal: Journal, route: Route, result: RouteResult) -> RouteResult:
+    """Marks the probes that the route did not need as skipped, and too few passes as undecided."""
+    now, probes = standing(journal, route), []
+    for probe in result.probes:
+        if not probe.gating:
+            cause, detail = Cause.NOT_APPLICABLE, "A shortlist runs only the gating probes."
+        elif now == "dropped" and not journal.trials.get((route.id, probe.probe)):
+            cause, detail = Cause.EARLIER_STAGE, "The route had been dropped from the shortlist."
+        else:
+            probes.append(probe)
+            continue
+        probes.append(replace(probe, outcome="skipped", cause=cause.value, detail=detail))
+    result = replace(result, probes=probes)
+    if now in ("inconclusive", "open"):
+        causes = [t.cause for t in trials_of(journal, route) if t.outcome == "inconclusive"]
+        why = (causes and causes[-1]) or (journal.ending and journal.ending.stopped)
+        return replace(result, outcome="inconclusive", cause=(why or Cause.UNFINISHED).value)
+    verdict = tally.route_outcome((probe.outcome for probe in probes), ())
+    cause_code = next((probe.cause for probe in probes if probe.outcome == verdict), None)
+    return replace(result, outcome=verdict, cause=cause_code)
+
+
+def notes(journal: Journal) -> list[str]:
+    """Says why routes that did not fail are missing from the shortlist."""
+    said = []
+    for route in journal.plan.routes:
+        trials = trials_of(journal, route)
+        if retried := [t.probe for t in trials if t.outcome == "pass" and t.retried]:
+            said.append(f"Dropped {route.id}: it passed {retried[0]} only on the stricter retry.")
+        elif standing(journal, route) == "inconclusive":
+            last = [trial for trial in trials if trial.outcome == "inconclusive"][-1]
+            said.append(f"Passed over {route.id}: its trials were inconclusive ({last.cause}).")
+    return said
