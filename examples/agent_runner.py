@@ -43,11 +43,13 @@ def tool_route(assigned: str, executor: str) -> Json:
         models = [assigned] if pick.model else [assigned, executor]
         toolprobe.run(model=models, max_cost=0.05, base_url=BASE_URL, service="openrouter")
         pick = ask()
-    if pick.model is None:
+    if pick.request is None:
         raise SystemExit(pick.reason)
     if pick.switched:
         log.warning("Switching from %s to %s. %s", assigned, pick.model, pick.reason)
-    return {"model": pick.model, "provider": pick.provider, "tools": list(map(definition, TOOLS))}
+    for caveat in pick.caveats:
+        log.info("%s", caveat)
+    return {**pick.request, "tools": list(map(definition, TOOLS))}
 
 
 def definition(name: str) -> Json:

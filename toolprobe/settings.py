@@ -185,11 +185,14 @@ class PickSettings(ModeSettings):
     _: KW_ONLY
     needs: Patterns = option(
         "Selection",
-        "A probe, tool or glob that must have passed. Default: smoke's gating probes.",
+        "A probe, tool or glob that must have passed. Default: any basic round trip.",
         "PROBE",
     )
     fallback: Patterns = option("Selection", "Else the cheapest proven one of these.", "PATTERN")
     max_age: str = option("Selection", "Older verdicts do not count. Default: 7d.", "AGE", "7d")
+    min_pass_rate: str | float = option(
+        "Selection", "The least share of first-try passes. Default: 90%.", "RATE", "90%"
+    )
     base_url: str | None = option(
         "Connection", "The server. Default: the latest real run's.", "URL"
     )

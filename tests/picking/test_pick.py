@@ -34,7 +34,8 @@ def test_reliability_ranks_before_price(lab):
     server.run()
     shaky.now = None
     server.run()
-    assert pick().json["provider"]["order"] == ["dear", "cheap"]
+    assert pick().json["provider"]["order"] == ["dear"]
+    assert pick("--min-pass-rate", "50%").json["provider"]["order"] == ["dear", "cheap"]
 
 
 @pytest.mark.parametrize("selection", ["lab/model", "lab/model@host"])
@@ -181,6 +182,8 @@ def test_with_no_results_it_prints_the_command_and_writes_nothing():
     ("args", "message"),
     [
         (["--max-age", "7"], "--max-age"),
+        (["--min-pass-rate", "101"], "--min-pass-rate"),
+        (["--min-pass-rate", "nan"], "--min-pass-rate"),
         (["--dialect", "x"], "dialect"),
         (["--model", ""], "empty"),
         (["--needs", " "], "empty"),

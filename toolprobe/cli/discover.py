@@ -7,7 +7,7 @@ from toolprobe.settings import DiscoverSettings
 
 @with_settings()
 def discover(settings: DiscoverSettings, as_json: AsJson = False) -> None:
-    """List the routes that take tools, with their last smoke verdicts."""
+    """List the routes that take tools, with the last verdict on a basic call."""
     from toolprobe.cli.waiting import wait_for
     from toolprobe.reports import listings, wording
     from toolprobe.runner import jobs

@@ -16,14 +16,24 @@ def pick(settings: PickSettings, as_json: AsJson = False) -> None:
     if as_json:
         show_json(vars(answer))
     else:
+        from toolprobe.reports import listings
+
         page = new_page()
         label = "Simulated. " if answer.simulated else ""
         page.text(label + answer.reason, "" if answer.model else "fail")
         page.gap()
-        if answer.model:
-            page.line(f'"model": {json.dumps(answer.model)}', "," if answer.provider else "")
-        if answer.provider:
-            page.line(f'"provider": {json.dumps(answer.provider)}')
+        if answer.request:
+            fields = [f"{json.dumps(k)}: {json.dumps(v)}" for k, v in answer.request.items()]
+            for number, text in enumerate(fields, 1):
+                page.line(text, "," if number < len(fields) else "")
+            page.gap()
+            listings.add_candidates(page, answer.candidates)
+            page.gap()
+        for caveat in answer.caveats:
+            sentence, _, command = caveat.partition(" run: ")
+            page.text(sentence + (" run:" if command else ""), lead="- ")
+            if command:  # A wrapped command could not be pasted.
+                page.line(f"  {command}")
         if answer.command:
             page.gap()
             aim = "probe the preferred model" if answer.model else "get an answer"

@@ -1,27 +1,28 @@
 """Chooses a model, and the routes to it, from the verdicts in the cache."""
 
 import json
-import math
 import re
 import shlex
 import time
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from dataclasses import astuple, dataclass, field
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from toolprobe.errors import ToolprobeError
 from toolprobe.jsondata import Json
+from toolprobe.picking.caveats import caveats, thin_evidence
+from toolprobe.picking.evidence import ENOUGH_TRIALS, Evidence
 from toolprobe.picking.needs import Needs, resolve_needs
 from toolprobe.services import DEFAULT, SERVICES
+from toolprobe.services.base import Service
 from toolprobe.services.connection import DEMO_URL, base_url_of, service_at
-from toolprobe.services.selection import matches, patterns_of
+from toolprobe.services.selection import Selection, patterns_of
 from toolprobe.settings import Patterns, PickSettings, typed_like
-from toolprobe.store.cache import Verdict, open_cache
+from toolprobe.store.cache import Cache, open_cache
 from toolprobe.store.mode import Mode
+from toolprobe.store.rows import KnownRoute
 from toolprobe.suite.tool_files import TOOL_PREFIX
-from toolprobe.text import age, one_line, repeated, some
+from toolprobe.text import age, count, one_line, repeated, some
 
 _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 
@@ -39,24 +40,68 @@ class Pick:
     command: str | None = None
     """The command that gathers the missing evidence, if no model or only a fallback is proven."""
     simulated: bool = False
+    request: Json | None = None
+    """The fields to merge into a request's body, with every setting that the passes rest on."""
+    candidates: list[Json] = field(default_factory=list)
+    """The price, context, latency, passes and trials of each of `routes`."""
+    caveats: list[str] = field(default_factory=list)
+
+
+@dataclass
+class _Found:
+    """The routes that some patterns match, sorted into those admitted and those refused."""
+
+    patterns: list[str]
+    admitted: list[Evidence] = field(default_factory=list)
+    failed: list[str] = field(default_factory=list)
+    unproven: list[str] = field(default_factory=list)
+    unnamed: list[str] = field(default_factory=list)
+
+    def why_none(self, needs: Needs, where: str) -> str:
+        subject = f"No route of {some(self.patterns)}" if self.patterns else "No route"
+        if problems := [*self.failed, *self.unnamed, *self.unproven]:
+            return f"{subject} is proven ({where}): {some(problems, '; ')}."
+        return f"{subject} has a verdict on {needs} ({where})."
 
 
 @dataclass(frozen=True)
-class _RouteStatus:
-    last: Verdict
-    problem: str | None
-    """Why the route is not proven."""
-    failed: bool
-    pass_rate: float
-    oldest: float
+class _Criteria:
+    mode: Mode
+    needs: Needs
+    since: float
+    least_rate: float
 
-    @property
-    def tag(self) -> str:
-        return self.last.provider or ""
+    def apply(self, cache: Cache, routes: list[KnownRoute], patterns: list[str]) -> _Found:
+        """Weighs the recent verdicts of each route that the patterns match."""
+        selection, found = Selection(patterns), _Found(patterns)
+        for known in routes:
+            if not selection.admits(route := known.as_route()):
+                continue
+            recent = list(cache.recent(known.base_url, known.route, self.mode, self.since))
+            evidence = Evidence.of(known, recent, self.needs)
+            if failure := evidence.failure(self.needs, self.least_rate):
+                found.failed.append(f"{known.route} {failure}")
+            elif not all(evidence.needed):
+                found.unproven += self._missing(cache, evidence)
+            elif selection.may_choose(route):
+                found.admitted.append(evidence)
+            else:
+                found.unnamed.append(f"{known.route} {route.needs_naming}, and no pattern names it")
+        found.admitted.sort(key=lambda each: each.rank)
+        return found
 
-    @property
-    def price(self) -> float:
-        return math.inf if self.last.price is None else self.last.price
+    def _missing(self, cache: Cache, evidence: Evidence) -> list[str]:
+        """Says what a route lacks. One that was never judged in this mode gets no mention."""
+        known = evidence.route
+        last = next(cache.recent(known.base_url, known.route, self.mode, 0), None)
+        if last is None:
+            return []
+        if last.at < self.since:
+            ago = age(time.time() - last.at)
+            return [f"{known.route} was last judged {ago} ago, which is past --max-age"]
+        probes = self.needs.groups[evidence.needed.index([])]
+        what = probes[0] if self.needs.required else self.needs
+        return [f"{known.route} has no verdict on {what} within --max-age"]
 
 
 @typed_like(PickSettings)
@@ -73,49 +118,99 @@ def choose(settings: PickSettings) -> Pick:
     fallbacks = patterns_of("--fallback", settings.fallback)
     if fallbacks and not models:
         raise ToolprobeError("--fallback needs a --model to fall back from.")
-    since = time.time() - _seconds(settings.max_age)
+    since, least_rate = time.time() - _seconds(settings.max_age), _share(settings.min_pass_rate)
     folder, base_url = settings.folder, base_url_of(settings.base_url, demo=settings.demo)
     with open_cache(folder) as cache:
         url = base_url or DEFAULT.url
         url, service = cache.latest_server(base_url) or (url, service_at(url))
         default_dialect = SERVICES[service].dialect
         mode = settings.mode(Mode(default_dialect))
-        wanted = resolve_needs(patterns_of("--needs", settings.needs), cache, url)
-        statuses, tags = _route_statuses(cache.verdicts(url), mode, wanted, since)
-        only_simulated = not (base_url or cache.latest_server(None)) and cache.planned(DEMO_URL)
-        tools_left_out = not settings.needs and any(
-            each.probe.startswith(TOOL_PREFIX) for each in cache.planned(url)
-        )
-    preferred, others = _matching(statuses, models or ["*"]), _matching(statuses, fallbacks)
-    proven = sorted((s for s in preferred if not s.problem), key=_reliability)
-    backups = sorted((s for s in others if not s.problem), key=lambda s: (s.price, -s.pass_rate))
-    simulated = url == DEMO_URL
+        needs = resolve_needs(patterns_of("--needs", settings.needs), cache, url)
+        criteria, known = _Criteria(mode, needs, since, least_rate), cache.routes(url)
+        preferred = criteria.apply(cache, known, models)
+        others = criteria.apply(cache, known if fallbacks else [], fallbacks)
+        only_simulated = not (base_url or cache.latest_server(None)) and cache.routes(DEMO_URL)
+        tools_left_out = not settings.needs and cache.has_probe(url, TOOL_PREFIX)
+    simulated, switched = url == DEMO_URL, not preferred.admitted
     where = str(mode) if url in (DEMO_URL, DEFAULT.url) else f"{mode}, at {url}"
     options = [*_connection_flags(url, service), *mode.arguments(default_dialect)]
     if folder != Path("results"):
         options += ["--results", str(folder)]
-    why_not = wanted.unknown or _explain_no_pick(models, preferred, wanted, where)
-    if wanted.unknown or not (proven or backups):
-        if fallbacks and not wanted.unknown:
-            why_not += f" {_explain_no_pick(fallbacks, others, wanted, where)}"
+    why_not = needs.unknown or preferred.why_none(needs, where)
+    hint = f" Your own tools count only with --needs '{TOOL_PREFIX}*'." if tools_left_out else ""
+    if needs.unknown or not (preferred.admitted or others.admitted):
+        if fallbacks and not needs.unknown:
+            why_not += f" {others.why_none(needs, where)}"
         if only_simulated:
             why_not += " Only simulated runs are stored: add --demo to pick from those."
-        everything = _run_command([*models, *fallbacks], wanted, options)
-        return Pick(None, None, False, one_line(why_not), command=everything, simulated=simulated)
-    best = (proven or backups)[0].last.model
-    chosen = sorted((s for s in proven or backups if s.last.model == best), key=_reliability)
-    provider, admitted = SERVICES[service].routing([s.tag for s in chosen], tags[best])
-    chosen = [s for s in chosen if s.tag in admitted]
-    at = some([s.tag for s in chosen if s.tag])
-    passed = f"{best} passed {some(list(wanted.required))}" + (f" at {at}" if at else "")
-    reason = f"{passed} ({where}; {age(time.time() - min(s.oldest for s in chosen))} ago)."
-    reason = reason if proven else f"{why_not} Switched to the cheapest proven fallback: {reason}"
-    if tools_left_out:
-        reason += f" Your own tools count only with --needs '{TOOL_PREFIX}*'."
-    untried = not proven and not any(s.failed for s in preferred)
-    command = _run_command(models, wanted, options) if untried else None
-    routes = [s.last.route for s in chosen]
-    return Pick(best, provider, not proven, one_line(reason), routes, command, simulated)
+        everything = _run_command([*models, *fallbacks], needs, options)
+        return Pick(None, None, False, one_line(why_not + hint), [], everything, simulated)
+    admitted = preferred.admitted or others.admitted
+    best = min(admitted, key=lambda each: (each.rank[0], each.price)) if switched else admitted[0]
+    model = best.route.model
+    same_model = [each for each in admitted if each.route.model == model]
+    provider, chosen, left_out = _one_request(SERVICES[service], same_model, known)
+    reason = _why_chosen(chosen, needs, where)
+    reason = f"{why_not} Switched to the cheapest proven fallback: {reason}" if switched else reason
+    warnings = [*caveats(chosen), *left_out]
+    if thin := [each for each in chosen if each.fewest_trials < ENOUGH_TRIALS]:
+        more = ["--trials", str(ENOUGH_TRIALS), *options]
+        command = _run_command([each.route.route for each in thin], needs, more)
+        warnings.insert(0, thin_evidence(thin, command))
+    request = {"model": model} | ({"provider": provider} if provider else {})
+    request |= json.loads(chosen[0].settings or "{}") | ({"stream": True} if mode.stream else {})
+    return Pick(
+        model=model,
+        provider=provider,
+        switched=switched,
+        reason=one_line(reason + hint),
+        routes=[each.route.route for each in chosen],
+        command=_run_command(models, needs, options) if switched and not preferred.failed else None,
+        simulated=simulated,
+        request=request,
+        candidates=list(map(_candidate, chosen)),
+        caveats=list(map(one_line, warnings)),
+    )
+
+
+def _one_request(
+    service: Service, admitted: list[Evidence], known: list[KnownRoute]
+) -> tuple[Json | None, list[Evidence], list[str]]:
+    """Returns the `provider` object, the routes that it allows, and a caveat on any left out.
+
+    One request carries one set of settings, so it allows only the routes that passed under the
+    same settings as the best one.
+    """
+    siblings = [each for each in known if each.model == admitted[0].route.model]
+    listed = {tag for each in siblings for tag in (each.provider or "", *json.loads(each.siblings))}
+    for best in admitted:
+        alike = [each for each in admitted if each.settings == best.settings]
+        provider, tags = service.routing([each.tag for each in alike], listed)
+        if tags:  # Ignoring a bare tag also shuts out the tags that extend it.
+            break
+    others = some([each.route.route for each in admitted if each not in alike])
+    caveat = f"Left out {others}, whose passes are not known to hold under this request's settings."
+    return provider, [each for each in alike if each.tag in tags], [caveat] if others else []
+
+
+def _why_chosen(chosen: list[Evidence], needs: Needs, where: str) -> str:
+    counts = [
+        f"in {each.passes} of {count(each.trials, 'trial')}" + (each.tag and f" at {each.tag}")
+        for each in chosen
+    ]
+    ago = age(time.time() - min(each.oldest for each in chosen))
+    return f"{chosen[0].route.model} passed {needs} {some(counts)} ({where}; {ago} ago)."
+
+
+def _candidate(evidence: Evidence) -> Json:
+    return {
+        "route": evidence.route.route,
+        "price": evidence.route.price,
+        "context": evidence.route.context,
+        "latency": evidence.latency,
+        "passes": evidence.passes,
+        "trials": evidence.trials,
+    }
 
 
 def _seconds(text: str) -> float:
@@ -124,56 +219,13 @@ def _seconds(text: str) -> float:
     raise ToolprobeError(f"--max-age takes a time such as 30m, 12h, 7d or 2w, not {text!r}.")
 
 
-def _reliability(status: _RouteStatus) -> tuple[float, float, str]:
-    return -status.pass_rate, status.price, status.last.route
-
-
-def _matching(statuses: list[_RouteStatus], patterns: Sequence[str]) -> list[_RouteStatus]:
-    return [s for s in statuses if any(matches(p, s.last.model, s.last.provider) for p in patterns)]
-
-
-def _route_statuses(
-    verdicts: Iterable[Verdict], mode: Mode, needs: Needs, since: float
-) -> tuple[list[_RouteStatus], dict[str, set[str]]]:
-    """Returns each route's status, and each model's provider tags as seen in any mode."""
-    digests, wanted_mode = needs.prerequisites | needs.required, astuple(mode)
-    histories: defaultdict[str, list[Verdict]] = defaultdict(list)
-    tags: defaultdict[str, set[str]] = defaultdict(set)
-    for v in verdicts:
-        tags[v.model].add(v.provider or "")
-        tags[v.model].update(json.loads(v.siblings) if v.siblings != "[]" else ())
-        if digests.get(v.probe) == v.digest and (v.dialect, v.stream, v.reasoning) == wanted_mode:
-            histories[v.route].append(v)
-    return [_route_status(history, needs, since) for history in histories.values()], tags
-
-
-def _route_status(history: list[Verdict], needs: Needs, since: float) -> _RouteStatus:
-    latest = {verdict.probe: verdict for verdict in history}
-    needed = [latest[probe] for probe in needs.required if probe in latest]
-    oldest = min((verdict.at for verdict in needed), default=0)
-    failed = [v for v in latest.values() if v.cause and (v in needed or v.at > oldest)]
-    failed = [verdict for verdict in failed if verdict.at >= since]
-    problem = None
-    if failed:
-        problem = f"failed {failed[0].probe} ({failed[0].cause})"
-    elif missing := [probe for probe in needs.required if probe not in latest]:
-        problem = f"has no verdict on {missing[0]}"
-    elif oldest < since:
-        problem = f"was last judged {age(time.time() - oldest)} ago, which is past --max-age"
-    recent = [verdict for verdict in history if verdict.at >= since]
-    rate = sum(v.passed for v in recent) / max(1, sum(v.trials for v in recent))
-    return _RouteStatus(max(history, key=lambda v: v.at), problem, bool(failed), rate, oldest)
-
-
-def _explain_no_pick(
-    patterns: list[str], statuses: list[_RouteStatus], needs: Needs, where: str
-) -> str:
-    subject = f"No route of {some(patterns)}" if patterns else "No route"
-    if not statuses:
-        return f"{subject} has a verdict on {some(list(needs.required))} ({where})."
-    statuses = sorted(statuses, key=lambda s: not s.failed)
-    problems = some([f"{s.last.route} {s.problem}" for s in statuses], "; ")
-    return f"{subject} is proven ({where}): {problems}."
+def _share(rate: str | float) -> float:
+    """Reads 90%, 90 and 0.9 as the same share."""
+    found = re.fullmatch(r"(\d*\.?\d+) ?(%?)", str(rate).strip())
+    if not found or float(found[1]) > 100:
+        raise ToolprobeError(f"--min-pass-rate takes a share such as 90% or 0.9, not {rate!r}.")
+    number = float(found[1])
+    return round(number / 100 if found[2] or number > 1 else number, 9)
 
 
 def _connection_flags(url: str, service: str) -> list[str]:

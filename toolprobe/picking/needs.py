@@ -6,29 +6,53 @@ from fnmatch import fnmatchcase
 from itertools import groupby
 
 from toolprobe.errors import nearest
-from toolprobe.store.cache import Cache, Planned
+from toolprobe.store.cache import Cache
+from toolprobe.store.rows import Planned, Verdict
 from toolprobe.suite import builtin
 from toolprobe.suite.tool_files import TOOL_PREFIX
+from toolprobe.text import some
 
 
 @dataclass
 class Needs:
     required: dict[str, str] = field(default_factory=dict)
-    """The digest of each probe that must have passed."""
+    """The digest of each probe that must have passed. If empty, any basic round trip will do."""
     prerequisites: dict[str, str] = field(default_factory=dict)
-    """The gating probes of earlier stages. A newer failure of one cancels a required pass."""
+    """The basic calls and earlier stages' gating probes. A newer failure cancels a pass."""
     suites: dict[tuple[str, ...], list[str]] = field(default_factory=dict)
     """The required probes, grouped by the arguments of `run` that load their suite."""
     unknown: str = ""
     """The message to show if a pattern matches no known probe."""
 
+    @property
+    def groups(self) -> list[tuple[str, ...]]:
+        """Returns the groups of probes that must have passed. A group's trials count together."""
+        if not self.required:
+            return [builtin.ROUND_TRIPS]
+        return [(probe,) for probe in self.required]
+
+    @property
+    def also_rated(self) -> list[tuple[str, ...]]:
+        """Returns the groups that need no verdict, but whose pass rate counts if they have one."""
+        others = [(probe,) for probe in builtin.BASIC_CALLS if probe not in builtin.ROUND_TRIPS]
+        return [] if self.required else others
+
+    def counts(self, verdict: Verdict) -> bool:
+        """Returns whether a verdict is on one of these probes, with the same content."""
+        digest = self.required.get(verdict.probe) or self.prerequisites.get(verdict.probe)
+        return digest == verdict.digest
+
+    def __str__(self) -> str:
+        return some(list(self.required)) or "a basic round trip"
+
 
 def resolve_needs(patterns: Sequence[str], cache: Cache, base_url: str) -> Needs:
     """Resolves built-in ids to the shipped probes, and other ids to the version last run."""
-    smoke = builtin.gating("smoke")
+    needs = Needs(prerequisites=builtin.basic_calls())
     if not patterns:
-        return Needs(smoke, {}, {("smoke",): list(smoke)})
-    needs, planned = Needs(prerequisites=smoke), cache.planned(base_url)
+        needs.suites["smoke",] = []
+        return needs
+    planned = cache.planned(base_url)
     for pattern in patterns:
         found = _add_builtin(needs, pattern)
         if pattern not in found:

@@ -18,7 +18,8 @@ from toolprobe.transport.client import Client
 async def plan_against(
     baseline: BaselineFile, plan: Plan, settings: RunSettings, client: Client
 ) -> Plan:
-    lister, selection = CatalogueClient(client), settings.selection
+    had_tools = {route.route for route in baseline.routes}
+    lister, selection = CatalogueClient(client, had_tools), settings.selection
     chosen = bool(selection) or settings.all
     models = {route.model for route in baseline.routes}
     free_tier = await lister.free_tier()

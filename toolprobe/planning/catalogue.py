@@ -1,7 +1,7 @@
 """Fetches a service's models and routes, and turns each failure into a clear error."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import replace
 
 from toolprobe.dialects.decoder import describe
@@ -28,8 +28,9 @@ class NotFoundError(ToolprobeError):
 
 
 class CatalogueClient:
-    def __init__(self, client: Client) -> None:
-        self._client = client
+    def __init__(self, client: Client, had_tools: Collection[str] = ()) -> None:
+        """`had_tools` holds the ids of routes to keep even if they have stopped listing tools."""
+        self._client, self._had_tools = client, had_tools
         self._slots = asyncio.Semaphore(_IN_FLIGHT)
 
     async def routes(self, selection: Selection) -> list[Route]:
@@ -38,7 +39,7 @@ class CatalogueClient:
     async def catalogue(self, wanted: Callable[[str], bool], selection: Selection) -> Catalogue:
         service = self._client.service
         try:
-            return await service.catalogue(self._get, wanted)
+            return await service.catalogue(self._get, wanted, self._had_tools)
         except NotFoundError:
             await self._check_version_path()
             # Some servers list no models, and can still be asked for one by its exact id.

@@ -73,7 +73,7 @@ class Estimator:
         plan, quirks = self._plan, Quirks.of(route, self._plan.mode)
         requests = tokens = 0
         expected = worst = 0.0
-        for sized in self._sizes if not route.problem else []:
+        for sized in self._sizes if route.lists_tools and not route.problem else []:
             probe = sized.case.probe
             if plan.shortlist and not gates(plan, route, probe):
                 continue

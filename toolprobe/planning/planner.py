@@ -89,7 +89,9 @@ def _load_suite(
 async def _with_routes(
     plan: Plan, settings: RunSettings, client: Client, known: history.Latest
 ) -> Plan:
-    lister, selection = CatalogueClient(client), settings.selection
+    with open_cache(settings.folder) as cache:
+        had_tools = history.had_tools(cache, client.connection.base_url)
+    lister, selection = CatalogueClient(client, had_tools), settings.selection
     free_tier = await lister.free_tier()
     routes = without_free(
         await lister.routes(selection), selection, plan.notes, free_tier=free_tier

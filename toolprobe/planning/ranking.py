@@ -3,28 +3,45 @@
 import math
 from collections import Counter
 
+from toolprobe.errors import ToolprobeError
 from toolprobe.results.comparison import deciding_verdict
 from toolprobe.services.route import Route
+from toolprobe.services.selection import Selection
 from toolprobe.store import history
+from toolprobe.store.rows import Verdict
+from toolprobe.suite.builtin import AUTO_CALL
 from toolprobe.suite.models import Suite
 
 MOST_ROUTES = 10
 
 
 def candidates(routes: list[Route], suite: Suite, known: history.Latest) -> list[Route]:
-    """Ranks proven routes first, then cheap untested ones from varied providers, then the rest."""
+    """Ranks proven routes first, then cheap untested ones from varied providers, then the rest.
+
+    A route that has just stopped listing tools comes before them all, since it costs nothing to
+    record that.
+    """
     gating = [probe.id for probe in suite.probes if probe.gating is True]
     per_host: Counter[str] = Counter()
 
-    def rank(route: Route) -> tuple[int, int]:
+    def last_verdict(route: Route) -> Verdict | None:
         verdicts = known.get(route.id, {})
-        verdict = deciding_verdict(verdicts, gating)
+        # Runs that were stored before smoke had its unforced call still count.
+        return deciding_verdict(verdicts, [p for p in gating if p in verdicts or p != AUTO_CALL])
+
+    def rank(route: Route) -> tuple[int, int]:
+        verdict = last_verdict(route)
         if verdict and verdict.outcome == "pass":
-            return 0, -sum(each.outcome == "pass" for each in verdicts.values())
+            return 0, -sum(each.outcome == "pass" for each in known[route.id].values())
         if verdict or route.healthy is False:
             return 3 if verdict else 2, 0
         per_host[route.host] += 1
         return 1, per_host[route.host]
 
-    by_price = sorted(routes, key=lambda r: r.prices.of(5, 1) if r.prices else math.inf)
-    return sorted(by_price, key=rank)[:MOST_ROUTES]
+    usable = [route for route in routes if route.lists_tools and Selection().may_choose(route)]
+    if routes and not usable:
+        why = f"{routes[0].id} {routes[0].needs_naming or 'no longer lists tools'}"
+        raise ToolprobeError(f"There is no route to try unasked: {why}. Name one with --model.")
+    withdrawn = [r for r in routes if not r.lists_tools and (v := last_verdict(r)) and not v.cause]
+    by_price = sorted(usable, key=lambda r: r.prices.of(5, 1) if r.prices else math.inf)
+    return withdrawn + sorted(by_price, key=rank)[:MOST_ROUTES]

@@ -8,8 +8,8 @@ from itertools import groupby
 from toolprobe.jsondata import Json
 from toolprobe.reports.page import Page, Piece
 from toolprobe.services.route import Route
-from toolprobe.store.cache import Verdict
 from toolprobe.store.mode import Mode
+from toolprobe.store.rows import Verdict
 from toolprobe.suite import builtin
 from toolprobe.text import age, count
 
@@ -80,6 +80,17 @@ def add_routes(page: Page, routes: list[Route], last: Mapping[str, Verdict]) -> 
     page.table(rows, right=[1, 2, 3, 5], headings=headings)
     page.gap()
     page.line(f"{count(len(listed), 'route')} of {count(len(headings), 'model')} take tools.")
+
+
+def add_candidates(page: Page, candidates: list[Json]) -> None:
+    """Adds a table of the routes that `pick` admits."""
+    rows: list[list[Piece]] = [["ROUTE", "$/M IN+OUT", "CTX", "LATENCY", "PASSED"]]
+    for each in candidates:
+        price = "?" if each["price"] is None else f"{each['price']:.3f}"
+        context = f"{each['context'] // 1000}k" if each["context"] else "?"
+        latency = "?" if each["latency"] is None else f"{each['latency']:.2f}s"
+        rows.append([each["route"], price, context, latency, f"{each['passes']}/{each['trials']}"])
+    page.table(rows, right=[1, 2, 3, 4])
 
 
 def cache_json(base_url: str | None, simulated: bool, verdicts: list[Verdict]) -> Json:

@@ -5,8 +5,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from toolprobe.judge import gate
 from toolprobe.judge.causes import Cause, Outcome
 from toolprobe.results.models import BaselineStatus, Comparison, ProbeResult, RouteResult
-from toolprobe.store.cache import Verdict
 from toolprobe.store.records import Baseline, Change
+from toolprobe.store.rows import Verdict
+from toolprobe.suite.builtin import ROUND_TRIPS
 
 
 def compare(before: Iterable[Verdict], after: Iterable[Verdict]) -> tuple[list[Change], int]:
@@ -24,6 +25,14 @@ def deciding_verdict(verdicts: Mapping[str, Verdict], probes: Iterable[str]) -> 
     known = list(filter(None, found))
     oldest = min(known, key=lambda verdict: verdict.at) if known and all(found) else None
     return next((verdict for verdict in known if verdict.outcome == "fail"), oldest)
+
+
+def basic_verdict(verdicts: Mapping[str, Verdict]) -> Verdict | None:
+    """Returns the latest basic round trip, or a basic call that failed in that run or since."""
+    trips = [verdicts[probe] for probe in ROUND_TRIPS if probe in verdicts]
+    trip = max(trips, key=lambda verdict: verdict.at, default=None)
+    failures = [v for v in verdicts.values() if v.cause and (trip is None or v.at >= trip.at)]
+    return min(failures, key=lambda verdict: verdict.at, default=trip)
 
 
 def label_probe(

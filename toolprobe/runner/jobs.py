@@ -6,7 +6,7 @@ from toolprobe.errors import ToolprobeError
 from toolprobe.planning.catalogue import CatalogueClient
 from toolprobe.planning.estimate import Estimate
 from toolprobe.planning.planner import make_plan
-from toolprobe.results.comparison import deciding_verdict
+from toolprobe.results.comparison import basic_verdict
 from toolprobe.results.models import Run
 from toolprobe.results.summary import summarise
 from toolprobe.runner.events import Watcher
@@ -14,11 +14,12 @@ from toolprobe.runner.runner import Runner, expected_work, remaining
 from toolprobe.services.route import Route
 from toolprobe.settings import ConnectionSettings, DiscoverSettings, RunSettings
 from toolprobe.store import history
-from toolprobe.store.cache import Verdict, open_cache
+from toolprobe.store.cache import open_cache
 from toolprobe.store.journal import Journal, claim, create_journal, read_journal
 from toolprobe.store.layout import find_run
 from toolprobe.store.mode import Mode
 from toolprobe.store.records import Plan, Resumed
+from toolprobe.store.rows import Verdict
 from toolprobe.suite import builtin
 from toolprobe.transport.client import Client
 
@@ -26,14 +27,13 @@ _RESUMABLE = ("suite", "max_cost", "concurrency", "timeout")
 
 
 async def discover(settings: DiscoverSettings) -> tuple[list[Route], dict[str, Verdict]]:
-    """Returns the selected routes, and the latest smoke verdict of each route that has one."""
+    """Returns the selected routes, and the latest verdict on each one's basic calls."""
     async with Client(settings.credentials(), Plan.timeout) as client:
         routes = await CatalogueClient(client).routes(settings.selection)
-    gating = builtin.gating("smoke")
     mode = Mode(client.service.dialect)
     with open_cache(settings.folder) as cache:
-        known = history.latest(cache, client.connection.base_url, mode, gating)
-    last = {route: deciding_verdict(verdicts, gating) for route, verdicts in known.items()}
+        known = history.latest(cache, client.connection.base_url, mode, builtin.basic_calls())
+    last = {route: basic_verdict(verdicts) for route, verdicts in known.items()}
     return routes, {route: verdict for route, verdict in last.items() if verdict}
 
 
@@ -84,7 +84,8 @@ async def _list_again(plan: Plan, client: Client) -> dict[str, list[Route]]:
     if not unlisted:
         return {}
     models = {route.model for route in unlisted}
-    catalogue = await CatalogueClient(client).catalogue(models.__contains__, plan.selection)
+    lister = CatalogueClient(client, {route.id for route in unlisted if route.provider})
+    catalogue = await lister.catalogue(models.__contains__, plan.selection)
     found = [route for route in catalogue.routes if plan.selection.admits(route)]
     listed = {old.id: [r for r in found if old.id in (r.id, r.model)] for old in unlisted}
     return {name: routes for name, routes in listed.items() if routes}

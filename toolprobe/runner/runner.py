@@ -21,10 +21,11 @@ from toolprobe.runner.shortlist import ShortlistScheduler
 from toolprobe.services.route import Route
 from toolprobe.store import history
 from toolprobe.store.artifacts import Artifacts, folders_in, trial_folder
-from toolprobe.store.cache import open_cache, verdicts_of
+from toolprobe.store.cache import open_cache
 from toolprobe.store.journal import Journal, close_torn_lines
 from toolprobe.store.layout import JOURNAL
 from toolprobe.store.records import Barred, Ending, Resumed, Trial
+from toolprobe.store.rows import verdicts_of
 from toolprobe.store.writer import Writer
 from toolprobe.suite import builtin
 from toolprobe.suite.models import Case

@@ -1,6 +1,6 @@
 """Lists the models of Anthropic, or of a compatible server, and sends it the key."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from urllib.parse import quote
 
 from toolprobe.dialects.messages import VERSION_HEADER
@@ -15,7 +15,9 @@ class Anthropic(Service):
     key_variable = "ANTHROPIC_API_KEY"
     dialect = "messages"
 
-    async def catalogue(self, get: Get, wanted: Callable[[str], bool]) -> Catalogue:
+    async def catalogue(
+        self, get: Get, wanted: Callable[[str], bool], had_tools: Collection[str] = ()
+    ) -> Catalogue:
         rows: dict[str, Json] = {}
         after = ""
         for _ in range(MAX_PAGES):

@@ -36,7 +36,13 @@ class Service(ABC):
     """Whether one model has several endpoints, each with a tag and a list of parameters."""
 
     @abstractmethod
-    async def catalogue(self, get: Get, wanted: Callable[[str], bool]) -> Catalogue: ...
+    async def catalogue(
+        self, get: Get, wanted: Callable[[str], bool], had_tools: Collection[str] = ()
+    ) -> Catalogue:
+        """Lists the routes of the wanted models that take tools.
+
+        A route whose id is in `had_tools` is included even if it has stopped listing tools.
+        """
 
     async def free_tier(self, get: Get) -> bool:
         """Checks the key where the service can, and returns whether it is for free routes only."""

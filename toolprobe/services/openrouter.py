@@ -10,6 +10,7 @@ from toolprobe.services.base import MAX_PAGES, Catalogue, Get, Service, model_ro
 from toolprobe.services.route import Prices, Route
 
 FREE_PER_MINUTE = 20
+_NO_TOOLS = "has no endpoint that takes tools"
 _PARAMETERS = (
     "tool_choice",
     "parallel_tool_calls",
@@ -31,13 +32,19 @@ class OpenRouter(Service):
     key_variable = "OPENROUTER_API_KEY"
     has_endpoints = True
 
-    async def catalogue(self, get: Get, wanted: Callable[[str], bool]) -> Catalogue:
+    async def catalogue(
+        self, get: Get, wanted: Callable[[str], bool], had_tools: Collection[str] = ()
+    ) -> Catalogue:
         import asyncio  # slow to import, and `pick` needs this module without it
 
         rows = await _models(get)
         unusable = {model: why for model, row in rows.items() if (why := _unusable(row))}
         models = [model for model in rows if model not in unusable]
-        each = await asyncio.gather(*(_routes(get, rows[m]) for m in models if wanted(m)))
+        known = {route.partition("@")[0] for route in had_tools}
+        fetched = [*models, *(m for m, why in unusable.items() if why == _NO_TOOLS and m in known)]
+        each = await asyncio.gather(
+            *(_routes(get, rows[m], had_tools) for m in fetched if wanted(m))
+        )
         return Catalogue([route for routes in each for route in routes], models, unusable)
 
     async def free_tier(self, get: Get) -> bool:
@@ -102,11 +109,11 @@ def _unusable(model: Json) -> str | None:
         return "serves the batch API"
     listed = model.get("supported_parameters")
     if "tools" not in as_list(listed) and listed is not None:
-        return "has no endpoint that takes tools"
+        return _NO_TOOLS
     return None
 
 
-async def _routes(get: Get, model: Json) -> list[Route]:
+async def _routes(get: Get, model: Json, had_tools: Collection[str]) -> list[Route]:
     try:
         reply = await get(f"/models/{quote(model['id'], safe='/:')}/endpoints")
     except ToolprobeError as error:
@@ -114,16 +121,26 @@ async def _routes(get: Get, model: Json) -> list[Route]:
     endpoints = as_dict(reply.get("data")).get("endpoints")
     if not isinstance(endpoints, list):
         return [Route(model["id"], problem="The reply holds no list of endpoints.")]
-    return parse_endpoints(model, as_dicts(endpoints))
+    return parse_endpoints(model, as_dicts(endpoints), had_tools)
 
 
-def parse_endpoints(model: Json, endpoints: list[Json]) -> list[Route]:
-    tags = {as_text(endpoint.get("tag")) for endpoint in endpoints}
+def parse_endpoints(
+    model: Json, endpoints: list[Json], had_tools: Collection[str] = ()
+) -> list[Route]:
+    """Returns a route for each tag that lists tools, and for each that has stopped listing them."""
     by_tag = defaultdict(list)
     for endpoint in endpoints:
-        if "tools" in as_list(endpoint.get("supported_parameters")):
-            by_tag[as_text(endpoint.get("tag"))].append(endpoint)
-    return [_route(model, same_tag, tags) for tag, same_tag in by_tag.items() if tag]
+        by_tag[as_text(endpoint.get("tag"))].append(endpoint)
+    routes = []
+    for tag, same_tag in by_tag.items():
+        usable = [each for each in same_tag if "tools" in _supported(each)]
+        if tag and (usable or f"{model['id']}@{tag}" in had_tools):
+            routes.append(_route(model, usable or same_tag, set(by_tag)))
+    return routes
+
+
+def _supported(endpoint: Json) -> list[object]:
+    return as_list(endpoint.get("supported_parameters"))
 
 
 def _route(model: Json, endpoints: list[Json], tags: set[str]) -> Route:
@@ -153,9 +170,7 @@ def _route(model: Json, endpoints: list[Json], tags: set[str]) -> Route:
         uptime=as_amount(endpoint.get("uptime_last_30m")),
         tier=as_text(endpoint.get("service_tier")),
         parameters=tuple(
-            name
-            for name in _PARAMETERS
-            if all(name in e["supported_parameters"] for e in endpoints)
+            name for name in _PARAMETERS if all(name in _supported(e) for e in endpoints)
         ),
         refused_choices=tuple(dict.fromkeys(refused)),
         siblings=tuple(sorted(tag for tag in tags if _extends(tag, [endpoint["tag"]]))),
@@ -163,6 +178,7 @@ def _route(model: Json, endpoints: list[Json], tags: set[str]) -> Route:
         must_reason=reasoning.get("mandatory") is True,
         efforts=tuple(filter(as_text, as_list(reasoning.get("supported_efforts")))),
         expires=as_text(model.get("expiration_date")),
+        lists_tools="tools" in _supported(endpoint),
     )
 
 

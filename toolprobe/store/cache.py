@@ -10,11 +10,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 from toolprobe.errors import ToolprobeError
 from toolprobe.store.layout import JOURNAL, NewerFormatError, run_folders
 from toolprobe.store.mode import Mode
+from toolprobe.store.rows import KnownRoute, Planned, Verdict, routes_of, verdicts_of
 from toolprobe.suite.builtin import digests
 
 if TYPE_CHECKING:
@@ -35,43 +36,28 @@ _MIGRATIONS = [
             run TEXT, probe TEXT, digest TEXT, stage INTEGER, gating INTEGER,
             PRIMARY KEY (run, probe))""",
         "CREATE INDEX verdicts_by_probe ON verdicts (base_url, probe, at)",
-    )
+    ),
+    (
+        "ALTER TABLE verdicts ADD first_try INTEGER",
+        "ALTER TABLE verdicts ADD help TEXT",
+        "ALTER TABLE verdicts ADD settings TEXT",
+        "ALTER TABLE verdicts ADD requests INTEGER",
+        "ALTER TABLE verdicts ADD seconds REAL",
+        "UPDATE verdicts SET first_try = passed",
+        "CREATE INDEX verdicts_by_route ON verdicts (base_url, route, at)",
+        """CREATE TABLE routes (
+            base_url TEXT, route TEXT, model TEXT, provider TEXT, price REAL, siblings TEXT,
+            context INTEGER, tier TEXT, expires TEXT, lists_tools INTEGER, seen_at REAL,
+            had_tools_at REAL, PRIMARY KEY (base_url, route))""",
+        # A `seen_at` of 0 lets any run that is still stored replace these partial facts.
+        """INSERT INTO routes
+            SELECT base_url, route, model, provider, price, siblings, NULL, '', '', 1, 0, max(at)
+            FROM verdicts GROUP BY base_url, route""",
+        # The runs that are still stored are read again, to fill the new columns.
+        "UPDATE runs SET size = NULL",
+    ),
 ]
 _RUN_COLUMNS = ("run", "size", "base_url", "service", "simulated", "origin")
-
-
-class Verdict(NamedTuple):
-    base_url: str
-    route: str
-    model: str
-    provider: str | None
-    dialect: str
-    stream: bool
-    reasoning: str
-    probe: str
-    digest: str
-    gating: bool
-    outcome: str
-    cause: str | None
-    detail: str
-    trials: int
-    passed: int
-    at: float
-    run: str
-    price: float | None
-    """Dollars per million prompt tokens plus per million output tokens."""
-    siblings: str
-    """A JSON list of the tags that this route's tag also matches."""
-
-
-class Planned(NamedTuple):
-    """A probe as one run held it, whether or not that run reached a verdict on it."""
-
-    run: str
-    probe: str
-    digest: str
-    stage: int
-    gating: bool
 
 
 class Cache:
@@ -88,6 +74,19 @@ class Cache:
         query = f"SELECT {', '.join(Verdict._fields)} FROM verdicts WHERE {where} ORDER BY at"
         return map(Verdict._make, self._db.execute(query, wanted))
 
+    def recent(self, base_url: str, route: str, mode: Mode, since: float) -> Iterator[Verdict]:
+        """Yields a route's verdicts back to a time, newest first, and reads no older ones."""
+        query = f"""SELECT {", ".join(Verdict._fields)} FROM verdicts INDEXED BY verdicts_by_route
+            WHERE base_url = :base_url AND route = :route AND at >= :since AND dialect = :dialect
+            AND stream = :stream AND reasoning = :reasoning ORDER BY at DESC"""
+        wanted = {"base_url": base_url, "route": route, "since": since} | vars(mode)
+        return map(Verdict._make, self._db.execute(query, wanted))
+
+    def routes(self, base_url: str) -> list[KnownRoute]:
+        """Returns every route that a run at this server has selected."""
+        query = f"SELECT {', '.join(KnownRoute._fields)} FROM routes WHERE base_url = ?"
+        return list(map(KnownRoute._make, self._db.execute(query, [base_url])))
+
     def latest_server(self, base_url: str | None) -> tuple[str, str] | None:
         """Returns the base URL and service of the latest run there, or of the latest real run."""
         where = "base_url = :url" if base_url else "NOT simulated"
@@ -100,6 +99,11 @@ class Cache:
         query = "SELECT run, probe, digest, stage, gating FROM probes JOIN runs USING (run)"
         query += " WHERE base_url = ? ORDER BY run DESC, probes.rowid"
         return list(map(Planned._make, self._db.execute(query, [base_url])))
+
+    def has_probe(self, base_url: str, prefix: str) -> bool:
+        """Returns whether this server has a verdict on any probe whose id has this prefix."""
+        query = "SELECT 1 FROM verdicts WHERE base_url = ? AND probe BETWEEN ? AND ?"
+        return bool(self._db.execute(query, [base_url, prefix, f"{prefix}\U0010ffff"]).fetchone())
 
     def origin(self, run: str) -> list[str]:
         """Returns the arguments that loaded a run's suite."""
@@ -117,6 +121,17 @@ class Cache:
             self._insert("verdicts", Verdict._fields, verdicts_of(journal))
             self._insert("probes", Planned._fields, probes)
             self._insert("runs", _RUN_COLUMNS, [row])
+            self._insert("routes", KnownRoute._fields, self._merged_routes(journal))
+
+    def _merged_routes(self, journal: "Journal") -> list[KnownRoute]:
+        """Returns the newer facts about each of a run's routes. Runs may arrive in any order."""
+        stored = {known.route: known for known in self.routes(journal.plan.connection.base_url)}
+        merged = []
+        for new in routes_of(journal):
+            old = stored.get(new.route, new)
+            newer = new if new.seen_at >= old.seen_at else old
+            merged.append(newer._replace(had_tools_at=max(old.had_tools_at, new.had_tools_at)))
+        return merged
 
     def _insert(self, table: str, columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
         names, marks = ", ".join(columns), ", ".join("?" * len(columns))
@@ -131,37 +146,6 @@ class Cache:
                     from toolprobe.store.journal import read_journal  # slow, and seldom needed
 
                     self.store(read_journal(folder), size)
-
-
-def verdicts_of(journal: "Journal") -> Iterator[Verdict]:
-    plan = journal.plan
-    digest = digests(plan.suite.written())
-    for route in plan.routes:
-        prices = route.prices
-        for probe in plan.suite.probes:
-            every = journal.trials.get((route.id, probe.id), [])
-            if not (trials := [trial for trial in every if trial.outcome in ("pass", "fail")]):
-                continue
-            deciding = min(trials, key=lambda trial: trial.outcome == "pass")
-            yield Verdict(
-                base_url=plan.connection.base_url,
-                route=route.id,
-                model=route.model,
-                provider=route.provider,
-                **vars(plan.mode),
-                probe=probe.id,
-                digest=digest[probe.id],
-                gating=probe.gating is True,
-                outcome=deciding.outcome,
-                cause=deciding.cause and str(deciding.cause),
-                detail=deciding.detail,
-                trials=len(trials),
-                passed=sum(trial.outcome == "pass" for trial in trials),
-                at=trials[-1].at,
-                run=journal.folder.name,
-                price=round((prices.prompt + prices.output) * 1e6, 9) if prices else None,
-                siblings=json.dumps(route.siblings),
-            )
 
 
 @contextmanager

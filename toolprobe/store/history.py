@@ -1,10 +1,14 @@
 """Looks up the newest verdicts in the cache."""
 
+import time
 from collections import defaultdict
 from collections.abc import Mapping
 
-from toolprobe.store.cache import Cache, Verdict
+from toolprobe.store.cache import Cache
 from toolprobe.store.mode import Mode
+from toolprobe.store.rows import Verdict
+
+_REMEMBERED_SECONDS = 30 * 86_400
 
 Latest = dict[str, dict[str, Verdict]]
 """The newest verdict, by route and then by probe."""
@@ -29,3 +33,9 @@ def everything(cache: Cache, base_url: str) -> list[Verdict]:
         for v in cache.verdicts(base_url)
     }
     return sorted(newest.values(), key=lambda v: (v.route, v.dialect, v.stream, v.reasoning))
+
+
+def had_tools(cache: Cache, base_url: str) -> set[str]:
+    """Returns the ids of the routes that listed tools in any run of the last 30 days."""
+    since = time.time() - _REMEMBERED_SECONDS
+    return {known.route for known in cache.routes(base_url) if known.had_tools_at >= since}

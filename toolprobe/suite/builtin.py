@@ -13,6 +13,13 @@ from toolprobe.jsondata import Json
 
 NAMES = ("smoke", "conformance", "agent")
 
+ROUND_TRIPS = ("simple-tool", "basic-call", "write-file")
+"""The basic round trip of each of those suites."""
+AUTO_CALL = "auto-call"
+BASIC_CALLS = (*ROUND_TRIPS, "metadata-tool", AUTO_CALL)
+"""The probes that every route must pass to be of any use to an agent."""
+UNFORCED_CALLS = ("basic-call", "write-file", AUTO_CALL)
+
 # These say why a probe exists and when it runs. They change nothing that is sent or judged.
 _LABELS = ("id", "requirement", "basis", "source", "gating", "stage")
 
@@ -62,8 +69,7 @@ def every_digest() -> dict[str, str]:
     return {probe: digest for name in NAMES for probe, digest in digests(read(name)).items()}
 
 
-def gating(name: str) -> dict[str, str]:
-    """Returns the fingerprints of a built-in suite's gating probes."""
-    suite = read(name)
-    ids = [probe["id"] for probe in suite["probes"] if probe.get("gating", True) is True]
-    return {probe: digest for probe, digest in digests(suite).items() if probe in ids}
+def basic_calls() -> dict[str, str]:
+    """Returns the fingerprints of the basic calls of all the built-in suites."""
+    every = every_digest()
+    return {probe: every[probe] for probe in BASIC_CALLS}

@@ -71,6 +71,9 @@ def _reason_not_to_send(route: Route, mode: Mode, case: Case) -> Finding | None:
     probe = case.probe
     if probe.skip:
         return Finding(Cause.NOT_APPLICABLE, probe.skip)
+    if not route.lists_tools:
+        detail = "Not sent. The endpoint is still in the catalogue, but no longer lists tools."
+        return Finding(Cause.TOOLS_UNSUPPORTED, detail)
     if route.problem:
         return Finding(Cause.UNAVAILABLE, f"Its endpoints could not be listed. {route.problem}")
     needs = {

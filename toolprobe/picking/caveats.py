@@ -1,0 +1,71 @@
+"""Says what a user should know before relying on the routes that `pick` admits."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterator
+
+from toolprobe.picking.evidence import ENOUGH_TRIALS, Evidence
+from toolprobe.suite.builtin import AUTO_CALL, UNFORCED_CALLS
+from toolprobe.text import count, some
+
+
+def caveats(chosen: list[Evidence]) -> list[str]:
+    """Returns each caveat once, after the names of the routes that it applies to."""
+    routes: defaultdict[str, list[str]] = defaultdict(list)
+    for each in chosen:
+        for caveat in [*_about_failures(each), *_about_help(each)]:
+            routes[caveat].append(each.route.route)
+    return [f"{_names(ids, len(chosen))}: {caveat}" for caveat, ids in routes.items()]
+
+
+def thin_evidence(thin: list[Evidence], command: str) -> str:
+    """Returns the caveat for routes with too few trials to tell reliability from luck."""
+    counts = some([f"{each.route.route} has {count(each.fewest_trials, 'trial')}" for each in thin])
+    return (
+        f"The evidence is thin: {counts}. A route that fails 30% of its calls passes a single"
+        f" trial 7 times in 10. For {ENOUGH_TRIALS} trials of each, run: {command}"
+    )
+
+
+def _names(routes: list[str], admitted: int) -> str:
+    return "Every route" if len(routes) == admitted > 1 else ", ".join(routes)
+
+
+def _about_failures(evidence: Evidence) -> Iterator[str]:
+    if failed := [verdict for verdict in evidence.latest if verdict.cause]:
+        probes = [f"{v.probe} ({v.cause}, {v.trials - v.passed} of {v.trials})" for v in failed]
+        yield f"it failed trials of {', '.join(probes)}."
+    if reason := evidence.route.as_route().needs_naming:
+        yield f"it {reason}."
+
+
+def _about_help(evidence: Evidence) -> Iterator[str]:
+    passing = evidence.passing
+    codes = {code for verdict in passing for code in json.loads(verdict.help or "[]")}
+    unrecorded = any(verdict.help is None for verdict in passing)
+    unforced = any(v.first_try and v.probe in UNFORCED_CALLS for v in evidence.verdicts)
+    if unrecorded and not unforced:
+        yield (
+            f"its verdicts were stored before {AUTO_CALL} existed, so it may call tools only when"
+            " forced. Run the smoke suite again to find out."
+        )
+    elif "forcing" in codes and not unforced:
+        yield (
+            f"the calls were forced with tool_choice, and no unforced pass such as {AUTO_CALL} is"
+            " known. An agent does not force its calls."
+        )
+    if evidence.settings is None:
+        yield "the reasoning setting of its passes is unknown, so `request` may lack it."
+    elif any(verdict.settings not in (None, evidence.settings) for verdict in passing):
+        yield "its passes had different reasoning settings, and `request` has the latest."
+    if evidence.settings not in (None, "{}"):
+        yield f"the passes rest on {evidence.settings}, which is in `request`."
+    dropped = sorted(code.removeprefix("without-") for code in codes if code.startswith("without-"))
+    if dropped:
+        yield f"it passed without {' or '.join(dropped)}, which it may refuse if you send it."
+    if "further-turn" in codes:
+        yield "it needed a further turn before it used the tool's result."
+    if "retry" in codes:
+        yield "some trials passed only on a stricter retry. Those do not count as passes here."
+    if "temperature" not in dropped:
+        yield "the probes asked for temperature 0, and a higher one may be less reliable."

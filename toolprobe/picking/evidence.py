@@ -1,0 +1,121 @@
+"""Weighs one route's recent verdicts, and says whether `pick` may admit the route."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from toolprobe.picking.needs import Needs
+from toolprobe.store.rows import KnownRoute, Verdict
+
+ENOUGH_TRIALS = 20
+"""With this many trials, a route that fails 30% of its calls seldom looks reliable."""
+
+
+@dataclass(frozen=True)
+class Evidence:
+    route: KnownRoute
+    verdicts: list[Verdict]
+    """All of the route's recent verdicts in this mode, newest first."""
+    needed: list[list[Verdict]]
+    """The verdicts on each group of needed probes, newest first."""
+    rated: list[list[Verdict]]
+    """Those groups, and any other whose failures count against the pass rate."""
+
+    @classmethod
+    def of(cls, route: KnownRoute, verdicts: list[Verdict], needs: Needs) -> "Evidence":
+        # A verdict with no request came from the catalogue, and `route` has newer word on that.
+        verdicts = [verdict for verdict in verdicts if verdict.requests != 0]
+        counted = list(filter(needs.counts, verdicts))
+        needed = [_on(probes, counted) for probes in needs.groups]
+        others = [_on(probes, counted) for probes in needs.also_rated]
+        return cls(route, verdicts, needed, needed + [g for g in others if _rate(g) < 1])
+
+    @property
+    def tag(self) -> str:
+        return self.route.provider or ""
+
+    @property
+    def price(self) -> float:
+        return math.inf if self.route.price is None else self.route.price
+
+    @property
+    def weakest(self) -> list[Verdict]:
+        """Returns the group with the lowest pass rate, or else the one with the fewest trials."""
+        return min(self.rated, key=lambda group: (_rate(group), _trials(group)))
+
+    @property
+    def passes(self) -> int:
+        return sum(verdict.first_try for verdict in self.weakest)
+
+    @property
+    def trials(self) -> int:
+        return _trials(self.weakest)
+
+    @property
+    def pass_rate(self) -> float:
+        return _rate(self.weakest)
+
+    @property
+    def fewest_trials(self) -> int:
+        return min(map(_trials, self.needed))
+
+    @property
+    def rank(self) -> tuple[bool, float, float, str]:
+        return self.fewest_trials < ENOUGH_TRIALS, -self.pass_rate, self.price, self.route.route
+
+    @property
+    def oldest(self) -> float:
+        """Returns the time by which every needed probe had its latest verdict."""
+        return min((group[0].at for group in self.needed if group), default=0)
+
+    @property
+    def passing(self) -> list[Verdict]:
+        """Returns the verdicts that hold the needed passes, newest first."""
+        passing = (verdict for group in self.needed for verdict in group if verdict.passed)
+        return sorted(passing, key=lambda verdict: -verdict.at)
+
+    @property
+    def settings(self) -> str | None:
+        """Returns the settings of the latest pass that has known ones, as JSON."""
+        return next((v.settings for v in self.passing if v.settings is not None), None)
+
+    @property
+    def latency(self) -> float | None:
+        requests = sum(verdict.requests or 0 for verdict in self.passing)
+        seconds = sum(verdict.seconds or 0 for verdict in self.passing)
+        return round(seconds / requests, 3) if requests else None
+
+    @property
+    def latest(self) -> list[Verdict]:
+        """Returns the latest verdict on each probe's content."""
+        return list({(v.probe, v.digest): v for v in reversed(self.verdicts)}.values())
+
+    def failure(self, needs: Needs, least_rate: float) -> str | None:
+        """Returns what the route did that bars it, if anything."""
+        if not self.route.lists_tools:
+            return "no longer lists tools (tools-unsupported)"
+        for verdict in filter(needs.counts, self.latest):
+            if verdict.at >= self.oldest and 2 * verdict.passed <= verdict.trials:
+                return f"failed {verdict.probe} ({verdict.cause})"
+        if self.pass_rate < least_rate:
+            probe = next(v.probe for v in self.weakest if v.first_try < v.trials)
+            return (
+                f"passed {probe} on the first try in {self.passes} of {self.trials} trials,"
+                f" which is under --min-pass-rate ({least_rate * 100:g}%)"
+            )
+        return None
+
+
+def _on(probes: Sequence[str], verdicts: list[Verdict]) -> list[Verdict]:
+    """Returns the verdicts on these probes, without those earned under earlier settings."""
+    found = [verdict for verdict in verdicts if verdict.probe in probes]
+    current = next((v.settings for v in found if v.settings is not None), None)
+    return [verdict for verdict in found if verdict.settings in (None, current)]
+
+
+def _trials(group: list[Verdict]) -> int:
+    return sum(verdict.trials for verdict in group)
+
+
+def _rate(group: list[Verdict]) -> float:
+    return sum(verdict.first_try for verdict in group) / _trials(group) if group else 1

@@ -1,0 +1,156 @@
+"""Defines the rows of the cache, and derives them from a run's journal."""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from toolprobe.jsondata import Json, as_dict
+from toolprobe.services.route import Route
+from toolprobe.suite.builtin import digests
+
+if TYPE_CHECKING:
+    from toolprobe.store.journal import Journal
+    from toolprobe.store.records import Trial
+
+
+class Verdict(NamedTuple):
+    base_url: str
+    route: str
+    model: str
+    provider: str | None
+    dialect: str
+    stream: bool
+    reasoning: str
+    probe: str
+    digest: str
+    gating: bool
+    outcome: str
+    cause: str | None
+    detail: str
+    trials: int
+    passed: int
+    at: float
+    run: str
+    price: float | None
+    """Dollars per million prompt tokens plus per million output tokens."""
+    siblings: str
+    """A JSON list of the tags that this route's tag also matches."""
+    first_try: int = 0
+    """The trials that passed without the stricter retry."""
+    help: str | None = None
+    """A JSON list of the help that the passes had, or None if their run did not record it."""
+    settings: str | None = None
+    """The request's fields that the last pass rests on, as JSON, or None if they are unknown."""
+    requests: int | None = None
+    seconds: float | None = None
+
+
+class Planned(NamedTuple):
+    """A probe as one run held it, whether or not that run reached a verdict on it."""
+
+    run: str
+    probe: str
+    digest: str
+    stage: int
+    gating: bool
+
+
+class KnownRoute(NamedTuple):
+    """What the catalogue said about a route in the latest run that selected it."""
+
+    base_url: str
+    route: str
+    model: str
+    provider: str | None
+    price: float | None
+    siblings: str
+    context: int | None
+    tier: str
+    expires: str
+    lists_tools: bool
+    seen_at: float
+    had_tools_at: float
+    """When a run last saw it list tools."""
+
+    def as_route(self) -> Route:
+        """Returns a route with the facts that a selection looks at."""
+        return Route(self.model, self.provider, tier=self.tier, expires=self.expires)
+
+
+def routes_of(journal: "Journal") -> Iterator[KnownRoute]:
+    for route in journal.plan.routes:
+        if not route.problem:
+            yield KnownRoute(
+                base_url=journal.plan.connection.base_url,
+                route=route.id,
+                model=route.model,
+                provider=route.provider,
+                price=_price(route),
+                siblings=json.dumps(route.siblings),
+                context=route.context,
+                tier=route.tier,
+                expires=route.expires,
+                lists_tools=route.lists_tools,
+                seen_at=journal.started,
+                had_tools_at=journal.started if route.lists_tools else 0,
+            )
+
+
+def verdicts_of(journal: "Journal") -> Iterator[Verdict]:
+    plan = journal.plan
+    digest = digests(plan.suite.written())
+    for route in plan.routes:
+        for probe in plan.suite.probes:
+            every = journal.trials.get((route.id, probe.id), [])
+            if not (trials := [trial for trial in every if trial.outcome in ("pass", "fail")]):
+                continue
+            deciding = min(trials, key=lambda trial: trial.outcome == "pass")
+            passes = [trial for trial in trials if trial.outcome == "pass"]
+            recorded = all(trial.settings is not None for trial in passes)
+            codes = list(dict.fromkeys(code for trial in passes for code in trial.help))
+            settings = _settings(journal.folder, passes[-1]) if passes else None
+            yield Verdict(
+                base_url=plan.connection.base_url,
+                route=route.id,
+                model=route.model,
+                provider=route.provider,
+                **vars(plan.mode),
+                probe=probe.id,
+                digest=digest[probe.id],
+                gating=probe.gating is True,
+                outcome=deciding.outcome,
+                cause=deciding.cause and str(deciding.cause),
+                detail=deciding.detail,
+                trials=len(trials),
+                passed=len(passes),
+                at=trials[-1].at,
+                run=journal.folder.name,
+                price=_price(route),
+                siblings=json.dumps(route.siblings),
+                first_try=sum(trial.first_try for trial in passes),
+                help=json.dumps(codes) if recorded else None,
+                settings=None if settings is None else json.dumps(settings, sort_keys=True),
+                requests=sum(trial.requests for trial in trials),
+                seconds=sum(trial.seconds for trial in trials),
+            )
+
+
+def _price(route: Route) -> float | None:
+    return round((route.prices.prompt + route.prices.output) * 1e6, 9) if route.prices else None
+
+
+def _settings(run: Path, trial: "Trial") -> Json | None:
+    """Returns a pass's settings. The first release kept them only in the stored request."""
+    if trial.settings is not None:
+        return trial.settings
+    try:
+        body = as_dict(json.loads((run / f"{trial.folder}/{trial.evidence}").read_bytes()))
+    except (OSError, ValueError):
+        return None
+    settings: Json = {
+        key: body[key] for key in ("reasoning", "reasoning_effort", "thinking") if key in body
+    }
+    if effort := as_dict(body.get("output_config")).get("effort"):
+        settings["output_config"] = {"effort": effort}
+    return settings
