@@ -19,8 +19,8 @@ from toolprobe.trial.conversation import Conversation
 from toolprobe.trial.quirks import LATER_CAP, Quirks
 
 # How many refusals in a row it takes to believe one. A server that refuses one request in five at
-# random would give seven in a row about once in 80,000 requests. Refusals are not billed.
-_EXPLAINED_REFUSALS, _UNEXPLAINED_REFUSALS = 2, 7
+# random would give ten in a row about once in ten million requests. Refusals are not billed.
+_EXPLAINED_REFUSALS, _UNEXPLAINED_REFUSALS = 2, 10
 _PLAIN_TOOL = Tool(
     "get_time",
     "Get the time in a city.",
