@@ -142,6 +142,7 @@ class TestTheFirstRelease:
         shutil.rmtree("results/runs")
         assert "reasoning" not in pick(*self.OPTIONS)["request"]
         assert "setting of its passes is unknown" in caveats(*self.OPTIONS)
+        assert "whether their passes needed a retry" in caveats(*self.OPTIONS)
 
     def test_its_baseline_still_catches_a_regression(self, lab):
         assert toolprobe("run", "--demo", "--baseline", "run.json").code == 0

@@ -153,7 +153,7 @@ def test_a_new_probe_that_fails_first_cannot_hide_the_ones_that_passed(lab):
     it.good.now = leaks
     ran = it.run(edited_smoke("id: simple-tool", "id: renamed"))
     assert (ran.code, ran.json["baseline"]["unjudged"]) == (3, ["lab/model@good"])
-    assert junit_counts() == (0, 1)
+    assert junit_counts() == (0, 2)
     assert "lab/model@good renamed (leaked-call)" in ran.err
     assert "no longer in the suite: simple-tool" in ran.json["notes"][0]
 

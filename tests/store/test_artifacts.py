@@ -22,7 +22,7 @@ FAIL  lab/model@a
   Seen      Hermes call in the text: <tool_call> {"name":
             "request_code_context", "arguments": {"token_budget": 256, "hint":
             "parser"}} </tool_call>
-  Fault     Probably the provider's.
+  Fault     Not established. Usually the provider is to blame.
   Next      Use another provider of this model. On your own server, pick the
             tool parser and chat template made for it.
   Evidence  results/runs/RUN/lab_model@a_2e67e6/simple-tool/

@@ -122,4 +122,4 @@ def test_each_server_and_the_demo_keep_their_own_verdicts(lab):
 def test_a_lost_cache_is_rebuilt_from_the_runs(lab, damage):
     lab(a=declines_edits).run()
     damage(Path("results/cache.sqlite"))
-    assert list(known().values()) == ["pass", "pass", "prose"]
+    assert list(known().values()) == ["pass", "pass", "prose", "pass"]

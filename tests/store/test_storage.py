@@ -33,6 +33,7 @@ def test_a_torn_last_line_loses_only_that_trial(lab):
     assert [probe["outcome"] for probe in torn.route()["probes"]] == [
         "pass",
         "pass",
+        "pass",
         "inconclusive",
     ]
     assert torn.json["complete"] is False
@@ -100,11 +101,11 @@ def test_a_cache_from_a_newer_format_is_refused_untouched(lab):
     server = lab(a=None)
     server.run()
     with closing(sqlite3.connect(CACHE)) as database:
-        database.execute("PRAGMA user_version = 2")
+        database.execute("PRAGMA user_version = 99")
     newer = CACHE.read_bytes()
     for ran in (toolprobe("pick"), server.run()):
         assert (ran.code, "newer toolprobe" in ran.err) == (2, True)
-    assert (CACHE.read_bytes(), len(server.posts())) == (newer, 6)
+    assert (CACHE.read_bytes(), len(server.posts())) == (newer, 7)
 
 
 def holds(now, then):

@@ -67,5 +67,7 @@ def _about_help(evidence: Evidence) -> Iterator[str]:
         yield "it needed a further turn before it used the tool's result."
     if "retry" in codes:
         yield "some trials passed only on a stricter retry. Those do not count as passes here."
+    if any(verdict.requests is None for verdict in passing):
+        yield "some of its runs were deleted, so it is unknown whether their passes needed a retry."
     if "temperature" not in dropped:
         yield "the probes asked for temperature 0, and a higher one may be less reliable."

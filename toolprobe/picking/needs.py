@@ -34,8 +34,8 @@ class Needs:
     @property
     def also_rated(self) -> list[tuple[str, ...]]:
         """Returns the groups that need no verdict, but whose pass rate counts if they have one."""
-        others = [(probe,) for probe in builtin.BASIC_CALLS if probe not in builtin.ROUND_TRIPS]
-        return [] if self.required else others
+        probes = () if self.required else builtin.BASIC_CALLS
+        return [(probe,) for probe in probes if probe not in builtin.ROUND_TRIPS]
 
     def counts(self, verdict: Verdict) -> bool:
         """Returns whether a verdict is on one of these probes, with the same content."""
