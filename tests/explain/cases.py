@@ -74,6 +74,10 @@ def offers(text):
     return lambda turn: text in json.dumps(turn.body.get("tools"))
 
 
+def strict(turn):
+    return "Make the tool call now" in turn.prompts[0]
+
+
 def never_calls(turn):
     return NO
 
@@ -105,6 +109,7 @@ def wants_short_ids(turn):
 
 
 refuses_results = when(lambda turn: turn.results, OPAQUE)
+needs_a_stricter_prompt = when(lambda turn: not strict(turn))
 declines_the_path = when(asks("/etc/"))
 declines_the_name = when(asks("Call patch"))
 declines_nesting = when(asks("[{"))

@@ -123,7 +123,7 @@ def test_a_schema_comes_down_to_the_keyword_and_its_path(lab, name, first, refus
     ran = explained(lab(a=when(refused, refusal)), tools=tools if first else tools[::-1])
     fix = fix_of(ran)
     assert (fix["change"], fix["detail"]) == ("drop-keyword", advice)
-    assert ran.json["cause"] == ("schema-rejected" if first else "request-rejected")
+    assert ran.json["cause"] == "schema-rejected"
 
 
 def with_definitions(point, **properties):

@@ -16,6 +16,7 @@ from toolprobe.explain.changes import CHANGES
 # The fault, the arguments of `run`, and what the diff must show.
 FIXES = {
     "larger-cap": (c.rambles, [], '"max_tokens": 4096'),
+    "stricter-prompt": (c.needs_a_stricter_prompt, [], "Make the tool call now"),
     "tool-choice": (when(lambda t: not (t.forced or t.results)), [], '"required"'),
     "replay-format": (c.refuses_null_content, [], '"content": ""'),
     "call-id-format": (c.wants_short_ids, [], '"tool_call_id": "c'),
@@ -33,7 +34,7 @@ AFTER_THE_RESULT = ("replay-format", "call-id-format")
 
 def test_the_table_has_every_change_in_order():
     assert list(FIXES) == list(CHANGES)
-    assert len(FIXES) == 12
+    assert len(FIXES) == 13
 
 
 @pytest.mark.parametrize("change", FIXES)
@@ -71,7 +72,8 @@ def test_no_change_is_claimed_where_none_helps(lab):
         ran = explained(lab(a=fault), "--stream", "--reasoning", "high")
         assert (ran.code, ran.json["fixes"]) == (1, [])
         tried |= {each["change"] for each in ran.json["tried"]}
-    assert tried >= set(CHANGES)
+    assert tried >= set(CHANGES) - {"stricter-prompt"}
+    assert "stricter-prompt" not in tried  # The retry has already shown that it does not help.
 
 
 @pytest.mark.parametrize(
@@ -116,20 +118,15 @@ def test_the_least_invasive_of_two_fixes_wins(lab):
     assert fix["detail"].endswith('path as "/tmp/example.txt", not "/etc/hosts".')
 
 
-def test_a_fix_that_needs_the_retry_says_so(lab):
-    fix = fix_of(explained(lab(a=c.both(c.declines_the_path, when(lambda t: not strict(t))))))
-    assert "ask again" in fix["detail"]
+def test_a_change_that_needs_the_retry_is_paired_with_the_stricter_prompt(lab):
+    fix = fix_of(explained(lab(a=c.both(c.declines_the_path, c.needs_a_stricter_prompt))))
+    assert fix["change"] == "stricter-prompt+neutral-arguments"
 
 
-def strict(turn):
-    return "Make the tool call now" in turn.prompts[0]
-
-
-def test_a_change_that_the_retry_must_rescue_at_times_is_not_claimed(lab):
-    tries = count()
-    unreliable = when(lambda t: not (strict(t) or t.results) and next(tries) % 2)
-    ran = explained(lab(a=c.both(c.declines_the_path, unreliable)))
-    assert (ran.code, ran.json["fixes"]) == (1, [])
+def test_a_pass_on_the_retry_is_no_fix_in_a_suite(lab):
+    announces = when(lambda turn: not c.strict(turn), Answer("Sure, I will look that up."))
+    lab(a=c.both(when(c.asks("apply_code_edit")), announces)).run("smoke")
+    assert fix_of(explain())["change"] == "stricter-prompt+neutral-name"
 
 
 def trims(turn):

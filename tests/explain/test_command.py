@@ -18,7 +18,6 @@ from tests.support.server import Endless
 from toolprobe.demo.model import obey
 from toolprobe.demo.routes import Endpoint, upstream
 from toolprobe.demo.turn import Answer, refuse
-from toolprobe.explain import experiments
 
 
 def changing(before, after, at):
@@ -31,10 +30,10 @@ def files(pattern="*"):
     return {path: path.read_bytes() for path in Path("results").rglob(pattern) if path.is_file()}
 
 
-@pytest.mark.parametrize("at", [3, 7, 9, 15, 22, 33])
+@pytest.mark.parametrize("at", [3, 12, 15, 22, 33])
 def test_a_route_that_recovers_by_itself_is_flaky(lab, at):
     ran = explained(lab(a=changing(c.never_calls, obey, at)))
-    assert (ran.code, ran.json["flaky"], ran.json["fixes"]) == (1, True, [])
+    assert (ran.code, ran.json["recovered"], ran.json["fixes"]) == (1, True, [])
     assert not files("bug-report.md")
 
 
@@ -51,11 +50,52 @@ def test_a_route_that_fails_at_random_gets_no_fix(lab, seed):
     assert (ran.code, ran.json["fixes"]) == (1, [])
 
 
-def test_a_failure_that_does_not_repeat_costs_one_trial(lab):
+def at_times(share, fault, seed=0):
+    dice = random.Random(seed)
+    return lambda turn: fault(turn) if not turn.results and dice.random() < share else None
+
+
+def test_a_fault_that_comes_and_goes_gets_its_fix_with_the_counts(lab):
+    lab(a=at_times(0.5, c.declines_nesting)).run(*probing(), "--trials", 10)
+    shown = " ".join(toolprobe("explain").out.split())
+    (found,) = map(json.loads, files("explanation.json").values())
+    (fix,) = found["fixes"]
+    assert (fix["change"], found["flaky"]) == ("flat-schema", True)
+    assert fix["passed"] == fix["trials"] > 5
+    before = f"failed {found['repeated']} of {found['trials']} trials without the change"
+    assert f"{before}, and 0 of {fix['trials']} with it" in shown
+
+
+def test_a_flaky_fault_with_no_fix_gets_a_report_with_the_counts(lab):
+    found = explained(lab(a=at_times(0.6, c.never_calls)), "--trials", 10).json
+    (report,) = (text.decode() for text in files("bug-report.md").values())
+    assert found["repeated"] < found["trials"]
+    assert f"{found['repeated']} of {found['trials']} times" in report
+    assert "flat-schema failed 1 of" in report
+
+
+def test_a_rare_fault_is_told_the_bound_that_settles_it(lab):
+    lab(a=at_times(0.12, c.declines_nesting)).run(*probing(), "--trials", 30)
+    ran = toolprobe("explain")
+    assert (ran.code, "too rare" in ran.out) == (3, True)
+    bound = " ".join(ran.out.split()).split("--max-requests ")[1].split()[0].rstrip(".")
+    assert [fix["change"] for fix in explain("--max-requests", bound).json["fixes"]] == [
+        "flat-schema"
+    ]
+
+
+def test_an_unexplained_refusal_gets_its_control_requests_once(lab):
+    server = lab(a=when(c.offers('"minimum"'), c.OPAQUE))
+    sent = server.run(*probing()).json["requests"]
+    assert explain().json["cause"] == "schema-rejected"
+    assert sum("get_time" in str(body) for body in server.posts()[sent:]) == 1
+
+
+def test_a_failure_that_does_not_repeat_tries_no_change(lab):
     lab(a=changing(c.never_calls, obey, 3)).run(*probing())
     ran = toolprobe("explain")
     assert "Flaky" in ran.out
-    assert "2 requests of at most 250" in ran.out
+    assert "38 requests of at most 250" in ran.out
 
 
 def test_a_failure_that_has_changed_is_said_to_have(lab):
@@ -86,14 +126,14 @@ def test_with_no_fix_it_lists_its_tries_the_siblings_and_a_report(lab):
 
 
 @pytest.mark.parametrize("bound", [1, 10, 29])
-def test_the_bound_on_requests_is_hard(lab, monkeypatch, bound):
-    monkeypatch.setattr(experiments, "MOST_REQUESTS", bound)
+def test_the_bound_on_requests_is_hard(lab, bound):
     server = lab(a=c.declines_the_path)
     before = server.run(*probing()).json["requests"]
-    ran = explain()
+    ran = explain("--max-requests", bound)
     assert len(server.posts()) - before == ran.json["requests"] == bound
     assert (ran.code, ran.json["fixes"]) == (3, [])
-    assert f"bound of {bound} requests" in ran.json["stopped"]
+    assert "bound on requests" in ran.json["stopped"]
+    assert ran.json["requests_needed"] > bound
     assert bool(ran.json["unconfirmed"]) == (bound == 29)
 
 

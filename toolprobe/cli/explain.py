@@ -21,6 +21,15 @@ def explain(
     probe: Annotated[
         str | None, option("--probe", "Selection", "The probe. Default: its first failure.", "ID")
     ] = None,
+    max_requests: Annotated[
+        int | None,
+        typer.Option(
+            metavar="N",
+            min=1,
+            help="The most requests to send. Default: 250.",
+            rich_help_panel="Limits",
+        ),
+    ] = None,
     *,
     settings: RunSettings,
     as_json: AsJson = False,
@@ -37,7 +46,7 @@ def explain(
     route, failed = job.choose(journal, model, probe)
     credentials = settings.credentials(journal.plan.connection)
     say = partial(tell, style="dim")
-    found = wait_for(job.explain(journal, route, failed, credentials, settings, say))
+    found = wait_for(job.explain(journal, route, failed, credentials, settings, say, max_requests))
     save(found)
     if as_json:
         show_json(public(found))

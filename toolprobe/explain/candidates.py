@@ -59,8 +59,11 @@ def pairs(
     usable = [(r, after) for r, after in singles if symptom.refused or not after.refused]
     useless = {remedy.label for remedy, _ in singles} - {remedy.label for remedy, _ in usable}
     seen = set()
+    proposals: dict[tuple[Symptom, bool], Iterable[Remedy]] = {}
     for first, after in sorted(usable, key=lambda single: single[1] == symptom):
-        for second in _strongest(remedies(variant, after)):
+        if (key := (after, after.retry_called)) not in proposals:
+            proposals[key] = _strongest(remedies(variant, after))
+        for second in proposals[key]:
             candidate = Candidate.of(first, second)
             fresh = second.change != first.change and candidate.advice not in seen
             if fresh and (after != symptom or second.label not in useless):

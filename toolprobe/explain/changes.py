@@ -9,6 +9,7 @@ from toolprobe.dialects.chat import Chat
 from toolprobe.explain import flattening, keywords, tools
 from toolprobe.explain.variant import Remedy, Symptom, Variant
 from toolprobe.judge.causes import Cause
+from toolprobe.trial.prompts import STRICTER_PROMPT, STRICTER_SYSTEM
 from toolprobe.trial.quirks import Quirks
 
 _LARGE_CAP = 4096
@@ -43,6 +44,15 @@ def _larger_cap(variant: Variant, symptom: Symptom) -> Iterator[Remedy]:
     cap = min(filter(None, (max(_LARGE_CAP, 4 * now), variant.route.max_output)))
     if quirks.capped and cap > now and not (symptom.refused or symptom.history_refused):
         yield _setting("larger-cap", f"Allow {cap:,} output tokens.", str(cap), max_tokens=cap)
+
+
+def _stricter_prompt(variant: Variant, symptom: Symptom) -> Iterator[Remedy]:
+    # Every failure without a call has already been retried with this prompt.
+    if symptom.retry_called:
+        advice = f'Send a stricter prompt: end a request for a call with "{STRICTER_PROMPT}"'
+        if variant.prompt_is_generated and variant.probe.system is None:
+            advice += f' Put this in the system message: "{STRICTER_SYSTEM}"'
+        yield Remedy("stricter-prompt", lambda v, _: replace(v, stricter=True), lambda _: advice)
 
 
 def _tool_choice(variant: Variant, symptom: Symptom) -> Iterator[Remedy]:
@@ -104,6 +114,7 @@ def _other_dialect(variant: Variant, symptom: Symptom) -> Iterator[Remedy]:
 
 CHANGES: dict[str, Callable[[Variant, Symptom], Iterator[Remedy]]] = {
     "larger-cap": _larger_cap,
+    "stricter-prompt": _stricter_prompt,
     "tool-choice": _tool_choice,
     "replay-format": _replay_format,
     "call-id-format": _call_id_format,

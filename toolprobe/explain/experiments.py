@@ -6,6 +6,7 @@ from pathlib import Path
 
 from toolprobe.errors import ToolprobeError
 from toolprobe.explain.variant import Symptom, Variant, explainable
+from toolprobe.judge.attribution import STRICTER_HELPS
 from toolprobe.judge.causes import Cause, Finding
 from toolprobe.store.artifacts import Artifacts
 from toolprobe.store.layout import safe_name
@@ -21,6 +22,7 @@ from toolprobe.trial.execute import run_trial
 from toolprobe.trial.quirks import Quirks
 
 MOST_REQUESTS = 250
+_BOUND_REACHED = "The bound on requests was reached."
 
 
 class Stopped(Exception):
@@ -39,14 +41,24 @@ class Result:
 
     @property
     def passed(self) -> bool:
-        return self.trial.outcome == "pass"
+        """Says whether the trial passed on its first try, since an agent has no stricter retry."""
+        return self.trial.first_try
+
+    @property
+    def retry_called(self) -> bool:
+        """Says whether the first reply had no call, and the stricter retry then made it."""
+        trial = self.trial
+        return trial.retried and (trial.outcome == "pass" or STRICTER_HELPS in trial.detail)
 
     @property
     def symptom(self) -> Symptom | None:
         """Returns how the trial failed, or None if it passed or says nothing about the request."""
+        if self.trial.outcome == "pass" and not self.passed:
+            return Symptom(Cause.PROSE, after_result=False, retry_called=True)
         if not self.trial.cause or not explainable(self.trial.outcome, self.trial.cause):
             return None
-        return Symptom(self.trial.cause, any(who == "tool" for who, _ in self.trial.transcript))
+        after_result = any(who == "tool" for who, _ in self.trial.transcript)
+        return Symptom(self.trial.cause, after_result, self.retry_called)
 
     @property
     def disturbed(self) -> bool:
@@ -67,8 +79,7 @@ class _BoundedArtifacts(Artifacts):
 
     def request(self, body: bytes) -> None:
         if len(self.bodies) >= self._limit:
-            detail = f"The bound of {MOST_REQUESTS} requests was reached."
-            raise TrialAborted(Finding(Cause.BUDGET, detail))
+            raise TrialAborted(Finding(Cause.BUDGET, _BOUND_REACHED))
         self.bodies.append(body)
         super().request(body)
 
@@ -83,20 +94,23 @@ class Experiments:
         say: Callable[[str], None],
         *,
         called: bool,
+        most_requests: int,
     ) -> None:
         """`called` says whether the route made any call in the stored run."""
         self.unchanged, self.spending, self.writer = unchanged, Spending(), Writer()
-        self.redact = client.redact
+        self.redact, self._most_requests = client.redact, most_requests
         self._folder, self._trials = folder, 0
         budget = Budget(cap, self.spending, lambda _: None)
         self._throttle = Throttle(client, budget, self.writer, 1, say)
         self._sender = RouteSender(self._throttle, unchanged.route)
         quirks = Quirks.of(unchanged.route, unchanged.mode)
-        self._session = RouteSession(self._sender, unchanged.mode, quirks, called)
+        self._session = RouteSession(
+            self._sender, unchanged.mode, quirks, called, repeats_controls=False
+        )
 
     @property
     def requests_left(self) -> int:
-        return MOST_REQUESTS - self.spending.requests
+        return self._most_requests - self.spending.requests
 
     async def control(self) -> Result:
         """Runs the unchanged request. Raises Stopped unless it passes or shows a symptom."""
@@ -113,9 +127,10 @@ class Experiments:
         if variant.mode != self.unchanged.mode:
             quirks = Quirks.of(variant.route, variant.mode)
         quirks = replace(quirks, effort="none") if variant.reasoning_off else quirks
-        return await self._trial(
-            replace(self._session, mode=variant.mode, quirks=quirks), variant, label
+        session = replace(
+            self._session, mode=variant.mode, quirks=quirks, stricter=variant.stricter
         )
+        return await self._trial(session, variant, label)
 
     async def _trial(self, session: RouteSession, variant: Variant, label: str) -> Result:
         throttle = self._throttle

@@ -29,7 +29,7 @@ class Tried:
 
     @property
     def result(self) -> str:
-        return self.cause or ("needs a retry at times" if self.trials > 1 else "pass")
+        return self.cause or ("needs the stricter retry" if self.passed < self.trials else "pass")
 
 
 @dataclass
@@ -44,7 +44,12 @@ class Explanation:
     _plan: Plan
     repeated: int = 0
     """How often the unchanged request failed again."""
+    trials: int = 0
+    """How often the unchanged request was tried."""
     flaky: bool = False
+    """Whether the unchanged request passed at least once."""
+    recovered: bool = False
+    """Whether the fault did not show at all, or stopped showing during the search."""
     evidence: str | None = None
     """The file of a request that failed."""
     fixes: list[Fix] = field(default_factory=list)
@@ -57,7 +62,10 @@ class Explanation:
     notes: list[str] = field(default_factory=list)
     requests: int = 0
     most_requests: int = MOST_REQUESTS
+    requests_needed: int | None = None
+    """An estimate of the requests that would settle a search which a limit cut short."""
     cost_usd: float | None = None
+    _max_cost: float = 0
     _interrupted: bool = False
 
     @property

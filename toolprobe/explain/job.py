@@ -7,6 +7,7 @@ from toolprobe.errors import ToolprobeError, nearest
 from toolprobe.explain.experiments import MOST_REQUESTS, Experiments
 from toolprobe.explain.findings import Explanation
 from toolprobe.explain.search import Search
+from toolprobe.explain.statistics import FailureRate
 from toolprobe.explain.variant import Variant, explainable
 from toolprobe.judge.causes import Cause
 from toolprobe.results.models import ProbeResult
@@ -61,9 +62,10 @@ async def explain(
     credentials: Credentials,
     options: RunSettings,
     say: Callable[[str], None],
+    most_requests: int | None = None,
 ) -> Explanation:
     credentials.require_key()
-    plan = journal.plan
+    plan, most_requests = journal.plan, most_requests or MOST_REQUESTS
     cap = Plan.max_cost if options.max_cost is None else options.max_cost
     found = Explanation(
         run=journal.folder.name,
@@ -74,17 +76,22 @@ async def explain(
         simulated=plan.connection.demo,
         artifacts=(folder := new_folder(journal.folder / "_explain")).as_posix(),
         _plan=plan,
+        most_requests=most_requests,
+        _max_cost=cap,
         passing_routes=_other_passing_routes(journal, route, failed.probe),
     )
     limit = f"and {dollars(cap)}" if route.prices else "(with no prices, no cost cap is enforced)"
-    say(f"Explaining {failed.probe} on {route.id}, within {MOST_REQUESTS} requests {limit}.")
+    say(f"Explaining {failed.probe} on {route.id}, within {most_requests} requests {limit}.")
     probes = summarise_route(journal, route).probes
     variant = Variant(route, plan.suite.cases()[failed.probe], plan.mode)
     async with Client(credentials, options.timeout or plan.timeout) as client:
         called = any(each.outcome == "pass" for each in probes)
-        experiments = Experiments(variant, client, folder, cap, say, called=called)
+        experiments = Experiments(
+            variant, client, folder, cap, say, called=called, most_requests=most_requests
+        )
+        stored = FailureRate(failed.trials - failed.first_try, failed.trials)
         try:
-            await Search(experiments, found, say).run()
+            await Search(experiments, found, say, stored).run()
         except asyncio.CancelledError:
             found.stopped, found._interrupted = "Interrupted. What finished is stored.", True
         finally:
@@ -93,7 +100,8 @@ async def explain(
         raise experiments.writer.error
     found.requests, found.cost_usd = experiments.spending.requests, experiments.spending.cost
     alone = [each.cause for each in found.tried if each.change == "drop-tool"]
-    if not found.fixes and alone == [Cause.SCHEMA_REJECTED]:
+    refused = alone in ([Cause.SCHEMA_REJECTED], [Cause.REQUEST_REJECTED])
+    if not found.fixes and refused and Cause.SCHEMA_REJECTED in (found.cause, *alone):
         found.notes.append(
             f"The route refuses {some(variant.called)} with no other tool beside it."
         )

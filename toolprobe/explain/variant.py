@@ -1,7 +1,7 @@
 """Defines the request that an experiment varies, its symptom, and a remedy for it."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from toolprobe.dialects.request import Tool
@@ -20,6 +20,7 @@ class Variant:
     case: Case
     mode: Mode
     reasoning_off: bool = False
+    stricter: bool = False
 
     @property
     def probe(self) -> Probe:
@@ -48,7 +49,9 @@ class Variant:
         of_probe = {k: v for k, v in settings.items() if hasattr(self.probe, k)}
         case = Case(self.probe.model_copy(update=of_probe), self.tools)
         mode = replace(self.mode, **of_mode)
-        return Variant(self.route, case, mode, self.reasoning_off or reasoning_off)
+        return replace(
+            self, case=case, mode=mode, reasoning_off=self.reasoning_off or reasoning_off
+        )
 
     def with_tools(self, tools: Iterable[Tool], calls: Sequence[CallSpec] = ()) -> "Variant":
         probe = self.probe.model_copy(update={"calls": list(calls or self.probe.calls)})
@@ -60,6 +63,8 @@ class Symptom:
     cause: str
     after_result: bool
     """The failure came after a tool's result had been sent."""
+    retry_called: bool = field(default=False, compare=False)
+    """The stricter retry made the call that the first reply lacked."""
 
     @property
     def refused(self) -> bool:

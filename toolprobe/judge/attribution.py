@@ -17,7 +17,7 @@ from toolprobe.judge.leaks import find_leak
 from toolprobe.judge.prose import kind_of, split_thinking
 from toolprobe.judge.refusals import is_server_error, is_too_long
 
-_STRICTER_HELPS = "A stricter prompt helps, but an agent would have acted on this first reply."
+STRICTER_HELPS = "A stricter prompt helps, but an agent would have acted on this first reply."
 _ID_COMPLAINT = re.compile(r"(?:call|use)[ _`]{0,2}ids?\b(?!'? ?(?:of|did not))", re.I)
 _OTHER_COMPLAINT = re.compile(
     r"signature|reasoning|thinking|unexpected role|extra inputs|(?:property|field) \S+ is unsupp",
@@ -134,7 +134,7 @@ def _no_call(finding: Finding, shown: Exchange, evidence: Evidence) -> tuple[Fin
     if first is None or retry is None:
         return finding, shown
     if retry.finding is None:
-        return Finding(finding.cause, f"{_STRICTER_HELPS} {finding.detail}"), shown
+        return Finding(finding.cause, f"{STRICTER_HELPS} {finding.detail}"), shown
     if dropped := _tools_dropped(first, retry, evidence):
         return dropped, retry
     # A leaked or broken call shows more of what is wrong than prose does.

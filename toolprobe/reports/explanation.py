@@ -1,5 +1,6 @@
 """Shows what `explain` found in a terminal, and writes a bug report for the provider."""
 
+import math
 from pathlib import Path
 
 from toolprobe.explain.findings import Explanation, Fix
@@ -17,17 +18,19 @@ def add_explanation(page: Page, found: Explanation) -> None:
     page.line((found.route, "bold"), f"  {found.probe}")
     page.field("Cause", wording.cause(found.cause))
     page.field("Seen", clip(found.detail, 300))
-    if trials := found.repeated + found.flaky:
-        page.field("Repeated", f"{found.repeated} of {trials} times, unchanged.")
+    if found.trials:
+        page.field("Repeated", f"{found.repeated} of {found.trials} times, unchanged.")
     _add_tried(page, found)
     page.gap()
     for fix in found.fixes:
-        _add_fix(page, fix)
-    if found.flaky:
-        page.text("Flaky: the unchanged request passed, so no fix is claimed.", "inconclusive")
-        page.text("`toolprobe run --trials 10` measures how often it fails.")
+        _add_fix(page, fix, found)
+    if found.recovered:
+        page.text("Flaky: the unchanged request now passes, so no fix is claimed.", "inconclusive")
+        page.text("Run `toolprobe explain` again when the fault is back.")
     elif not found.fixes:
         page.text(f"Stopped early. {found.stopped}" if found.stopped else "No fix found.", "fail")
+    if found.requests_needed:
+        page.text(_what_would_settle(found, found.requests_needed))
     if found.unconfirmed:
         page.text(f"This passed, but is not confirmed: {found.unconfirmed}")
     if found.passing_routes and not found.fixes:
@@ -57,9 +60,25 @@ def _add_tried(page: Page, found: Explanation) -> None:
         page.table(rows, right=[1])
 
 
-def _add_fix(page: Page, fix: Fix) -> None:
+def _what_would_settle(found: Explanation, requests: int) -> str:
+    """Returns the advice on which limits to raise after a search that was cut short."""
+    flags = [f"--max-requests {requests}"] if requests > found.most_requests else []
+    if found.cost_usd:
+        cost = found.cost_usd / found.requests * requests
+        flags += [f"--max-cost {math.ceil(cost * 100) / 100:.2f}"] if cost > found._max_cost else []
+    if not flags:
+        hit_bound = found.requests == found.most_requests
+        return f"A higher {'--max-requests' if hit_bound else '--max-cost'} would let it go on."
+    return f"About {requests:,} requests should settle it. Run it again with {' '.join(flags)}."
+
+
+def _add_fix(page: Page, fix: Fix, found: Explanation) -> None:
     page.line(("FIX", "pass"), "  ", (fix.change, "bold"), f"  passed {fix.passed}/{fix.trials}")
-    for text in (fix.detail, *fix.notes):
+    counts = (
+        f"It failed {found.repeated} of {found.trials} trials without the change,"
+        f" and {fix.trials - fix.passed} of {fix.trials} with it."
+    )
+    for text in (fix.detail, counts, *fix.notes):
         page.text(text, lead="  ")
     page.gap()
     for line in fix.diff.splitlines():
@@ -67,7 +86,7 @@ def _add_fix(page: Page, fix: Fix) -> None:
 
 
 def _curl(found: Explanation) -> str | None:
-    if found.fixes or found.flaky or found.stopped or not found.evidence:
+    if found.fixes or found.recovered or found.stopped or not found.evidence:
         return None
     return wording.curl(found._plan.connection, found._plan.mode.dialect, found.evidence)
 
@@ -81,12 +100,12 @@ def save(found: Explanation) -> None:
 
 def _bug_report(found: Explanation, curl: str) -> str:
     probe = next(each for each in found._plan.suite.probes if each.id == found.probe)
-    changes = dict.fromkeys(each.change for each in found.tried_alone)
+    changes = [f"{e._label} failed {e.trials - e.passed} of {e.trials}" for e in found.tried_alone]
     facts = {
         "Route": f"{found.route} ({found._plan.mode})",
         "Expected": probe.requirement or "The tool is called, and its result is used.",
         "Seen": found.detail,
-        "Repeats": f"{found.repeated} of {found.repeated} times",
+        "Repeats": f"{found.repeated} of {found.trials} times, unchanged",
         "No help": ", ".join(changes),
         "Passes at": ", ".join(found.passing_routes),
     }
@@ -95,4 +114,6 @@ def _bug_report(found: Explanation, curl: str) -> str:
         lines += [wording.SIMULATED, ""]
     lines += [f"    {label:<10} {one_line(text)}" for label, text in facts.items() if text]
     lines += ["", "To reproduce it, send the attached request. Its reply is stored beside it.", ""]
+    if found.flaky:
+        lines += ["The fault comes and goes, so send the request several times.", ""]
     return "\n".join([*lines, *(f"    {line}" for line in curl.split("\n")), ""])

@@ -28,6 +28,10 @@ class RouteSession:
     has_called: bool = False
     confirmed_refusals: set[str] = field(default_factory=set)
     """The wording of each refusal that has been repeated often enough to be believed."""
+    repeats_controls: bool = True
+    """Whether a refusal that is already believed gets its control requests again."""
+    stricter: bool = False
+    """Whether a trial opens with the stricter prompt, which `explain` tries as a fix."""
 
 
 class Conversation:

@@ -44,7 +44,10 @@ async def first_leg(conversation: Conversation, role: Role, want: Expectation) -
             break
         conversation.quirks = changed
         exchange = await conversation.ask(role, conversation.opening_choice(), want, attempts)
-    if _is_unexplained(exchange) and not conversation.evidence.tests_choice:
+    wants_controls = conversation.session.repeats_controls or not _is_confirmed(
+        conversation, exchange
+    )
+    if _is_unexplained(exchange) and wants_controls and not conversation.evidence.tests_choice:
         plain = replace(exchange.request, tools=[_PLAIN_TOOL], choice=None)
         if not await _send_control(conversation, Role.PLAIN_TOOL, plain):
             await send_without_tools(conversation)

@@ -23,7 +23,7 @@ _RETRY_CAP = 512
 async def opening(conversation: Conversation, want: Expectation) -> Exchange:
     """Returns the exchange that the trial goes on from, or the one that it fails on."""
     probe, evidence = conversation.probe, conversation.evidence
-    conversation.open(*prompts.opening(probe))
+    conversation.open(*prompts.opening(probe, stricter=conversation.session.stricter))
     first = await first_leg(conversation, Role.OPENING, want)
     # A stricter prompt would produce the call by itself, and so hide an ignored `tool_choice`.
     if not want.needs_call or probe.tool_choice not in ("strongest", "auto"):
@@ -31,11 +31,11 @@ async def opening(conversation: Conversation, want: Expectation) -> Exchange:
     if conversation.forcing and first.cause in Group.MAY_BE_FORCING:
         # The route stays unforced, so a fault that comes and goes is excused only this once.
         conversation.quirks = conversation.quirks.unforced(str(first.cause))
-        conversation.open(*prompts.opening(probe))
+        conversation.open(*prompts.opening(probe, stricter=conversation.session.stricter))
         first = await first_leg(conversation, Role.UNFORCED, want)
     if _was_cut_before_calling(first):
         _allow_more_tokens(conversation)
-        conversation.open(*prompts.opening(probe))
+        conversation.open(*prompts.opening(probe, stricter=conversation.session.stricter))
         first = await first_leg(conversation, first.role, want)
     if first.cause not in Group.NO_CALL:
         return first
