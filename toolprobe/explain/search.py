@@ -55,7 +55,8 @@ class Search:
     async def _measure(self) -> Symptom:
         """Runs the unchanged request until its failure rate is known, and returns its symptom."""
         found, rate = self._found, self._rate
-        await measure(self._control, rate, self._stored)
+        affordable = self._experiments.requests_left // 10  # That is about a fifth of the bound.
+        await measure(self._control, rate, self._stored, affordable)
         if not rate.failed:
             found.recovered = True
             raise _SearchFinished

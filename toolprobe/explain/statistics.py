@@ -14,7 +14,7 @@ Fails = Callable[[], Awaitable[bool]]
 """Runs one fresh trial, and returns whether it failed."""
 
 _FAILURES_IF_STEADY, _FAILURES_IF_FLAKY, _FAILURES_TO_CONFIRM = 3, 6, 5
-_FEWEST_PASSES_TO_GIVE_UP, _MOST_TRIALS_TO_MEASURE = 10, 30
+_FEWEST_PASSES_TO_GIVE_UP, _TRIALS_TO_MEASURE = 10, 30
 _SCREENING_RISK = 0.05
 """The chance that `still_fails` misses the fault. `confirm` catches such a mistake later."""
 _CLAIM_RISK = 0.005
@@ -67,13 +67,15 @@ class FailureRate:
         return rounds
 
 
-async def measure(control: Fails, rate: FailureRate, hint: FailureRate) -> None:
+async def measure(
+    control: Fails, rate: FailureRate, hint: FailureRate, affordable: int = 0
+) -> None:
     """Runs controls until the rate is roughly known, or until the fault seems not to show.
 
     `control` must add each of its trials to `rate`. `hint` holds earlier trials, which decide only
-    how long to go on.
+    how long to go on. A rare fault gets 30 trials, or `affordable` trials if that is more.
     """
-    while rate.trials < _MOST_TRIALS_TO_MEASURE:
+    while rate.trials < max(_TRIALS_TO_MEASURE, affordable):
         await control()
         if rate.failed >= (_FAILURES_IF_FLAKY if rate.flaky or hint.flaky else _FAILURES_IF_STEADY):
             return
