@@ -20,6 +20,7 @@ from toolprobe.services.selection import Selection
 from toolprobe.store.layout import results_folder
 from toolprobe.store.mode import Mode
 from toolprobe.text import one_of
+from dataclasses import Field
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -44,6 +45,10 @@ def typed_like(settings: Callable[P, object]) -> Callable[[Callable[..., R]], Ca
         return function
 
     return decorate
+
+
+def _own_fields(settings: type["Settings"]) -> list[Field[Any]]:
+    return [each for each in fields(settings) if each.name in settings.__annotations__]
 
 
 def _check_bounds(name: str, value: float | None, least: float, most: float) -> None:
@@ -133,6 +138,11 @@ class RunSettings(ConnectionSettings, ModeSettings, FilterSettings):
     suite: File = field(default=None, kw_only=False)
     all: bool = option("Selection", "Every route.", default=False)
     tools: File = option("Probes", "Probe your own tools, from JSON or YAML.", "FILE")
+    traffic: File = option("Probes", "Send the requests in a log, as they were logged.", "LOG")
+    exchange: Patterns = option(
+        "Probes", "With --traffic, only these: failed, last, 7 or 3-9. Repeatable.", "WHICH"
+    )
+    expect: str | None = option("Probes", "With --traffic, the tool that must be called.", "TOOL")
     probe: Patterns = option("Probes", "Only this id or glob. Repeatable.", "ID")
     trials: int = option("Probes", "Run each probe N times.", "N", default=1, bounds=(1, 1000))
     require: str | int | None = option(
@@ -162,6 +172,15 @@ class RunSettings(ConnectionSettings, ModeSettings, FilterSettings):
             needed(str(self.require), 1)  # raises if the rule is malformed
         if self.suite and self.tools:
             raise ToolprobeError("--tools makes a suite of its own. Give a suite or --tools.")
+        if self.traffic and (self.suite or self.tools):
+            raise ToolprobeError("--traffic makes a suite of its own. Give no suite or --tools.")
+        if self.traffic and any(getattr(self, each.name) for each in _own_fields(ModeSettings)):
+            raise ToolprobeError(
+                "--traffic sends each request in its logged dialect and with its logged settings."
+                " To change one, edit the log."
+            )
+        if not self.traffic and (self.exchange or self.expect):
+            raise ToolprobeError("--exchange and --expect need --traffic LOG.")
         if self.baseline and self.require:
             raise ToolprobeError("--baseline accepts a run by what changed, so omit --require.")
         if self.shortlist:

@@ -10,6 +10,7 @@ from toolprobe.judge.causes import OUTCOMES
 from toolprobe.reports.preview import cost_sentence, shortlist_sentence
 from toolprobe.runner.events import Event, Notice, Started
 from toolprobe.text import age, dollars
+from toolprobe.reports.traffic import before_sending
 
 if TYPE_CHECKING:
     from rich.live import Live
@@ -61,6 +62,8 @@ class Display:
         if plan.shortlist:
             self._shortlist = True
             tell(shortlist_sentence(plan))
+        for sentence in before_sending(plan, event.estimate, event.cap):
+            tell(sentence)
         cost = cost_sentence(event.estimate, event.routes, event.cap)
         tell(f"Searching up to {cost}" if plan.search else cost)
         if sys.stderr.isatty():

@@ -77,6 +77,7 @@ class Dialect(ABC):
             cap=next(filter(None, (as_count(body.get(key)) for key in _ANY_CAP_KEY)), None),
             stream=body.get("stream") is True,
             one_at_a_time=serial or body.get("parallel_tool_calls") is False,
+            source=body,
         )
 
     @abstractmethod

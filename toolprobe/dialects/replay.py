@@ -7,6 +7,7 @@ from typing import Any, Literal
 from toolprobe.dialects.base import Dialect
 from toolprobe.dialects.reply import Reply
 from toolprobe.jsondata import Json, as_dicts
+from collections.abc import Sequence
 
 _THOUGHTS = ("thinking", "redacted_thinking", "reasoning")
 Replay = Literal[
@@ -41,6 +42,12 @@ def replay(
 def replay_text(reply: Reply) -> list[Json]:
     """Returns a turn that made no call, without the empty `tool_calls` that servers refuse."""
     return [{k: v for k, v in entry.items() if k != "tool_calls"} for entry in reply.turn]
+
+
+def without_reasoning(history: Sequence[Json]) -> list[Json]:
+    """Returns a history without its reasoning blocks, items and fields."""
+    kept = (entry for entry in history if entry.get("type") not in _THOUGHTS)
+    return [_reshaped(entry, "no-reasoning", Reply()) for entry in kept]
 
 
 def _reshaped(entry: Json, form: str, reply: Reply) -> Json:

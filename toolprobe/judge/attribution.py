@@ -28,12 +28,14 @@ _OTHER_COMPLAINT = re.compile(
 class Role(StrEnum):
     """Why a request was sent. A leg is one request and its reply."""
 
+    LOGGED = "logged request"
     OPENING = "first leg"
     UNFORCED = "first leg, not forced"
     RETRY = "first leg, with the stricter prompt"
     LATER = "later leg"
     OPENING_AGAIN = "first leg again, as a control"
     PLAIN_TOOL = "control with one plain tool"
+    WITHOUT_REASONING = "control without signed reasoning"
     WITHOUT_TOOLS = "control without tools"
 
     @property
@@ -108,7 +110,7 @@ def attribute(finding: Finding, evidence: Evidence) -> tuple[Finding, Exchange |
     """Returns the final cause of a trial that ended on `finding`, and the exchange showing it."""
     asked = [exchange for exchange in evidence.exchanges if not exchange.role.is_control]
     shown = next((exchange for exchange in asked if exchange.finding is finding), None)
-    if shown is None:  # The finding is about the whole trial, such as a loop.
+    if shown is None or shown.role == Role.LOGGED:  # The finding is already about the whole trial.
         return finding, None
     if shown.role == Role.LATER:
         return _after_a_result(finding, shown, evidence), shown

@@ -199,6 +199,13 @@ class Cause(StrEnum):
         "`toolprobe explain` looks for a form of the assistant's turn that it accepts.",
         Group.REFUSED_HISTORY,
     )
+    REQUEST_UNSUPPORTED = (
+        "request-unsupported",
+        "fail",
+        "The route refuses a logged request that another provider of the model accepts.",
+        "provider",
+        "`toolprobe explain` finds the part of the request that it refuses.",
+    )
     RESULT_IGNORED = (
         "result-ignored",
         "fail",

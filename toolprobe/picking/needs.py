@@ -65,6 +65,7 @@ def resolve_needs(patterns: Sequence[str], cache: Cache, base_url: str) -> Needs
             known = [probe for probe in known if probe.startswith(TOOL_PREFIX) or not own]
             needs.unknown = f"No stored run has a probe {pattern!r}.{nearest(pattern, known)}"
             source = ("--tools", "FILE") if own else ("SUITE",)
+            source = ("--traffic", "LOG") if pattern.startswith(builtin.TRAFFIC_PREFIX) else source
             needs.suites.setdefault(source, []).append(pattern)
     return needs
 

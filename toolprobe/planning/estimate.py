@@ -18,6 +18,7 @@ _TEMPLATE_TOKENS = 40
 _TURN_BYTES = 400
 _ENVELOPE_BYTES = 600
 _REASONING_TOKENS = 150
+_LOGGED_REPLY_TOKENS = 400
 
 
 @dataclass(frozen=True)
@@ -54,6 +55,8 @@ class _ProbeSize:
     def of(cls, case: Case) -> "_ProbeSize":
         probe = case.probe
         arguments = dumps([call.arguments for call in probe.calls])
+        if probe.logged:
+            return cls(case, prompt_size(case), 1, min(probe.max_tokens, _LOGGED_REPLY_TOKENS))
         if probe.workspace:
             turns = min(3, probe.workspace.max_turns)
         elif probe.calls and probe.result != "none":
@@ -75,6 +78,8 @@ class Estimator:
         expected = worst = 0.0
         for sized in self._sizes if route.lists_tools and not route.problem else []:
             probe = sized.case.probe
+            if probe.logged and not probe.logged.may_go_to(route.model):
+                continue
             if plan.shortlist and not gates(plan, route, probe):
                 continue
             trials = max(plan.trials, gate.SCREENING if guards(plan, route, probe) else 0)

@@ -24,6 +24,8 @@ from toolprobe.suite.load import load_suite, select_probes
 from toolprobe.suite.models import Suite
 from toolprobe.text import count, repeated
 from toolprobe.transport.client import Client
+from toolprobe.text import some
+from toolprobe.traffic.probes import suite_from_log
 
 _NEEDS_NAMING = "a service tier, a stealth model or an expiring one must be named by --model."
 
@@ -31,8 +33,14 @@ _NEEDS_NAMING = "a service tier, a stealth model or an expiring one must be name
 async def make_plan(settings: RunSettings, client: Client) -> Plan:
     """Returns a validated plan, without sending any paid request."""
     baseline = read_baseline(fspath(settings.baseline)) if settings.baseline else None
-    suite, origin, notes = _load_suite(settings, baseline)
+    suite, origin, notes = _load_suite(settings, baseline, client.connection.base_url)
     default_mode = Mode(client.service.dialect)
+    if logged := [probe.logged for probe in suite.probes if probe.logged]:
+        # Each request has a mode of its own. The first one's stands for the run in reports.
+        default_mode = Mode(logged[0].dialect, logged[0].body.get("stream") is True, "default")
+        if models := list(dict.fromkeys(each.model for each in logged if each.model)):
+            settings = replace(settings, model=models)
+            notes.append(f"The log names {some(models)}. To try another model, give --model.")
     if baseline:
         default_mode = Mode(baseline.routes[0].dialect, baseline.stream, baseline.reasoning)
     mode = settings.mode(default_mode)
@@ -64,10 +72,17 @@ async def make_plan(settings: RunSettings, client: Client) -> Plan:
 
 
 def _load_suite(
-    settings: RunSettings, baseline: BaselineFile | None
+    settings: RunSettings, baseline: BaselineFile | None, base_url: str
 ) -> tuple[Suite, list[str], list[str]]:
     """Returns the suite, the command-line arguments that load it, and notes for the user."""
     patterns = settings.probe or ()
+    if settings.traffic:
+        path, chosen, expect = fspath(settings.traffic), settings.exchange or (), settings.expect
+        any_model = bool(settings.model or settings.all or baseline)
+        suite, notes = suite_from_log(path, chosen, expect or "", base_url, any_model=any_model)
+        origin = ["--traffic", path, *repeated("--exchange", chosen)]
+        origin += [*repeated("--expect", filter(None, [expect])), *repeated("--probe", patterns)]
+        return select_probes(suite, patterns), origin, notes
     if settings.tools:
         from toolprobe.suite.tool_files.probes import suite_from_tools
 
@@ -76,6 +91,8 @@ def _load_suite(
         return suite, ["--tools", path, *repeated("--probe", patterns)], notes
     name = fspath(settings.suite or (baseline.suite if baseline else "smoke"))
     if not settings.suite and name not in builtin.NAMES:
+        if name == "traffic":
+            raise ToolprobeError("The baseline sent a log's requests. Give --traffic LOG again.")
         if name == "tools":
             raise ToolprobeError("The baseline probed your own tools. Give --tools FILE again.")
         raise ToolprobeError(f"The baseline ran the suite {name!r}. Give its file again.")

@@ -11,7 +11,7 @@ _OF_RUN = ("run", "complete", "simulated", "dialect", "stream", "reasoning")
 _OF_ROUTE = ("route", "model", "provider")
 _OF_VERDICT = ("probe", "gating", "outcome", "cause", "detail", "notes")
 _OF_TRIALS = ("retried", "trials", "passed", "flaky", "baseline")
-_OF_EVIDENCE = ("first_try", "help", "culprit", "culprit_basis")
+_OF_EVIDENCE = ("first_try", "help", "culprit", "culprit_basis", "calls")
 _OF_PROBE = (*_OF_VERDICT, *_OF_TRIALS, "cost_usd", "latency", "artifacts", *_OF_EVIDENCE)
 # Where the locale's separator is a semicolon, a spreadsheet starts a cell after each of those too.
 _FORMULA = re.compile(r'(^|;)(?=[ "]*[-=+@＝＋－＠])')

@@ -6,6 +6,7 @@ from toolprobe.judge.causes import Cause
 from toolprobe.reports import wording
 from toolprobe.results.models import ProbeResult, RouteResult, Run
 from toolprobe.text import one_line, printable
+from toolprobe.reports.traffic import call_rate
 
 
 def render(run: Run) -> str:
@@ -38,7 +39,7 @@ def _suite(run: Run, route: RouteResult, labels: list[str]) -> Element:
             facts = wording.facts(run, route, probe)
             problem.text = printable("\n".join(f"{label}: {text}" for label, text in facts.items()))
         helped = [f"Passed {wording.help_given([probe])}."] if probe.help else []
-        if lines := [*helped, *probe.notes]:
+        if lines := [*helped, *filter(None, [call_rate([probe])]), *probe.notes]:
             SubElement(case, "system-out").text = printable("\n".join(lines))
     _set_counts(suite)
     return suite

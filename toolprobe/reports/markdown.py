@@ -55,7 +55,7 @@ def _matrix(routes: list[RouteResult]) -> list[str]:
     rows = [["Route", "Outcome", *head], ["---"] * (len(head) + 2)]
     for route in shown:
         cells = _summary_cells(route) if wide else list(map(_cell, route.probes))
-        helped = wording.route_help(route) if route.outcome == "pass" else ""
+        helped = wording.route_remark(route)
         outcome = f"{_MARKS[route.outcome]} {route.outcome} {helped}".rstrip()
         rows.append([_code(route.route), outcome, *cells])
     table = "\n".join(f"| {' | '.join(row)} |" for row in rows)

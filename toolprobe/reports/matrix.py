@@ -3,6 +3,7 @@
 from toolprobe.reports import wording
 from toolprobe.reports.page import Page, Piece
 from toolprobe.results.models import ProbeResult, RouteResult
+from toolprobe.reports.traffic import call_rate
 
 _WORDS = {"pass": "PASS", "fail": "FAIL", "inconclusive": "????", "skipped": "SKIP"}
 
@@ -43,7 +44,7 @@ def _add_single_route(page: Page, route: RouteResult) -> None:
     page.line((route.outcome.upper(), route.outcome), "  ", (route.route, "bold"))
     rows: list[list[Piece]] = [["PROBE", "OUTCOME", ""]]
     for probe in route.probes:
-        facts = [probe.cause, wording.trials(probe), wording.help_given([probe])]
+        facts = [probe.cause, wording.trials(probe), wording.help_given([probe]), call_rate([probe])]
         rows.append([_name(probe), (probe.outcome, probe.outcome), ", ".join(filter(None, facts))])
     page.table(rows)
 
@@ -61,7 +62,7 @@ def _add_routes(page: Page, rows: list[list[Piece]], routes: list[RouteResult]) 
     """Adds a row for each route, and ends it with the route's cause and the help that it had."""
     table = [rows[0]]
     for row, route in zip(rows[1:], routes, strict=True):
-        helped = wording.route_help(route) if route.outcome == "pass" else ""
+        helped = wording.route_remark(route)
         remarks = [each for each in ((helped, "dim"), _remark(route)) if each[0]] or [("", "")]
         table.append([*row, remarks[0]])
         table += [[*[""] * len(row), remark] for remark in remarks[1:]]

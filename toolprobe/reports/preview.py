@@ -8,6 +8,7 @@ from toolprobe.reports import wording
 from toolprobe.reports.page import Page, Piece
 from toolprobe.store.records import Plan
 from toolprobe.text import count, dollars
+from toolprobe.reports.traffic import before_sending
 
 
 def cost_sentence(estimate: Estimate, routes: int, cap: float) -> str:
@@ -64,6 +65,8 @@ def add_preview(page: Page, plan: Plan, estimates: Mapping[str, Estimate]) -> No
         page.text(note, lead="  - ")
     if plan.shortlist:
         page.text(shortlist_sentence(plan))
+    for sentence in before_sending(plan, whole, plan.max_cost):
+        page.text(sentence)
     page.text(cost_sentence(whole, len(estimates), plan.max_cost))
     search = " A search stops at the first route that passes." if plan.search else ""
     page.text(

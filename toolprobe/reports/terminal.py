@@ -85,6 +85,7 @@ def _add_problem(page: Page, run: Run, problem: Problem, *, with_curl: bool) -> 
     which = first.probe + problem.and_others
     labels = [which, "" if first.gating else "informational", wording.trials(first)]
     page.field("Probe", ", ".join(filter(None, labels)))
+    page.field("Request", facts.get("Request"))
     if first.baseline != "regression":
         page.field("Baseline", facts.get("Baseline"))
     page.field("Cause", wording.cause(problem.cause))

@@ -13,6 +13,7 @@ from toolprobe.results.models import ProbeResult, RouteResult, Run
 from toolprobe.services import SERVICES
 from toolprobe.services.connection import FALLBACK_KEY, Connection
 from toolprobe.text import count, dollars, one_line
+from toolprobe.reports.traffic import call_rate
 
 SIMULATED = "Simulated: these routes, replies and prices are invented."
 MAX_PROBE_COLUMNS = 6
@@ -29,6 +30,8 @@ BASELINE_LABELS = {
 
 
 def mode(run: Run) -> str:
+    if run._plan.suite.probes[0].logged:
+        return "your traffic, sent as it was logged"
     return f"{run.suite} suite, {run._plan.mode}"
 
 
@@ -205,22 +208,31 @@ def route_help(route: RouteResult) -> str:
     return help_given(route.probes, unless="forcing" if any(calls) else "")
 
 
+def route_remark(route: RouteResult) -> str:
+    """Returns what is shown beside a route's verdict: its call rate, or the help that it had."""
+    return call_rate(route.probes) or (route_help(route) if route.outcome == "pass" else "")
+
+
 def facts(run: Run, route: RouteResult, probe: ProbeResult) -> dict[str, str]:
     """Returns everything that a report says about one result, by label."""
     evidence = probe.artifacts and probe._trial and probe._trial.evidence
     request = evidence and f"{probe.artifacts}/{evidence}"
+    logged = next((p for p in run._plan.suite.probes if p.logged and p.id == probe.probe), None)
+    dialect = logged.logged.dialect if logged and logged.logged else run.dialect
     texts = {
         "Cause": probe.cause and cause(probe.cause),
         "Seen": probe.detail,
         "Trials": trials(probe),
         "Help": probe.help and f"It passed {help_given([probe])}, which an agent may not give it.",
+        "Request": logged and logged.requirement.removeprefix("The route handles "),
+        "Calls": call_rate([probe]),
         "Baseline": BASELINE_LABELS.get(probe.baseline or ""),
         "Gating": not probe.gating and "No: this result is informational.",
         "Fault": probe.cause and fault(probe.cause, probe),
         "Next": probe.cause and Cause(probe.cause).next_step,
         "Explain": explain_command(run, route, probe),
         "Evidence": probe.artifacts and f"{probe.artifacts}/",
-        "Repeat": request and curl(run._plan.connection, run.dialect, request),
+        "Repeat": request and curl(run._plan.connection, dialect, request),
     }
     return {label: str(text) for label, text in texts.items() if text}
 

@@ -37,6 +37,8 @@ class ProbeResult:
     """The trials that passed without the stricter retry."""
     help: list[str] = field(default_factory=list)
     """The help that the passes had, such as `forcing` or `reasoning-off`."""
+    calls: int | None = None
+    """For a logged request, the trials whose reply held a call."""
     culprit: Culprit | None = None
     """Whose fault the result is, where the run holds evidence for that."""
     culprit_basis: str | None = None

@@ -38,7 +38,8 @@ def standing(journal: Journal, route: Route) -> Standing:
     trials, passes = trials_of(journal, route), passes_so_far(journal, route)
     if any(trial.outcome in ("pass", "fail") and not trial.first_try for trial in trials):
         return "dropped"
-    if not passes:
+    # A shortlist may try no other provider that could confirm or clear a suspect reply.
+    if not passes or any(trial.suspected and trial.called is not None for trial in trials):
         return "dropped"
     if min(passes.values()) >= journal.plan.trials:
         return "reliable"
@@ -86,6 +87,8 @@ def notes(journal: Journal) -> list[str]:
         trials = trials_of(journal, route)
         if retried := [t.probe for t in trials if t.outcome == "pass" and t.retried]:
             said.append(f"Dropped {route.id}: it passed {retried[0]} only on the stricter retry.")
+        elif suspect := [t.probe for t in trials if t.outcome == "pass" and t.suspected]:
+            said.append(f"Dropped {route.id}: its reply to {suspect[0]} is suspect.")
         elif standing(journal, route) == "inconclusive":
             last = [trial for trial in trials if trial.outcome == "inconclusive"][-1]
             said.append(f"Passed over {route.id}: its trials were inconclusive ({last.cause}).")

@@ -124,6 +124,7 @@ def _from_trials(probe: str, gating: bool, trials: list[Trial], folder: str) -> 
     deciding = next(trial for trial in trials if trial.outcome == outcome)
     conclusive = [trial for trial in trials if trial.outcome in ("pass", "fail")]
     passed = sum(trial.outcome == "pass" for trial in trials)
+    answered = any(trial.called is not None for trial in conclusive)
     notes = list(dict.fromkeys(note for trial in trials for note in trial.notes))
     if conclusive and len(conclusive) < len(trials):
         notes.append(f"Not counted: {count(len(trials) - len(conclusive), 'inconclusive trial')}.")
@@ -143,6 +144,7 @@ def _from_trials(probe: str, gating: bool, trials: list[Trial], folder: str) -> 
         cost_usd=_cost(trials),
         latency=_latency(trials),
         _trial=deciding,
+        calls=sum(bool(trial.called) for trial in conclusive) if answered else None,
         first_try=sum(trial.first_try for trial in trials),
         help=list(dict.fromkeys(code for trial in trials for code in _help(trial))),
     )

@@ -90,6 +90,11 @@ class Runner:
             if plan.search and self._enough_passed():
                 break
             await scheduler.run(batch, self._probe_route)
+        # Later providers can turn a suspect reply into a failure, which a baseline must confirm.
+        if plan.baseline and (suspected := _with_suspected_failures(journal)):
+            estimates = remaining(journal)
+            again = [route for route in suspected if route.id in estimates]
+            await Scheduler(self._throttle, estimates).run(again, self._probe_route)
 
     def _enough_passed(self) -> bool:
         return tally.exit_code(self._plan.require, list(map(self._outcome, self._plan.routes))) == 0
@@ -171,6 +176,11 @@ def _with_changes(ending: Ending, journal: Journal, known: history.Latest) -> En
     before = (verdict for verdicts in known.values() for verdict in verdicts.values())
     changes, first = compare(before, verdicts_of(journal))
     return replace(ending, changes=changes, first_verdicts=first)
+
+
+def _with_suspected_failures(journal: Journal) -> list[Route]:
+    ids = {t.route for trials in journal.trials.values() for t in trials if t.suspected}
+    return [route for route in journal.plan.routes if route.id in ids]
 
 
 def _trials(journal: Journal, route: Route, case: Case) -> list[Trial]:

@@ -8,11 +8,17 @@ from toolprobe.dialects import DIALECTS
 from toolprobe.errors import ToolprobeError
 from toolprobe.jsondata import Json, as_dicts, as_text
 from toolprobe.services.route import Route
+from toolprobe.jsondata import as_dict
 
 Get = Callable[[str], Awaitable[Json]]
 """Fetches JSON from a path under the base URL."""
 
 MAX_PAGES = 200
+# The keys of OpenRouter's `provider` object that choose a provider. Others, such as `zdr`, are kept.
+_ROUTING_KEYS = (
+    *("only", "order", "ignore", "allow_fallbacks", "sort", "quantizations", "max_price"),
+    *("preferred_min_throughput", "preferred_max_latency"),
+)
 
 
 @dataclass(frozen=True)
@@ -58,6 +64,14 @@ class Service(ABC):
     def address(self, body: Json, route: Route, dialect: str) -> Json:
         """Returns the body with the fields that pin it to this route."""
         return body
+
+    def readdress(self, body: Json, route: Route) -> Json:
+        """Returns a logged body with only its model and its choice of provider changed."""
+        kept = {k: v for k, v in as_dict(body.get("provider")).items() if k not in _ROUTING_KEYS}
+        provider = kept | (self.routing([route.provider or ""], route.siblings)[0] or {})
+        # Fallback models would take the conversation to routes that the user has not seen listed.
+        body = {k: v for k, v in body.items() if k not in ("provider", "models", "route")}
+        return body | {"model": route.model} | ({"provider": provider} if provider else {})
 
     def routing(self, tags: list[str], listed: Collection[str]) -> tuple[Json | None, list[str]]:
         """Returns the routing object that selects these tags, and the tags that it allows."""

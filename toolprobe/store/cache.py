@@ -17,6 +17,7 @@ from toolprobe.store.layout import JOURNAL, NewerFormatError, run_folders
 from toolprobe.store.mode import Mode
 from toolprobe.store.rows import KnownRoute, Planned, Verdict, routes_of, verdicts_of
 from toolprobe.suite.builtin import digests
+from toolprobe.suite.builtin import TRAFFIC_PREFIX
 
 if TYPE_CHECKING:
     from toolprobe.store.journal import Journal
@@ -77,8 +78,10 @@ class Cache:
     def recent(self, base_url: str, route: str, mode: Mode, since: float) -> Iterator[Verdict]:
         """Yields a route's verdicts back to a time, newest first, and reads no older ones."""
         query = f"""SELECT {", ".join(Verdict._fields)} FROM verdicts INDEXED BY verdicts_by_route
-            WHERE base_url = :base_url AND route = :route AND at >= :since AND dialect = :dialect
-            AND stream = :stream AND reasoning = :reasoning ORDER BY at DESC"""
+            WHERE base_url = :base_url AND route = :route AND at >= :since AND (
+                dialect = :dialect AND stream = :stream AND reasoning = :reasoning
+                OR probe GLOB '{TRAFFIC_PREFIX}*'  -- A logged request carries its own mode.
+            ) ORDER BY at DESC"""
         wanted = {"base_url": base_url, "route": route, "since": since} | vars(mode)
         return map(Verdict._make, self._db.execute(query, wanted))
 
@@ -113,7 +116,8 @@ class Cache:
     def store(self, journal: "Journal", size: int) -> None:
         plan, run = journal.plan, journal.folder.name
         server, digest = plan.connection, digests(plan.suite.written())
-        probes = [(run, p.id, digest[p.id], p.stage, p.gating is True) for p in plan.suite.probes]
+        sendable = [probe for probe in plan.suite.probes if not (probe.logged and probe.skip)]
+        probes = [(run, p.id, digest[p.id], p.stage, p.gating is True) for p in sendable]
         row = run, size, server.base_url, server.service, server.demo, json.dumps(plan.origin)
         with self._db:
             self._db.execute("BEGIN IMMEDIATE")

@@ -58,6 +58,8 @@ class Journal:
     def add(self, entry: Entry) -> None:
         if isinstance(entry, Trial):
             self.trials[entry.route, entry.probe].append(entry)
+            if entry.called is not None or entry.suspected:
+                self._compare_providers(entry)
         elif isinstance(entry, Barred):
             self.barred[entry.host] = entry.detail
         elif isinstance(entry, Ending):
@@ -72,6 +74,19 @@ class Journal:
             self.plan = replace(self.plan, routes=routes)
             for trials in self.trials.values():
                 trials[:] = [trial for trial in trials if trial.outcome != "inconclusive"]
+
+    def _compare_providers(self, latest: Trial) -> None:
+        """Settles again each suspected failure on this logged request, across its model."""
+        model = latest.route.partition("@")[0]
+        peers = {
+            route.provider: self.trials.get((route.id, latest.probe), [])
+            for route in self.plan.routes
+            if route.model == model and route.provider
+        }
+        replies = {tag: [t.called for t in each if t.called is not None] for tag, each in peers.items()}
+        for tag, trials in peers.items():
+            others = {other: calls for other, calls in replies.items() if other != tag}
+            trials[:] = [trial.compared_with(others) for trial in trials]
 
     def record(self, entry: Entry, writer: Writer) -> None:
         self.add(entry)

@@ -9,6 +9,9 @@ from toolprobe.services.route import Route
 from toolprobe.services.selection import Selection
 from toolprobe.store.mode import Mode
 from toolprobe.suite.models import Suite
+from toolprobe.judge.causes import Finding
+from dataclasses import replace
+from toolprobe.judge.peers import Replies, evidence_against
 
 
 @dataclass(frozen=True)
@@ -69,11 +72,26 @@ class Trial:
     settings: Json | None = None
     """The fields of the request's body that a pass rests on, or None if they were not stored."""
     control: str = ""
-    """What a control request showed about a failure, as a sentence."""
+    """What a control request or another provider showed about a failure, as a sentence."""
+    called: bool | None = None
+    """Whether the reply to a logged request held a call. None for any other trial, or an error."""
+    suspected: Finding | None = None
+    """The failure that this trial becomes if other providers show its route to be at fault."""
 
     @property
     def first_try(self) -> bool:
         return self.outcome == "pass" and not self.retried
+
+    def compared_with(self, others: Replies) -> "Trial":
+        """Returns this trial with its suspected failure upheld or set aside."""
+        if not (suspected := self.suspected):
+            return self
+        if control := evidence_against(suspected.cause, others):
+            cause, detail = suspected.cause, suspected.detail
+            return replace(self, outcome="fail", cause=cause, detail=detail, control=control)
+        if self.called is None:
+            return replace(self, outcome="inconclusive", cause=Cause.REQUEST_REJECTED, control="")
+        return replace(self, outcome="pass", cause=None, detail="", control="")
 
 
 @dataclass(frozen=True)

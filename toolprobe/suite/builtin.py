@@ -11,6 +11,7 @@ from typing import Any
 
 from toolprobe.jsondata import Json
 
+TRAFFIC_PREFIX = "traffic/"
 NAMES = ("smoke", "conformance", "agent")
 
 ROUND_TRIPS = ("simple-tool", "basic-call", "write-file")
@@ -48,12 +49,18 @@ def digests(suite: Json) -> dict[str, str]:
     return {
         probe["id"]: fingerprint(
             [
-                {key: value for key, value in probe.items() if key not in _LABELS},
+                _content(probe),
                 [tools[name] for name in offered(probe, tools)],
             ]
         )
         for probe in suite["probes"]
     }
+
+
+def _content(probe: Json) -> Any:
+    if logged := probe.get("logged"):  # The id of such a probe is a hash of its request.
+        return [probe["id"], logged.get("expect", "")]
+    return {key: value for key, value in probe.items() if key not in _LABELS}
 
 
 def read(name: str) -> Json:

@@ -40,6 +40,26 @@ class Workspace(_StrictModel):
     max_turns: int = Field(default=8, ge=1, le=50)
 
 
+class Logged(_StrictModel):
+    """A request from the user's log, which a probe sends as it is."""
+
+    body: Json
+    dialect: str
+    expect: str = ""
+    """A tool that the reply must call."""
+    model: str = ""
+    """The only model that the request may go to, if the user selected none."""
+    server: str = ""
+    provider: str = ""
+    accepted: bool = False
+    """Whether the logged reply was anything but an error."""
+    called: bool = False
+    """Whether the logged reply made a call."""
+
+    def may_go_to(self, model: str) -> bool:
+        return not self.model or model in (self.model, f"{self.model}:latest")
+
+
 class Probe(_StrictModel):
     id: Name
     requirement: str = ""
@@ -65,6 +85,7 @@ class Probe(_StrictModel):
     replay: Replay = "as-is"
     call_ids: CallIds = "as-is"
     skip: str = ""
+    logged: Logged | None = None
 
 
 @dataclass(frozen=True)
@@ -83,7 +104,7 @@ class Case:
 class Suite(_StrictModel):
     name: Name
     description: str = ""
-    tools: list[ToolSpec] = Field(min_length=1)
+    tools: list[ToolSpec]
     probes: list[Probe] = Field(min_length=1)
 
     def written(self) -> Json:

@@ -110,11 +110,11 @@ class Conversation:
             file = self.log.artifacts.evidence
             exchange = Exchange(role, request, reply, finding, bool(want.codes), file)
             self.evidence.exchanges.append(exchange)
-            if not (again and self._raise_cap(exchange)):
+            if not (again and self.raise_cap(exchange)):
                 return exchange
             cut = finding
 
-    def _raise_cap(self, cut: Exchange) -> bool:
+    def raise_cap(self, cut: Exchange) -> bool:
         sent, largest = cut.request.cap, self.fitted(max(LARGEST_CAP, 2 * self.probe.max_tokens))
         if sent is None or sent >= largest:
             return False
@@ -124,9 +124,12 @@ class Conversation:
             self.quirks = replace(self.quirks, least_cap=self.cap)
         return True
 
+    def prompt_size(self) -> int:
+        return self.case.tools_size + len(self.system) + len(dumps(self.history))
+
     def fitted(self, cap: int) -> int:
         """Lowers a cap to the endpoint's limits, since a higher one would exclude the endpoint."""
-        size = self.case.tools_size + len(self.system) + len(dumps(self.history))
+        size = self.prompt_size()
         room = self.route.context and max(64, self.route.context - size // 3 - 200)
         return min(filter(None, (cap, self.route.max_output, room)))
 

@@ -15,17 +15,23 @@ from toolprobe.trial.conversation import Conversation, RouteSession
 from toolprobe.trial.help import help_given
 from toolprobe.trial.prompts import prompt_size
 from toolprobe.trial.roundtrip import RoundTrip
+from toolprobe.trial.logged import LoggedConversation
+from dataclasses import replace
 
 _MOST_BYTES_PER_TOKEN = 6
 
 
 async def run_trial(session: RouteSession, case: Case, artifacts: Artifacts) -> Trial:
     route, probe = session.sender.route, case.probe
-    conversation = Conversation(session, case, TrialLog(artifacts))
+    log = TrialLog(artifacts)
+    logged = LoggedConversation(session, case, log) if probe.logged else None
+    conversation = logged or Conversation(session, case, log)
     try:
         if (finding := _reason_not_to_send(route, session.mode, case)) is None:
             session.sender.begin_trial()
-            if probe.workspace:
+            if logged:
+                finding = await logged.run()
+            elif probe.workspace:
                 finding = await run_agent(conversation, probe.workspace)
             else:
                 finding = await RoundTrip(conversation).run()
@@ -55,6 +61,11 @@ async def run_trial(session: RouteSession, case: Case, artifacts: Artifacts) -> 
         help=[] if finding else help_given(conversation),
         settings=None if finding else conversation.settings(),
     )
+    if logged:
+        suspected = logged.suspected
+        suspected = suspected and Finding(suspected.cause, excerpt(suspected.detail, 500))
+        control = trial.control or logged.control
+        trial = replace(trial, help=[], called=logged.called, suspected=suspected, control=control)
     if spending.requests:
         artifacts.summary(trial, probe.requirement, conversation.transcript)
     return trial
@@ -71,6 +82,8 @@ def _reason_not_to_send(route: Route, mode: Mode, case: Case) -> Finding | None:
     probe = case.probe
     if probe.skip:
         return Finding(Cause.NOT_APPLICABLE, probe.skip)
+    if probe.logged and not probe.logged.may_go_to(route.model):
+        return Finding(Cause.NOT_APPLICABLE, "This request was logged for another model.")
     if not route.lists_tools:
         detail = "Not sent. The endpoint is still in the catalogue, but no longer lists tools."
         return Finding(Cause.TOOLS_UNSUPPORTED, detail)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from toolprobe.jsondata import dumps
 from toolprobe.suite.models import CODE, CallSpec, Case, Probe
+from toolprobe.dialects.history import prompt_bytes
 
 SYSTEM = "Do not write an assistant message. Call the tool immediately."
 STRICTER_SYSTEM = f"{SYSTEM} A reply without a tool call is an error."
@@ -29,6 +30,8 @@ def opening(probe: Probe, *, stricter: bool = False) -> tuple[str, str]:
 
 def prompt_size(case: Case) -> int:
     """Returns the size in bytes of the first request's tools and messages."""
+    if case.probe.logged:
+        return prompt_bytes(case.probe.logged.body)
     return case.tools_size + len("".join(opening(case.probe)).encode(errors="replace"))
 
 
