@@ -76,7 +76,7 @@ def surface(lab):
     found["csv columns"] = toolprobe("report", "--format", "csv").out.split()[0][1:-1].split('","')
     found["causes"] = [f"{cause.outcome}: {cause}" for cause in Cause]
     for part in (Suite, ToolSpec, Probe, CallSpec, Workspace):
-        found[f"suite file: {part.__name__}"] = part.model_fields
+        found[f"suite file: {part.__name__}"] = part.model_fields.keys() - {"logged"}
     for key, field in Probe.model_fields.items():
         if values := words(field.annotation):
             found[f"suite file: values of {key}"] = values

@@ -5,7 +5,7 @@ A field that is None was not given, and takes its default from the plan or the b
 # ruff: noqa: RUF009  (`option` returns a dataclass field)
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass, field, fields
+from dataclasses import KW_ONLY, Field, dataclass, field, fields
 from inspect import signature
 from os import PathLike, fspath
 from pathlib import Path
@@ -20,7 +20,6 @@ from toolprobe.services.selection import Selection
 from toolprobe.store.layout import results_folder
 from toolprobe.store.mode import Mode
 from toolprobe.text import one_of
-from dataclasses import Field
 
 P = ParamSpec("P")
 R = TypeVar("R")

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Self
 from toolprobe.cli.output import tell
 from toolprobe.judge.causes import OUTCOMES
 from toolprobe.reports.preview import cost_sentence, shortlist_sentence
+from toolprobe.reports.traffic import before_sending
 from toolprobe.runner.events import Event, Notice, Started
 from toolprobe.text import age, dollars
-from toolprobe.reports.traffic import before_sending
 
 if TYPE_CHECKING:
     from rich.live import Live

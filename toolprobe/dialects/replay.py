@@ -2,12 +2,12 @@
 
 import copy
 import secrets
+from collections.abc import Sequence
 from typing import Any, Literal
 
 from toolprobe.dialects.base import Dialect
 from toolprobe.dialects.reply import Reply
 from toolprobe.jsondata import Json, as_dicts
-from collections.abc import Sequence
 
 _THOUGHTS = ("thinking", "redacted_thinking", "reasoning")
 Replay = Literal[

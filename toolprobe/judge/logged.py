@@ -1,7 +1,6 @@
 """Attributes the refusal of a logged request, from its wording and its control requests."""
 
 import re
-from dataclasses import replace
 
 from toolprobe.dialects.history import holds_calls, is_paired, is_signed, is_stored_on_server
 from toolprobe.judge.attribution import Evidence, Exchange, Role

@@ -5,9 +5,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from toolprobe.picking.evidence import ENOUGH_TRIALS, Evidence
-from toolprobe.suite.builtin import AUTO_CALL, UNFORCED_CALLS
+from toolprobe.suite.builtin import AUTO_CALL, TRAFFIC_PREFIX, UNFORCED_CALLS
 from toolprobe.text import count, some
-from toolprobe.suite.builtin import TRAFFIC_PREFIX
 
 
 def caveats(chosen: list[Evidence]) -> list[str]:
@@ -70,6 +69,6 @@ def _about_help(evidence: Evidence) -> Iterator[str]:
         yield "some trials passed only on a stricter retry. Those do not count as passes here."
     if any(verdict.requests is None for verdict in passing):
         yield "some of its runs were deleted, so it is unknown whether their passes needed a retry."
-    if "temperature" not in dropped:
-    if "temperature" not in dropped and not all(v.probe.startswith(TRAFFIC_PREFIX) for v in passing):
+    logged = all(verdict.probe.startswith(TRAFFIC_PREFIX) for verdict in passing)
+    if "temperature" not in dropped and not logged:
         yield "the probes asked for temperature 0, and a higher one may be less reliable."

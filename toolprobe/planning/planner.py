@@ -22,10 +22,9 @@ from toolprobe.store.records import Plan
 from toolprobe.suite import builtin
 from toolprobe.suite.load import load_suite, select_probes
 from toolprobe.suite.models import Suite
-from toolprobe.text import count, repeated
-from toolprobe.transport.client import Client
-from toolprobe.text import some
+from toolprobe.text import count, repeated, some
 from toolprobe.traffic.probes import suite_from_log
+from toolprobe.transport.client import Client
 
 _NEEDS_NAMING = "a service tier, a stealth model or an expiring one must be named by --model."
 

@@ -4,9 +4,9 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from toolprobe.judge.causes import Cause
 from toolprobe.reports import wording
+from toolprobe.reports.traffic import call_rate
 from toolprobe.results.models import ProbeResult, RouteResult, Run
 from toolprobe.text import one_line, printable
-from toolprobe.reports.traffic import call_rate
 
 
 def render(run: Run) -> str:

@@ -2,8 +2,8 @@
 
 from toolprobe.reports import wording
 from toolprobe.reports.page import Page, Piece
-from toolprobe.results.models import ProbeResult, RouteResult
 from toolprobe.reports.traffic import call_rate
+from toolprobe.results.models import ProbeResult, RouteResult
 
 _WORDS = {"pass": "PASS", "fail": "FAIL", "inconclusive": "????", "skipped": "SKIP"}
 
@@ -44,7 +44,12 @@ def _add_single_route(page: Page, route: RouteResult) -> None:
     page.line((route.outcome.upper(), route.outcome), "  ", (route.route, "bold"))
     rows: list[list[Piece]] = [["PROBE", "OUTCOME", ""]]
     for probe in route.probes:
-        facts = [probe.cause, wording.trials(probe), wording.help_given([probe]), call_rate([probe])]
+        facts = [
+            probe.cause,
+            wording.trials(probe),
+            wording.help_given([probe]),
+            call_rate([probe]),
+        ]
         rows.append([_name(probe), (probe.outcome, probe.outcome), ", ".join(filter(None, facts))])
     page.table(rows)
 

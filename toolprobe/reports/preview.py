@@ -6,9 +6,9 @@ from toolprobe.jsondata import Json
 from toolprobe.planning.estimate import Estimate, total
 from toolprobe.reports import wording
 from toolprobe.reports.page import Page, Piece
+from toolprobe.reports.traffic import before_sending
 from toolprobe.store.records import Plan
 from toolprobe.text import count, dollars
-from toolprobe.reports.traffic import before_sending
 
 
 def cost_sentence(estimate: Estimate, routes: int, cap: float) -> str:

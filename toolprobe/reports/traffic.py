@@ -1,7 +1,7 @@
 """Words what is particular to a run of logged requests: who receives them, and who calls."""
 
 from toolprobe.planning.estimate import Estimate
-from toolprobe.results.models import ProbeResult, RouteResult
+from toolprobe.results.models import ProbeResult
 from toolprobe.store.records import Plan
 from toolprobe.text import count
 from toolprobe.traffic.probes import CHOICES
@@ -23,6 +23,3 @@ def call_rate(probes: list[ProbeResult]) -> str:
     answered = [probe for probe in probes if probe.calls is not None]
     calls, trials = sum(p.calls or 0 for p in answered), sum(p.trials for p in answered)
     return f"called in {calls}/{trials}" if answered else ""
-
-
-

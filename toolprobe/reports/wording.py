@@ -9,11 +9,11 @@ from toolprobe.dialects import DIALECTS
 from toolprobe.explain.variant import explainable
 from toolprobe.judge.causes import OUTCOMES, Cause
 from toolprobe.reports import shortlist
+from toolprobe.reports.traffic import call_rate
 from toolprobe.results.models import ProbeResult, RouteResult, Run
 from toolprobe.services import SERVICES
 from toolprobe.services.connection import FALLBACK_KEY, Connection
 from toolprobe.text import count, dollars, one_line
-from toolprobe.reports.traffic import call_rate
 
 SIMULATED = "Simulated: these routes, replies and prices are invented."
 MAX_PROBE_COLUMNS = 6

@@ -6,15 +6,14 @@ from dataclasses import dataclass, field
 
 from toolprobe.dialects import DIALECTS
 from toolprobe.errors import ToolprobeError
-from toolprobe.jsondata import Json, as_dicts, as_text
+from toolprobe.jsondata import Json, as_dict, as_dicts, as_text
 from toolprobe.services.route import Route
-from toolprobe.jsondata import as_dict
 
 Get = Callable[[str], Awaitable[Json]]
 """Fetches JSON from a path under the base URL."""
 
 MAX_PAGES = 200
-# The keys of OpenRouter's `provider` object that choose a provider. Others, such as `zdr`, are kept.
+# These keys of OpenRouter's `provider` object choose a provider. Others, such as `zdr`, are kept.
 _ROUTING_KEYS = (
     *("only", "order", "ignore", "allow_fallbacks", "sort", "quantizations", "max_price"),
     *("preferred_min_throughput", "preferred_max_latency"),

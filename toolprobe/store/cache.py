@@ -16,8 +16,7 @@ from toolprobe.errors import ToolprobeError
 from toolprobe.store.layout import JOURNAL, NewerFormatError, run_folders
 from toolprobe.store.mode import Mode
 from toolprobe.store.rows import KnownRoute, Planned, Verdict, routes_of, verdicts_of
-from toolprobe.suite.builtin import digests
-from toolprobe.suite.builtin import TRAFFIC_PREFIX
+from toolprobe.suite.builtin import TRAFFIC_PREFIX, digests
 
 if TYPE_CHECKING:
     from toolprobe.store.journal import Journal

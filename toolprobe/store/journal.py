@@ -83,7 +83,9 @@ class Journal:
             for route in self.plan.routes
             if route.model == model and route.provider
         }
-        replies = {tag: [t.called for t in each if t.called is not None] for tag, each in peers.items()}
+        replies = {
+            tag: [t.called for t in each if t.called is not None] for tag, each in peers.items()
+        }
         for tag, trials in peers.items():
             others = {other: calls for other, calls in replies.items() if other != tag}
             trials[:] = [trial.compared_with(others) for trial in trials]

@@ -1,17 +1,15 @@
 """Defines the journal's records. A new field needs a default, so that older runs still open."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from toolprobe.jsondata import Json
-from toolprobe.judge.causes import Cause, Outcome
+from toolprobe.judge.causes import Cause, Finding, Outcome
+from toolprobe.judge.peers import Replies, evidence_against
 from toolprobe.services.connection import Connection
 from toolprobe.services.route import Route
 from toolprobe.services.selection import Selection
 from toolprobe.store.mode import Mode
 from toolprobe.suite.models import Suite
-from toolprobe.judge.causes import Finding
-from dataclasses import replace
-from toolprobe.judge.peers import Replies, evidence_against
 
 
 @dataclass(frozen=True)

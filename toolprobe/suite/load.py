@@ -117,6 +117,8 @@ def _problems(suite: Suite) -> Problems:
 
 
 def _probe_problems(probe: Probe, tools: dict[str, ToolSpec]) -> Problems:
+    if probe.logged:
+        yield ("logged",), "a suite cannot hold a logged request. Use --traffic."
     offered = builtin.offered(probe.model_dump(), tools)
     for number, call in enumerate(probe.calls):
         here = ("calls", number)

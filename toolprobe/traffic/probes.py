@@ -8,12 +8,12 @@ from toolprobe.dialects.history import holds_calls, is_stored_on_server
 from toolprobe.errors import ToolprobeError, nearest
 from toolprobe.files import MEGABYTE
 from toolprobe.jsondata import as_dict, encode
+from toolprobe.judge.causes import Cause
 from toolprobe.suite.builtin import TRAFFIC_PREFIX, fingerprint
 from toolprobe.suite.models import Logged, Probe, Suite
 from toolprobe.text import count
 from toolprobe.traffic.exchange import LoggedExchange
 from toolprobe.traffic.logs import read_log
-from toolprobe.judge.causes import Cause
 
 ADDED_CAP = 4096
 """The token cap of a request that was logged without one."""
@@ -63,12 +63,18 @@ def suite_from_log(
             probe = _merged(earlier, probe)
         elif (size := size + len(encode(exchange.body))) > MAX_CHOSEN:
             limit = f"{MAX_CHOSEN // MEGABYTE} MB"
-            raise ToolprobeError(f"{path} has over {limit} of requests. Choose some with {CHOICES}.")
+            raise ToolprobeError(
+                f"{path} has over {limit} of requests. Choose some with {CHOICES}."
+            )
         probes[probe.id] = probe
     logged = [probe.logged for probe in probes.values() if probe.logged]
     if expect and not any(each.expect for each in logged):
-        offered = [tool.name for each in logged for tool in LoggedExchange(0, each.body).request.tools]
-        raise ToolprobeError(f"No chosen request offers the tool {expect!r}.{nearest(expect, offered)}")
+        offered = [
+            tool.name for each in logged for tool in LoggedExchange(0, each.body).request.tools
+        ]
+        raise ToolprobeError(
+            f"No chosen request offers the tool {expect!r}.{nearest(expect, offered)}"
+        )
     if not any_model and not all(each.model for each in logged):
         raise ToolprobeError(f"A request in {path} names no model. Give --model.")
     if skipped := [probe for probe in probes.values() if probe.skip]:
@@ -134,5 +140,8 @@ def _probe(exchange: LoggedExchange, expect: str, base_url: str, *, any_model: b
 def _merged(first: Probe, again: Probe) -> Probe:
     """Keeps the more telling record of a request that was logged twice."""
     assert first.logged and again.logged
-    better = (again.logged.called, again.logged.accepted) > (first.logged.called, first.logged.accepted)
+    better = (again.logged.called, again.logged.accepted) > (
+        first.logged.called,
+        first.logged.accepted,
+    )
     return first.model_copy(update={"logged": again.logged}) if better else first

@@ -1,6 +1,7 @@
 """Runs one trial, from its first request to its stored record."""
 
 import time
+from dataclasses import replace
 
 from toolprobe.judge.attribution import attribute, control_evidence
 from toolprobe.judge.causes import Cause, Finding
@@ -13,10 +14,9 @@ from toolprobe.transport.sender import TrialAborted, TrialLog
 from toolprobe.trial.agent import run_agent
 from toolprobe.trial.conversation import Conversation, RouteSession
 from toolprobe.trial.help import help_given
+from toolprobe.trial.logged import LoggedConversation
 from toolprobe.trial.prompts import prompt_size
 from toolprobe.trial.roundtrip import RoundTrip
-from toolprobe.trial.logged import LoggedConversation
-from dataclasses import replace
 
 _MOST_BYTES_PER_TOKEN = 6
 

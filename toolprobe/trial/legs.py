@@ -21,7 +21,7 @@ from toolprobe.trial.quirks import LATER_CAP, Quirks
 # How many refusals in a row it takes to believe one. A server that refuses one request in five at
 # random would give ten in a row about once in ten million requests. Refusals are not billed.
 _EXPLAINED_REFUSALS, _UNEXPLAINED_REFUSALS = 2, 10
-_PLAIN_TOOL = Tool(
+PLAIN_TOOL = Tool(
     "get_time",
     "Get the time in a city.",
     {"type": "object", "properties": {"city": {"type": "string"}}, "required": ["city"]},
@@ -31,11 +31,11 @@ _PLAIN_TOOL = Tool(
 async def first_leg(conversation: Conversation, role: Role, want: Expectation) -> Exchange:
     """Sends the opening request, and adapts it for as long as the route refuses it."""
     exchange = await conversation.ask(role, conversation.opening_choice(), want)
-    if _is_unexplained(exchange) and not _is_confirmed(conversation, exchange):
+    if is_unexplained(exchange) and not _is_confirmed(conversation, exchange):
         exchange = await conversation.ask(role, conversation.opening_choice(), want)
     while error := exchange.reply.error:
         changed, attempts = None, retries.ATTEMPTS
-        if _is_refusal(exchange):
+        if is_refusal(exchange):
             changed = _adapted(conversation, exchange, error)
         elif conversation.forcing and is_server_error(error):
             # Some servers crash on a forced call, which looks just like an outage.
@@ -44,14 +44,12 @@ async def first_leg(conversation: Conversation, role: Role, want: Expectation) -
             break
         conversation.quirks = changed
         exchange = await conversation.ask(role, conversation.opening_choice(), want, attempts)
-    wants_controls = conversation.session.repeats_controls or not _is_confirmed(
-        conversation, exchange
-    )
-    if _is_unexplained(exchange) and wants_controls and not conversation.evidence.tests_choice:
-        plain = replace(exchange.request, tools=[_PLAIN_TOOL], choice=None)
-        if not await _send_control(conversation, Role.PLAIN_TOOL, plain):
+    unexplained = is_unexplained(exchange) and not conversation.evidence.tests_choice
+    if unexplained and wants_controls(conversation, exchange):
+        plain = replace(exchange.request, tools=[PLAIN_TOOL], choice=None)
+        if not await send_control(conversation, Role.PLAIN_TOOL, plain):
             await send_without_tools(conversation)
-    exchange = await _confirmed(conversation, exchange, want)
+    exchange = await confirmed(conversation, exchange, want)
     if exchange.reply.error:
         conversation.quirks = conversation.session.quirks  # No change helped, so none is reported.
     conversation.session.quirks = conversation.quirks
@@ -76,9 +74,9 @@ async def later_leg(conversation: Conversation, want: Expectation) -> Exchange:
         exchange = await conversation.ask(Role.LATER, conversation.unforced_choice(), want)
         if is_server_error(exchange.reply.error):
             await _opening_still_works(conversation)
-    if _is_unexplained(exchange) and not await _opening_still_works(conversation):
+    if is_unexplained(exchange) and not await _opening_still_works(conversation):
         return exchange  # The route refuses everything by now.
-    return await _confirmed(conversation, exchange, want)
+    return await confirmed(conversation, exchange, want)
 
 
 async def send_without_tools(conversation: Conversation) -> None:
@@ -89,15 +87,15 @@ async def send_without_tools(conversation: Conversation) -> None:
         else None
     )
     request = replace(conversation.request(None), tools=(), one_at_a_time=False, cap=cap)
-    await _send_control(conversation, Role.WITHOUT_TOOLS, request)
+    await send_control(conversation, Role.WITHOUT_TOOLS, request)
 
 
-async def _confirmed(conversation: Conversation, exchange: Exchange, want: Expectation) -> Exchange:
+async def confirmed(conversation: Conversation, exchange: Exchange, want: Expectation) -> Exchange:
     """Repeats a refused request until it is accepted, or until the refusal can be believed."""
-    while _is_refusal(exchange):
+    while is_refusal(exchange):
         asked = [e for e in conversation.evidence.exchanges if not e.role.is_control]
-        in_a_row = sum(1 for _ in takewhile(_is_refusal, reversed(asked)))
-        needed = _UNEXPLAINED_REFUSALS if _is_unexplained(exchange) else _EXPLAINED_REFUSALS
+        in_a_row = sum(1 for _ in takewhile(is_refusal, reversed(asked)))
+        needed = _UNEXPLAINED_REFUSALS if is_unexplained(exchange) else _EXPLAINED_REFUSALS
         # An accepted control may only mean that a short outage has just ended.
         after_control = conversation.evidence.exchanges[-1].reply.error is None
         if _is_confirmed(conversation, exchange) or (in_a_row >= needed and not after_control):
@@ -105,6 +103,10 @@ async def _confirmed(conversation: Conversation, exchange: Exchange, want: Expec
             break
         exchange = await conversation.ask(exchange.role, exchange.request.choice, want)
     return exchange
+
+
+def wants_controls(conversation: Conversation, refused: Exchange) -> bool:
+    return conversation.session.repeats_controls or not _is_confirmed(conversation, refused)
 
 
 def _is_confirmed(conversation: Conversation, refused: Exchange) -> bool:
@@ -130,10 +132,10 @@ def _adapted(conversation: Conversation, refused: Exchange, error: Failure) -> Q
 async def _opening_still_works(conversation: Conversation) -> bool:
     opening = conversation.evidence.last(Role.OPENING, Role.UNFORCED, Role.RETRY)
     assert opening
-    return await _send_control(conversation, Role.OPENING_AGAIN, opening.request)
+    return await send_control(conversation, Role.OPENING_AGAIN, opening.request)
 
 
-async def _send_control(conversation: Conversation, role: Role, request: Request) -> bool:
+async def send_control(conversation: Conversation, role: Role, request: Request) -> bool:
     """Sends a control request, twice if it is refused, and returns whether it was accepted."""
     file = conversation.log.artifacts.evidence  # A control is never shown as the failing request.
     try:
@@ -142,20 +144,20 @@ async def _send_control(conversation: Conversation, role: Role, request: Request
             refusal = classify(reply.error) if reply.error else None
             exchange = Exchange(role, request, reply, refusal)
             conversation.evidence.exchanges.append(exchange)
-            if not _is_refusal(exchange):
+            if not is_refusal(exchange):
                 break
     finally:
         conversation.log.artifacts.evidence = file
     return reply.error is None
 
 
-def _is_refusal(exchange: Exchange) -> bool:
+def is_refusal(exchange: Exchange) -> bool:
     error = exchange.reply.error
     return error is not None and exchange.cause in Group.REFUSAL and not is_too_long(error)
 
 
-def _is_unexplained(exchange: Exchange) -> bool:
-    return _is_refusal(exchange) and exchange.cause == Cause.REQUEST_REJECTED
+def is_unexplained(exchange: Exchange) -> bool:
+    return is_refusal(exchange) and exchange.cause == Cause.REQUEST_REJECTED
 
 
 def _wording(refused: Exchange) -> str:

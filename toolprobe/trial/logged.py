@@ -17,7 +17,14 @@ from toolprobe.judge.suspect import is_suspect
 from toolprobe.suite.models import Case
 from toolprobe.transport.sender import TrialLog
 from toolprobe.trial.conversation import Conversation, RouteSession
-from toolprobe.trial.legs import PLAIN_TOOL, confirmed, is_refusal, is_unexplained, send_control
+from toolprobe.trial.legs import (
+    PLAIN_TOOL,
+    confirmed,
+    is_refusal,
+    is_unexplained,
+    send_control,
+    wants_controls,
+)
 
 _TOOL_KEYS = ("tools", "tool_choice", "parallel_tool_calls", "functions", "function_call")
 
@@ -101,7 +108,7 @@ class LoggedConversation(Conversation):
             exchange = await self._ask(want)
             if is_server_error(exchange.reply.error):
                 await self._control(Role.OPENING_AGAIN, request, opening)
-        if not is_refusal(exchange) or not self.session.sends_controls:
+        if not is_refusal(exchange) or not wants_controls(self, exchange):
             return await confirmed(self, exchange, want)
         unsigned = {self.dialect.history_key: without_reasoning(history)}
         plain = self.dialect.encode(Request(tools=[PLAIN_TOOL]))["tools"]
@@ -126,7 +133,9 @@ class LoggedConversation(Conversation):
 
     def _judge_answer(self, exchange: Exchange) -> Finding | None:
         reply, expect = exchange.reply, self.logged.expect
-        if exchange.cause != Cause.WRONG_PROVIDER and (reply.calls or exchange.cause != Cause.TRUNCATED):
+        if exchange.cause != Cause.WRONG_PROVIDER and (
+            reply.calls or exchange.cause != Cause.TRUNCATED
+        ):
             self.called = bool(reply.calls)
         if exchange.finding:
             return exchange.finding

@@ -3,9 +3,9 @@
 import random
 from collections.abc import Sequence
 
+from toolprobe.dialects.history import prompt_bytes
 from toolprobe.jsondata import dumps
 from toolprobe.suite.models import CODE, CallSpec, Case, Probe
-from toolprobe.dialects.history import prompt_bytes
 
 SYSTEM = "Do not write an assistant message. Call the tool immediately."
 STRICTER_SYSTEM = f"{SYSTEM} A reply without a tool call is an error."
