@@ -110,6 +110,8 @@ def create_journal(results: Path, plan: Plan, redact: Redactor) -> Journal:
     started = time.time()
     header = encode({"format": FORMAT, "toolprobe": __version__, "started": started})
     try:
+        if any(probe.logged for probe in plan.suite.probes):
+            folder.chmod(0o700)  # The run holds the user's conversation.
         draft = folder / "plan.tmp"
         draft.write_bytes(header + b"\n" + redact.known(_line(plan).decode()).encode())
         draft.replace(folder / JOURNAL)
