@@ -1,5 +1,6 @@
 """What `pick` counts as evidence, and what it tells the user about it."""
 
+import json
 import shlex
 import shutil
 from dataclasses import replace
@@ -150,3 +151,15 @@ class TestTheFirstRelease:
         Path("real.json").write_text(real)
         server = lab(Endpoint("acme/atlas-70b", "northcloud/fp8", leaks))
         assert server.run("--baseline", "real.json").code == 1
+
+
+def test_a_failure_of_an_earlier_version_of_a_tool_is_not_a_caveat(lab):
+    route = Switch()
+    server = lab(host=route)
+    for route.now, description in [(claims_work, "Old wording."), (None, "New wording.")]:
+        schema = {"type": "object", "properties": {"city": {"type": "string"}}}
+        tool = {"name": "weather", "description": description, "parameters": schema}
+        Path("tools.json").write_text(json.dumps([{"type": "function", "function": tool}]))
+        server.run("--tools", "tools.json")
+    assert pick("--needs", "tool/*")["routes"] == ["lab/model@host"]
+    assert "failed" not in caveats("--needs", "tool/*")

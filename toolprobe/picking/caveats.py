@@ -55,11 +55,11 @@ def _about_help(evidence: Evidence) -> Iterator[str]:
             " known. An agent does not force its calls."
         )
     if evidence.settings is None:
-        yield "the reasoning setting of its passes is unknown, so `request` may lack it."
+        yield "the reasoning setting of its passes is unknown, so this request may lack it."
     elif any(verdict.settings not in (None, evidence.settings) for verdict in passing):
-        yield "its passes had different reasoning settings, and `request` has the latest."
+        yield "its passes had different reasoning settings, and this request has the latest."
     if evidence.settings not in (None, "{}"):
-        yield f"the passes rest on {evidence.settings}, which is in `request`."
+        yield f"it passed with {evidence.settings}, so keep that in your request."
     dropped = sorted(code.removeprefix("without-") for code in codes if code.startswith("without-"))
     if dropped:
         yield f"it passed without {' or '.join(dropped)}, which it may refuse if you send it."

@@ -48,14 +48,17 @@ class Pick:
 
 
 @dataclass
-class _Found:
+class _Matches:
     """The routes that some patterns match, sorted into those admitted and those refused."""
 
     patterns: list[str]
     admitted: list[Evidence] = field(default_factory=list)
     failed: list[str] = field(default_factory=list)
+    """What each failing route did, as a clause that starts with its id."""
     unproven: list[str] = field(default_factory=list)
+    """Why each route that lacks a recent verdict is not admitted."""
     unnamed: list[str] = field(default_factory=list)
+    """Why each route that passed, but that a pattern must name, is not admitted."""
 
     def why_none(self, needs: Needs, where: str) -> str:
         subject = f"No route of {some(self.patterns)}" if self.patterns else "No route"
@@ -69,17 +72,17 @@ class _Criteria:
     mode: Mode
     needs: Needs
     since: float
-    least_rate: float
+    min_pass_rate: float
 
-    def apply(self, cache: Cache, routes: list[KnownRoute], patterns: list[str]) -> _Found:
+    def apply(self, cache: Cache, routes: list[KnownRoute], patterns: list[str]) -> _Matches:
         """Weighs the recent verdicts of each route that the patterns match."""
-        selection, found = Selection(patterns), _Found(patterns)
+        selection, found = Selection(patterns), _Matches(patterns)
         for known in routes:
             if not selection.admits(route := known.as_route()):
                 continue
             recent = list(cache.recent(known.base_url, known.route, self.mode, self.since))
             evidence = Evidence.of(known, recent, self.needs)
-            if failure := evidence.failure(self.needs, self.least_rate):
+            if failure := evidence.failure(self.needs, self.min_pass_rate):
                 found.failed.append(f"{known.route} {failure}")
             elif not all(evidence.needed):
                 found.unproven += self._missing(cache, evidence)
@@ -118,7 +121,10 @@ def choose(settings: PickSettings) -> Pick:
     fallbacks = patterns_of("--fallback", settings.fallback)
     if fallbacks and not models:
         raise ToolprobeError("--fallback needs a --model to fall back from.")
-    since, least_rate = time.time() - _seconds(settings.max_age), _share(settings.min_pass_rate)
+    since, min_pass_rate = (
+        time.time() - _seconds(settings.max_age),
+        _pass_rate(settings.min_pass_rate),
+    )
     folder, base_url = settings.folder, base_url_of(settings.base_url, demo=settings.demo)
     with open_cache(folder) as cache:
         url = base_url or DEFAULT.url
@@ -126,7 +132,7 @@ def choose(settings: PickSettings) -> Pick:
         default_dialect = SERVICES[service].dialect
         mode = settings.mode(Mode(default_dialect))
         needs = resolve_needs(patterns_of("--needs", settings.needs), cache, url)
-        criteria, known = _Criteria(mode, needs, since, least_rate), cache.routes(url)
+        criteria, known = _Criteria(mode, needs, since, min_pass_rate), cache.routes(url)
         preferred = criteria.apply(cache, known, models)
         others = criteria.apply(cache, known if fallbacks else [], fallbacks)
         only_simulated = not (base_url or cache.latest_server(None)) and cache.routes(DEMO_URL)
@@ -146,14 +152,14 @@ def choose(settings: PickSettings) -> Pick:
         everything = _run_command([*models, *fallbacks], needs, options)
         return Pick(None, None, False, one_line(why_not + hint), [], everything, simulated)
     admitted = preferred.admitted or others.admitted
-    best = min(admitted, key=lambda each: (each.rank[0], each.price)) if switched else admitted[0]
+    best = min(admitted, key=lambda each: (each.is_thin, each.price)) if switched else admitted[0]
     model = best.route.model
     same_model = [each for each in admitted if each.route.model == model]
-    provider, chosen, left_out = _one_request(SERVICES[service], same_model, known)
+    provider, chosen, left_out = _routing(SERVICES[service], same_model, known)
     reason = _why_chosen(chosen, needs, where)
     reason = f"{why_not} Switched to the cheapest proven fallback: {reason}" if switched else reason
     warnings = [*caveats(chosen), *left_out]
-    if thin := [each for each in chosen if each.fewest_trials < ENOUGH_TRIALS]:
+    if thin := [each for each in chosen if each.is_thin]:
         more = ["--trials", str(ENOUGH_TRIALS), *options]
         command = _run_command([each.route.route for each in thin], needs, more)
         warnings.insert(0, thin_evidence(thin, command))
@@ -173,7 +179,7 @@ def choose(settings: PickSettings) -> Pick:
     )
 
 
-def _one_request(
+def _routing(
     service: Service, admitted: list[Evidence], known: list[KnownRoute]
 ) -> tuple[Json | None, list[Evidence], list[str]]:
     """Returns the `provider` object, the routes that it allows, and a caveat on any left out.
@@ -198,7 +204,7 @@ def _why_chosen(chosen: list[Evidence], needs: Needs, where: str) -> str:
         f"in {each.passes} of {count(each.trials, 'trial')}" + (each.tag and f" at {each.tag}")
         for each in chosen
     ]
-    ago = age(time.time() - min(each.oldest for each in chosen))
+    ago = age(time.time() - min(each.judged_at for each in chosen))
     return f"{chosen[0].route.model} passed {needs} {some(counts)} ({where}; {ago} ago)."
 
 
@@ -219,11 +225,11 @@ def _seconds(text: str) -> float:
     raise ToolprobeError(f"--max-age takes a time such as 30m, 12h, 7d or 2w, not {text!r}.")
 
 
-def _share(rate: str | float) -> float:
-    """Reads 90%, 90 and 0.9 as the same share."""
+def _pass_rate(rate: str | float) -> float:
+    """Reads 90%, 90 and 0.9 as the same rate."""
     found = re.fullmatch(r"(\d*\.?\d+) ?(%?)", str(rate).strip())
     if not found or float(found[1]) > 100:
-        raise ToolprobeError(f"--min-pass-rate takes a share such as 90% or 0.9, not {rate!r}.")
+        raise ToolprobeError(f"--min-pass-rate takes a rate such as 90% or 0.9, not {rate!r}.")
     number = float(found[1])
     return round(number / 100 if found[2] or number > 1 else number, 9)
 

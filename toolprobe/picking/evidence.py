@@ -19,15 +19,15 @@ class Evidence:
     needed: list[list[Verdict]]
     """The verdicts on each group of needed probes, newest first."""
     rated: list[list[Verdict]]
-    """Those groups, and any other whose failures count against the pass rate."""
+    """The groups that set the pass rate: `needed`, and any other basic call that has failed."""
 
     @classmethod
     def of(cls, route: KnownRoute, verdicts: list[Verdict], needs: Needs) -> "Evidence":
-        # A verdict with no request came from the catalogue, and `route` has newer word on that.
-        verdicts = [verdict for verdict in verdicts if verdict.requests != 0]
+        # A verdict that took no request came from the catalogue. `route` has the latest listing.
+        verdicts = [v for v in verdicts if v.requests != 0 and not needs.is_other_version(v)]
         counted = list(filter(needs.counts, verdicts))
-        needed = [_on(probes, counted) for probes in needs.groups]
-        others = [_on(probes, counted) for probes in needs.also_rated]
+        needed = [_verdicts_on(probes, counted) for probes in needs.groups]
+        others = [_verdicts_on(probes, counted) for probes in needs.also_rated]
         return cls(route, verdicts, needed, needed + [g for g in others if _rate(g) < 1])
 
     @property
@@ -60,12 +60,18 @@ class Evidence:
         return min(map(_trials, self.needed))
 
     @property
-    def rank(self) -> tuple[bool, float, float, str]:
-        return self.fewest_trials < ENOUGH_TRIALS, -self.pass_rate, self.price, self.route.route
+    def is_thin(self) -> bool:
+        """Returns whether there are too few trials to tell reliability from luck."""
+        return self.fewest_trials < ENOUGH_TRIALS
 
     @property
-    def oldest(self) -> float:
-        """Returns the time by which every needed probe had its latest verdict."""
+    def rank(self) -> tuple[bool, float, float, str]:
+        """Returns the key that sorts the best route first."""
+        return self.is_thin, -self.pass_rate, self.price, self.route.route
+
+    @property
+    def judged_at(self) -> float:
+        """Returns the time of the oldest among the latest verdicts on the needed probes."""
         return min((group[0].at for group in self.needed if group), default=0)
 
     @property
@@ -90,23 +96,24 @@ class Evidence:
         """Returns the latest verdict on each probe's content."""
         return list({(v.probe, v.digest): v for v in reversed(self.verdicts)}.values())
 
-    def failure(self, needs: Needs, least_rate: float) -> str | None:
-        """Returns what the route did that bars it, if anything."""
+    def failure(self, needs: Needs, min_pass_rate: float) -> str | None:
+        """Returns why the route cannot be recommended, or None if nothing counts against it."""
         if not self.route.lists_tools:
             return "no longer lists tools (tools-unsupported)"
         for verdict in filter(needs.counts, self.latest):
-            if verdict.at >= self.oldest and 2 * verdict.passed <= verdict.trials:
+            mostly_passed = 2 * verdict.passed > verdict.trials
+            if verdict.at >= self.judged_at and not mostly_passed:
                 return f"failed {verdict.probe} ({verdict.cause})"
-        if self.pass_rate < least_rate:
+        if self.pass_rate < min_pass_rate:
             probe = next(v.probe for v in self.weakest if v.first_try < v.trials)
             return (
                 f"passed {probe} on the first try in {self.passes} of {self.trials} trials,"
-                f" which is under --min-pass-rate ({least_rate * 100:g}%)"
+                f" which is under --min-pass-rate ({min_pass_rate * 100:g}%)"
             )
         return None
 
 
-def _on(probes: Sequence[str], verdicts: list[Verdict]) -> list[Verdict]:
+def _verdicts_on(probes: Sequence[str], verdicts: list[Verdict]) -> list[Verdict]:
     """Returns the verdicts on these probes, without those earned under earlier settings."""
     found = [verdict for verdict in verdicts if verdict.probe in probes]
     current = next((v.settings for v in found if v.settings is not None), None)

@@ -42,6 +42,10 @@ class Needs:
         digest = self.required.get(verdict.probe) or self.prerequisites.get(verdict.probe)
         return digest == verdict.digest
 
+    def is_other_version(self, verdict: Verdict) -> bool:
+        """Returns whether a verdict is on a required probe whose content has since changed."""
+        return verdict.probe in self.required and not self.counts(verdict)
+
     def __str__(self) -> str:
         return some(list(self.required)) or "a basic round trip"
 

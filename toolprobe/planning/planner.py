@@ -26,7 +26,7 @@ from toolprobe.text import count, repeated, some
 from toolprobe.traffic.probes import suite_from_log
 from toolprobe.transport.client import Client
 
-_NEEDS_NAMING = "a service tier, a stealth model or an expiring one must be named by --model."
+_NEEDS_NAMING = "service tiers, stealth models and expiring models are tried only if you name them."
 
 
 async def make_plan(settings: RunSettings, client: Client) -> Plan:

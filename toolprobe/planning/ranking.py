@@ -41,7 +41,8 @@ def candidates(routes: list[Route], suite: Suite, known: history.Latest) -> list
     usable = [route for route in routes if route.lists_tools and Selection().may_choose(route)]
     if routes and not usable:
         why = f"{routes[0].id} {routes[0].needs_naming or 'no longer lists tools'}"
-        raise ToolprobeError(f"There is no route to try unasked: {why}. Name one with --model.")
-    withdrawn = [r for r in routes if not r.lists_tools and (v := last_verdict(r)) and not v.cause]
+        raise ToolprobeError(f"No route can be chosen automatically: {why}. Name one with --model.")
+    without_tools = [route for route in routes if not route.lists_tools]
+    withdrawn = [r for r in without_tools if (last := last_verdict(r)) and last.outcome == "pass"]
     by_price = sorted(usable, key=lambda r: r.prices.of(5, 1) if r.prices else math.inf)
     return withdrawn + sorted(by_price, key=rank)[:MOST_ROUTES]

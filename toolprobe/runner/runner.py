@@ -24,7 +24,7 @@ from toolprobe.store.artifacts import Artifacts, folders_in, trial_folder
 from toolprobe.store.cache import open_cache
 from toolprobe.store.journal import Journal, close_torn_lines
 from toolprobe.store.layout import JOURNAL
-from toolprobe.store.records import Barred, Ending, Resumed, Trial
+from toolprobe.store.records import BlockedProvider, Ending, Resumed, Trial
 from toolprobe.store.rows import verdicts_of
 from toolprobe.store.writer import Writer
 from toolprobe.suite import builtin
@@ -135,7 +135,7 @@ class Runner:
     def _record_blocked(self, message: str) -> None:
         for host, finding in self._throttle.blocked.items():
             if finding.cause == Cause.BUDGET and host not in self._journal.barred:
-                self._journal.record(Barred(host, finding.detail), self._writer)
+                self._journal.record(BlockedProvider(host, finding.detail), self._writer)
         self._watch(Notice(message))
 
     def _why_stopped(self) -> Finding | None:

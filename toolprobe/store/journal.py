@@ -23,14 +23,20 @@ from toolprobe.store.layout import (
     new_folder,
     refuse_newer,
 )
-from toolprobe.store.records import Barred, Ending, Plan, Resumed, Spending, Trial
+from toolprobe.store.records import BlockedProvider, Ending, Plan, Resumed, Spending, Trial
 from toolprobe.store.redact import Redactor
 from toolprobe.store.writer import Writer
 from toolprobe.version import __version__
 
-Entry = Trial | Barred | Resumed | Ending
+Entry = Trial | BlockedProvider | Resumed | Ending
 
-_KEYS = {Plan: "plan", Trial: "trial", Barred: "barred", Resumed: "resumed", Ending: "ending"}
+_KEYS = {
+    Plan: "plan",
+    Trial: "trial",
+    BlockedProvider: "barred",
+    Resumed: "resumed",
+    Ending: "ending",
+}
 _ADAPTERS: dict[str, TypeAdapter[Any]] = {key: TypeAdapter(kind) for kind, key in _KEYS.items()}
 _UNREADABLE = (*SHAPE_ERRORS, ToolprobeError)
 
@@ -60,7 +66,7 @@ class Journal:
             self.trials[entry.route, entry.probe].append(entry)
             if entry.called is not None or entry.suspected:
                 self._compare_providers(entry)
-        elif isinstance(entry, Barred):
+        elif isinstance(entry, BlockedProvider):
             self.barred[entry.host] = entry.detail
         elif isinstance(entry, Ending):
             self.ending = entry

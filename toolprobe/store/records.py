@@ -104,7 +104,7 @@ class Change:
 
 
 @dataclass(frozen=True)
-class Barred:
+class BlockedProvider:
     """A provider that billed more than was reserved. Only a new cap lets it be asked again."""
 
     host: str
