@@ -71,11 +71,11 @@ def test_a_troubled_provider_holds_up_no_other(lab, trouble):
     finished = threading.Event()
     troubled = [Endpoint(f"lab/t{n}", "troubled", lambda _: trouble, 0.1) for n in range(8)]
     server = lab(*troubled, *(Endpoint(f"lab/m{n}", "fine") for n in range(4)))
-    server.intercept = lambda seen: len(server.posts("fine")) == 24 and finished.set()
+    server.intercept = lambda seen: len(server.posts("fine")) == 28 and finished.set()
     with spawn("run", "--all", "--concurrency", 2, "--timeout", 600, *server.connection) as process:
         finished.wait(120)
         process.kill()
-    assert len(server.posts("fine")) == 24
+    assert len(server.posts("fine")) == 28
     assert max(Counter(body["model"] for body in server.posts("troubled")).values()) == 1
 
 

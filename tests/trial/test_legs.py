@@ -60,3 +60,22 @@ def test_an_outage_that_ends_at_the_control_is_not_taken_for_a_refused_schema(la
         return None if ended else f.refuses()(turn)
 
     assert lab(a=route).run(*FIRST).verdict() == ("pass", None)
+
+
+def test_a_control_outranks_the_wording_of_a_refusal(lab):
+    misleading = f.refuses("This model does not support tools")
+    ran = lab(a=f.when(lambda turn: "request_code_context" in turn.tools, misleading)).run(*FIRST)
+    assert ran.verdict() == ("fail", "schema-rejected")
+
+
+def test_a_providers_own_402_on_messages_stops_nobody_else(lab):
+    error = {"type": "billing_error", "message": "Provider returned error"}
+    body = {
+        "type": "error",
+        "error": error,
+        "metadata": {"raw": "No balance", "provider_name": "A"},
+    }
+    server = lab(a=lambda turn: RawReply(402, json.dumps(body)), b=None)
+    ran = server.run(*FIRST, "--dialect", "messages", "--concurrency", 1)
+    assert causes(ran) == {"a": "account", "b": "pass"}
+    assert "No balance" in ran.probe(tag="a")["detail"]

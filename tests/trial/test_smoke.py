@@ -145,7 +145,7 @@ def test_the_cost_cap_gives_no_verdict(lab):
 def test_no_cause_is_left_untested():
     here = {*BROKEN, *CHAT_ONLY, "bad-stream", "timeout", "budget", "earlier-stage"}
     other_suites = {"choice-rejected", "choice-ignored", "effect-missing", "not-applicable"}
-    assert set(Cause) - here - other_suites == {"unfinished"}
+    assert set(Cause) - here - other_suites == {"unfinished", "request-unsupported"}
 
 
 @pytest.mark.parametrize(

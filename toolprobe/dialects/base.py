@@ -65,8 +65,15 @@ class Dialect(ABC):
 
     def parse_request(self, body: Json) -> Request:
         """Reads the parts of a request's body that decide whether a reply is right."""
-        tools, history = as_dicts(body.get("tools")), body.get(self.history_key)
-        choice, named = parse_choice(body.get("tool_choice"), tools)
+        history = body.get(self.history_key)
+        # An entry of the history can offer tools too, as the result of a tool search does.
+        offers = [
+            body.get("tools"),
+            body.get("functions"),
+            *(e.get("tools") for e in as_dicts(history)),
+        ]
+        tools = [tool for offer in offers for tool in as_dicts(offer)]
+        choice, named = parse_choice(body.get("tool_choice") or body.get("function_call"), tools)
         serial = as_dict(body.get("tool_choice")).get("disable_parallel_tool_use") is True
         return Request(
             model=as_text(body.get("model")),

@@ -6,10 +6,11 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from toolprobe.dialects.base import Assembler, Dialect, content_of, fragment_fault, parses, present
-from toolprobe.dialects.reply import Call, Failure, Reply, Usage, error_in
+from toolprobe.dialects.reply import Action, Call, Failure, Reply, Usage, error_in
 from toolprobe.dialects.request import Request, Result, Tool, text_in
 from toolprobe.jsondata import Json, as_count, as_dict, as_dicts, as_text, dumps
 
+_JOINED_FIELDS = ("index", "id", "function", "custom")
 _TEXT_FIELDS = ("content", "refusal", "reasoning", "reasoning_content", "reasoning_text")
 
 
@@ -46,7 +47,7 @@ class Chat(Dialect):
         ]
 
     def recognises_request(self, body: Json) -> bool:
-        return any("function" in tool for tool in as_dicts(body.get("tools")))
+        return "functions" in body or any("function" in t for t in as_dicts(body.get("tools")))
 
     def recognises(self, payload: Json) -> bool:
         return self.is_reply(payload) or "delta" in _first_choice(payload)
@@ -62,10 +63,12 @@ class Chat(Dialect):
         usage = as_dict(body.get("usage"))
         details = as_dict(usage.get("completion_tokens_details"))
         finish = choice.get("finish_reason")
+        spoken = as_text(as_dict(message.get("audio")).get("transcript"))
         reply = Reply(
-            text=text_in(message.get("content")) or as_text(message.get("refusal")),
+            text=text_in(message.get("content")) or as_text(message.get("refusal")) or spoken,
             reasoning=_reasoning(message),
-            calls=[_call(entry) for entry in as_dicts(message.get("tool_calls"))],
+            calls=_calls(message),
+            actions=_actions(message),
             finish=finish if isinstance(finish, str) else None,
             turn=[{"role": "assistant"} | message],
             usage=Usage(
@@ -87,7 +90,7 @@ class Chat(Dialect):
             reply.error = error_in(choice, 200)
         elif finish == "error" and reply.stop is None:
             reply.error = Failure("error", 'The reply finished with "error".')
-        if reply.calls and finish not in ("tool_calls", "length"):
+        if reply.calls and finish not in ("tool_calls", "function_call", "length"):
             reply.notes.append(f"The call came with finish reason {dumps(reply.finish)}.")
         return reply
 
@@ -112,9 +115,27 @@ def _tool(tool: Tool) -> Json:
     return {"type": "function", "function": function}
 
 
-def _call(entry: Json) -> Call:
-    function = as_dict(entry.get("function"))
-    return Call(entry.get("id"), as_text(function.get("name")), function.get("arguments"))
+def _calls(message: Json) -> list[Call]:
+    entries = [each for each in as_dicts(message.get("tool_calls")) if not _custom(each)]
+    functions = [(entry.get("id"), as_dict(entry.get("function"))) for entry in entries]
+    calls = [Call(id_, as_text(f.get("name")), f.get("arguments")) for id_, f in functions]
+    old = as_dict(message.get("function_call"))
+    if not calls and as_text(old.get("name")):
+        return [Call(None, old["name"], old.get("arguments"), legacy=True)]
+    return calls
+
+
+def _custom(entry: Json) -> Json:
+    """Returns the body of a call to a custom tool, whose input is free text."""
+    return as_dict(entry.get("custom")) if entry.get("type") == "custom" else {}
+
+
+def _actions(message: Json) -> list[Action]:
+    custom = filter(None, map(_custom, as_dicts(message.get("tool_calls"))))
+    actions = [Action("custom", as_text(each.get("name")), for_client=True) for each in custom]
+    return actions + [
+        Action(key) for key in ("audio", "images", "executed_tools") if message.get(key)
+    ]
 
 
 def _reasoning(message: Json) -> str:
@@ -168,6 +189,8 @@ class _Assembler(Assembler):
             if key == "tool_calls":
                 for delta in as_dicts(value):
                     self._add_call(delta)
+            elif key in ("function_call", "audio") and isinstance(value, dict):
+                _extend(self._message.setdefault(key, {}), value)
             elif key in _TEXT_FIELDS and isinstance(value, str):
                 self._texts[key].append(value)
             elif isinstance(value, list):
@@ -191,8 +214,10 @@ class _Assembler(Assembler):
             call.names.append(name)
         if function.get("arguments") is not None:
             call.fragments.append(function["arguments"])
+        if custom := as_dict(delta.get("custom")):
+            _extend(call.fields.setdefault("custom", {}), custom)
         # Later deltas often repeat a field as blank, which must not erase it.
-        extras = {k: v for k, v in delta.items() if v and k not in ("index", "function", "id")}
+        extras = {k: v for k, v in delta.items() if v and k not in _JOINED_FIELDS}
         call.fields |= present(**{"id": call.ids[0] if call.ids else delta.get("id")} | extras)
 
     def body(self) -> Json:
@@ -208,6 +233,8 @@ class _Assembler(Assembler):
         return {"choices": [choice | {"message": message}], "usage": self._usage}
 
     def _close_call(self, call: _OpenCall) -> Json:
+        if _custom(call.fields):
+            return call.fields
         pieces = [piece if isinstance(piece, str) else dumps(piece) for piece in call.fragments]
         arguments: Any = "".join(pieces) if pieces else None
         if len(pieces) == 1:
@@ -224,6 +251,15 @@ class _Assembler(Assembler):
             self.notes.append("The call's id changes from delta to delta.")
         function = present(name="".join(call.names), arguments=arguments)
         return call.fields | {"function": function}
+
+
+def _extend(whole: Json, delta: Json) -> None:
+    """Adds a delta's text to an object that is streamed in fragments."""
+    for key, value in delta.items():
+        if key in ("name", "arguments", "input", "transcript"):
+            whole[key] = as_text(whole.get(key)) + as_text(value)
+        elif value:
+            whole[key] = value
 
 
 def _merged(parts: list[Json]) -> list[Json]:

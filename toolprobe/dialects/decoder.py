@@ -6,6 +6,7 @@ from json import JSONDecodeError
 from typing import Any
 
 from toolprobe.dialects.base import Dialect
+from toolprobe.dialects.foreign import foreign_api
 from toolprobe.dialects.reply import Failure, Reply, error_in
 from toolprobe.dialects.sse import EventParser
 from toolprobe.jsondata import (
@@ -81,8 +82,8 @@ class Decoder:
         if status >= 300:
             error = reply.error or Failure("error", "No error message came with it.")
             reply.error = replace(error, kind="error", status=status)
-        said = reply.text.strip() or reply.reasoning or reply.calls or reply.stream_faults
-        if not (reply.error or said or reply.finish or reply.usage.output):
+        said = reply.text.strip() or reply.reasoning or reply.calls or reply.actions
+        if not (reply.error or said or reply.stream_faults or reply.finish or reply.usage.output):
             reply.error = Failure("blank", "The reply has no content, finish reason or tokens.")
         return reply
 
@@ -168,6 +169,8 @@ class Decoder:
             reply.error = error_in(body, status)
         elif not self._dialect.is_reply(body):
             problem = f"The body is not a whole reply in the {self._dialect.name} dialect: {text}"
+            if api := foreign_api(text):
+                problem = f"The reply is in {api}. Use the server's OpenAI-compatible base URL."
             reply.error = Failure("garbled", problem)
         return reply
 

@@ -29,7 +29,7 @@ def result_ids(entry: Json) -> list[Any]:
 
 
 def holds_calls(history: Sequence[Json]) -> bool:
-    return any(call_ids(entry) or result_ids(entry) for entry in history)
+    return any(call_ids(e) or result_ids(e) or e.get("function_call") for e in history)
 
 
 def is_paired(history: Sequence[Json]) -> bool:

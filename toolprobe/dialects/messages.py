@@ -4,12 +4,13 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from toolprobe.dialects.base import Assembler, Dialect, content_of, fragment_fault, present
-from toolprobe.dialects.reply import Call, Reply, Usage
+from toolprobe.dialects.reply import Action, Call, Reply, Usage
 from toolprobe.dialects.request import Request, Result, text_in
 from toolprobe.jsondata import Json, as_count, as_dict, as_dicts, as_text, dumps, loads
 
 VERSION_HEADER = {"anthropic-version": "2023-06-01"}
 _CHOICES = {"auto": "auto", "required": "any", "named": "tool", "none": "none"}
+_PLAIN_BLOCKS = ("", "text", "thinking", "redacted_thinking", "tool_use")
 _PROMPT_COUNTS = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
 
 
@@ -72,11 +73,13 @@ class Messages(Dialect):
     def read(self, body: Json) -> Reply:
         blocks = as_dicts(body.get("content"))
         usage = as_dict(body.get("usage"))
+        kinds = [as_text(block.get("type")) for block in blocks]
         counts = [as_count(usage.get(key)) for key in _PROMPT_COUNTS]
         reply = Reply(
             text=text_in(body.get("content")),
             reasoning="".join(as_text(block.get("thinking")) for block in blocks),
             calls=[_call(block) for block in blocks if block.get("type") == "tool_use"],
+            actions=[Action(kind) for kind in kinds if kind not in _PLAIN_BLOCKS],
             finish=as_text(body.get("stop_reason")) or None,
             turn=[{"role": "assistant", "content": body.get("content")}],
             usage=Usage(
@@ -90,6 +93,8 @@ class Messages(Dialect):
                 reply.stop = "calls"
             case "max_tokens" | "model_context_window_exceeded":
                 reply.stop = "length"
+            case "stop_sequence":
+                reply.stop = "sequence"
             case "refusal":
                 reply.stop = "filtered"
             case "schema_enforcement_failed":

@@ -1,9 +1,20 @@
 """Defines a decoded reply, in a form that is the same for every dialect."""
 
+import re
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from toolprobe.jsondata import Json, as_count, as_dict, as_text, dumps, loads_envelope
+from toolprobe.jsondata import (
+    Json,
+    as_count,
+    as_dict,
+    as_dicts,
+    as_list,
+    as_text,
+    dumps,
+    loads_envelope,
+)
 
 
 @dataclass(frozen=True)
@@ -15,10 +26,22 @@ class Call:
     arguments: Any
     encoded: bool = True
     """Whether the arguments should be JSON text, as opposed to a value that is already parsed."""
+    legacy: bool = False
+    """Whether the call came in Chat's old `function_call` field."""
 
     @property
     def text(self) -> str:
         return self.arguments if isinstance(self.arguments, str) else dumps(self.arguments)
+
+
+@dataclass(frozen=True)
+class Action:
+    """Output that is neither text nor a function call, such as a shell call or a web search."""
+
+    type: str
+    name: str = ""
+    for_client: bool = False
+    """Whether the client must act on it. Otherwise the server has already carried it out."""
 
 
 @dataclass(frozen=True)
@@ -32,6 +55,8 @@ class Failure:
     codes: str = ""
     """The machine-readable words: code, type, parameter and the like."""
     metadata: Json = field(default_factory=dict)
+    param: str = ""
+    """The part of the request that the error points to, such as `tools.0.function`."""
 
 
 @dataclass(frozen=True)
@@ -47,8 +72,9 @@ class Reply:
     text: str = ""
     reasoning: str = ""
     calls: list[Call] = field(default_factory=list)
+    actions: list[Action] = field(default_factory=list)
     finish: str | None = None
-    stop: Literal["calls", "length", "filtered", "malformed"] | None = None
+    stop: Literal["calls", "length", "sequence", "filtered", "malformed"] | None = None
     """What the finish reasons mean, where that is anything but an ordinary end."""
     turn: list[Json] = field(default_factory=list)
     """The assistant's turn, ready to be sent back."""
@@ -63,12 +89,19 @@ class Reply:
     notes: list[str] = field(default_factory=list)
     """Deviations that an ordinary client survives."""
 
+    @property
+    def called(self) -> list[str]:
+        """Returns the name of each tool, of any kind, that the client is asked to run."""
+        others = [action.name or action.type for action in self.actions if action.for_client]
+        return [call.name for call in self.calls] + others
+
 
 def error_in(body: Json, status: int) -> Failure:
     """Reads any of the error shapes that servers use."""
     error = body.get("error")
     fields = error if isinstance(error, dict) else body
-    metadata = as_dict(fields.get("metadata"))
+    # On /messages, OpenRouter puts its metadata beside the error and not inside it.
+    metadata = as_dict(fields.get("metadata")) or as_dict(body.get("metadata"))
     message = _message(body)
     if raw := metadata.get("raw"):
         message += f": {_message(raw)}"
@@ -78,7 +111,21 @@ def error_in(body: Json, status: int) -> Failure:
     codes = [fields.get(key) for key in ("code", "type", "error_type", "param")]
     codes += [body.get("error_type"), metadata.get("error_type"), dumps(raw) if raw else None]
     codes += [as_dict(fields.get("details")).get("error_code")]
-    return Failure("error", message, status, " ".join(map(as_text, codes)), metadata)
+    param = _param(body) or _param(raw)
+    return Failure("error", message, status, " ".join(map(as_text, codes)), metadata, param)
+
+
+def _param(value: Any, depth: int = 0) -> str:
+    """Finds the path that an error gives as `param` or, as FastAPI does, as `loc`."""
+    if isinstance(value, str) and value.startswith(("{", "[")):
+        with suppress(ValueError):
+            value = loads_envelope(value)
+    fields = next(iter(as_dicts(value)), as_dict(value))
+    steps = [str(step) for step in as_list(fields.get("loc")) if step != "body"]
+    if path := as_text(fields.get("param")) or ".".join(steps):
+        return re.sub(r"\[(\d+)\]", r".\1", path)
+    inner = (fields[key] for key in ("error", "detail", "message") if key in fields and depth < 4)
+    return next(filter(None, (_param(each, depth + 1) for each in inner)), "")
 
 
 def _status(code: Any) -> int:

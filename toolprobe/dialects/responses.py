@@ -7,10 +7,11 @@ from contextlib import suppress
 from typing import Any
 
 from toolprobe.dialects.base import Assembler, Dialect, content_of, fragment_fault, present
-from toolprobe.dialects.reply import Call, Failure, Reply, Usage, error_in
+from toolprobe.dialects.reply import Action, Call, Failure, Reply, Usage, error_in
 from toolprobe.dialects.request import Request, Result, text_in
 from toolprobe.jsondata import Json, as_count, as_dict, as_dicts, as_text, loads
 
+_PLAIN_ITEMS = (None, "message", "reasoning", "function_call")
 _ENDINGS = ("response.completed", "response.incomplete", "response.failed", "response.done")
 
 
@@ -82,6 +83,7 @@ class Responses(Dialect):
                 Call(item.get("call_id"), as_text(item.get("name")), item.get("arguments"))
                 for item, _ in self.call_entries(items)
             ],
+            actions=[_action(item) for item in items if item.get("type") not in _PLAIN_ITEMS],
             finish=as_text(body.get("status")) or None,
             turn=items,
             usage=Usage(
@@ -106,6 +108,16 @@ class Responses(Dialect):
 
     def call_entries(self, turn: list[Json]) -> list[tuple[Json, str]]:
         return [(item, "call_id") for item in turn if item.get("type") == "function_call"]
+
+
+def _action(item: Json) -> Action:
+    kind = as_text(item.get("type"))
+    # An item that the client must answer has a `call_id` to answer it under.
+    awaited = (
+        bool(item.get("call_id")) and kind.endswith("_call") and item.get("execution") != "server"
+    )
+    name = as_text(item.get("name")) or kind.removesuffix("_call")
+    return Action(kind, name, for_client=awaited or kind == "mcp_approval_request")
 
 
 class _Assembler(Assembler):

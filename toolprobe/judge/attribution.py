@@ -161,9 +161,9 @@ def _refused_opening(finding: Finding, exchange: Exchange, evidence: Evidence) -
         cause = Cause.CHOICE_REJECTED if may_be_choice and evidence.route_has_called else cause
     elif cause == Cause.CHOICE_REJECTED:
         cause = Cause.TOOLS_UNSUPPORTED
-    elif cause == Cause.REQUEST_REJECTED and evidence.accepted(Role.PLAIN_TOOL):
+    elif cause in Group.REFUSAL and evidence.accepted(Role.PLAIN_TOOL):
         cause = Cause.SCHEMA_REJECTED
-    elif cause == Cause.REQUEST_REJECTED and evidence.accepted(Role.WITHOUT_TOOLS):
+    elif cause in Group.REFUSAL and evidence.accepted(Role.WITHOUT_TOOLS):
         plain = evidence.last(Role.PLAIN_TOOL)  # An outage here would prove nothing.
         cause = Cause.TOOLS_UNSUPPORTED if plain and plain.cause in Group.REFUSAL else cause
     return Finding(cause, detail)

@@ -145,7 +145,9 @@ def _show(value: Any) -> str:
 
 def odd_ids(calls: Sequence[Call], earlier: Collection[Any] = ()) -> str | None:
     """Describes a missing or reused id, which a round trip may still survive."""
-    if any(not isinstance(call.id, str) or not call.id.strip() for call in calls):
+    if any(
+        not isinstance(call.id, str) or not call.id.strip() for call in calls if not call.legacy
+    ):
         return "A call's id is missing, blank or not text."
     if any(call.id in earlier for call in calls):
         return "A call reuses the id of an earlier turn's call."

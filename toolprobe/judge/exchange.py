@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from difflib import get_close_matches
 
 from toolprobe.dialects.base import parses
+from toolprobe.dialects.history import holds_calls
 from toolprobe.dialects.reply import Reply
 from toolprobe.dialects.request import Request, Tool
 from toolprobe.jsondata import dumps
@@ -13,7 +14,7 @@ from toolprobe.judge import prose
 from toolprobe.judge.calls import Wanted, judge_arguments, judge_name, shared_id
 from toolprobe.judge.causes import Cause, Finding, Group
 from toolprobe.judge.leaks import Leak, asked_for, find_leak, opens_a_call
-from toolprobe.judge.refusals import classify
+from toolprobe.judge.refusals import Refusal, classify
 
 _Tools = Mapping[str, Tool] | None
 
@@ -45,18 +46,39 @@ def judge_exchange(
     tools = {tool.name: tool for tool in request.tools} if request else None
     request, want = request or Request(), want or Expectation()
     if reply.error:
-        return classify(reply.error, want.tag)
+        refusal = classify(reply.error, want.tag)
+        about_tools = refusal.cause in Group.REFUSAL and refusal.cause != Cause.CHOICE_REJECTED
+        if about_tools and request.source and not _involves_tools(request):
+            return Refusal(Cause.REQUEST_REJECTED, refusal.detail)
+        return refusal
+    if request.may_have_other_tools and not set(reply.called) <= set(tools or ()):
+        tools = None
     if want.provider and reply.provider and _plain(reply.provider) != _plain(want.provider):
         return Finding(Cause.WRONG_PROVIDER, f"{reply.provider} answered, not {want.provider}.")
     if request.choice in ("required", "named"):
         want = replace(want, needs_call=True)
-    finding = (_judge_calls if reply.calls else _judge_text)(request, tools, reply, want)
+    finding = (_judge_calls if reply.called else _judge_text)(request, tools, reply, want)
+    if finding and _ended_by_stop_sequence(request, reply, finding):
+        return Finding(Cause.TRUNCATED, "The request's own stop sequence ended the reply.")
     if finding and finding.cause in Group.MAY_BE_TRUNCATION and is_cut(reply, request.cap):
         return _truncated("inside a call", request)
     if finding is None and want.live and request.stream != reply.streamed:
         came, asked = ("an event stream", "JSON") if reply.streamed else ("JSON", "a stream")
         return Finding(Cause.BAD_STREAM, f"The reply is {came}, but {asked} was asked for.")
     return finding
+
+
+def _involves_tools(request: Request) -> bool:
+    offered = request.tools or (request.source or {}).get("tools")
+    return bool(offered) or holds_calls(request.history)
+
+
+def _ended_by_stop_sequence(request: Request, reply: Reply, finding: Finding) -> bool:
+    if reply.stop == "sequence":
+        return finding.cause == Cause.EMPTY_REPLY or finding.cause in Group.MAY_BE_TRUNCATION
+    # Chat gives the same finish reason for a stop sequence as for an ordinary end.
+    may_be = request.has_stop_sequences and reply.finish == "stop"
+    return may_be and finding.cause == Cause.EMPTY_REPLY
 
 
 def is_cut(reply: Reply, cap: int | None) -> bool:
@@ -86,13 +108,20 @@ def _judge_calls(
         sample = "".join(f" They join to {call.name} {call.text}" for call in reply.calls[:1])
         return Finding(Cause.BAD_STREAM, reply.stream_faults[0] + sample)
     if request.choice == "none":
-        return Finding(
-            Cause.CHOICE_IGNORED, f'Called {reply.calls[0].name} under tool_choice "none".'
-        )
+        return Finding(Cause.CHOICE_IGNORED, f'Called {reply.called[0]} under tool_choice "none".')
     if request.one_at_a_time and len(reply.calls) > 1:
         return Finding(
             Cause.CHOICE_IGNORED, f"Made {len(reply.calls)} calls with parallel calls off."
         )
+    if (
+        tools is not None
+        and any(c.legacy for c in reply.calls)
+        and not request.uses_legacy_functions
+    ):
+        detail = "The call came in the old `function_call` field, and `tool_calls` is empty."
+        return Finding(Cause.PHANTOM_CALL, detail)
+    if finding := _judge_actions(request, tools, reply, want):
+        return finding
     for call in reply.calls:
         if finding := judge_name(call.name, tools):
             return finding
@@ -107,6 +136,21 @@ def _judge_calls(
         if finding := judge_arguments(call, (tools or {}).get(call.name), wanted):
             return finding
     return shared_id(reply.calls)
+
+
+def _judge_actions(
+    request: Request, tools: _Tools, reply: Reply, want: Expectation
+) -> Finding | None:
+    """Checks the calls to custom and built-in tools, whose input has no schema to check."""
+    for action in (action for action in reply.actions if action.for_client):
+        if want.live and request.source is None:  # toolprobe's own probes offer only functions.
+            return Finding(Cause.WRONG_TOOL, f"Made a {action.type} and not a function call.")
+        if action.type.startswith("custom") and (finding := judge_name(action.name, tools)):
+            return finding
+        if request.choice == "named" and action.name != request.named:
+            detail = f"Called {action.name}, not the forced {request.named}."
+            return Finding(Cause.CHOICE_IGNORED, detail)
+    return None
 
 
 def _judge_text(request: Request, tools: _Tools, reply: Reply, want: Expectation) -> Finding | None:
@@ -135,6 +179,8 @@ def _judge_text(request: Request, tools: _Tools, reply: Reply, want: Expectation
         return Finding(Cause.BAD_STREAM, reply.stream_faults[0])
     if reply.stop == "calls":
         return Finding(Cause.PHANTOM_CALL, f"Finished with {dumps(reply.finish)} and no call.")
+    if reply.actions and not (want.needs_call or missing):
+        return None  # The output is a hosted tool's work, or audio or an image.
     if not text and missing:
         return Finding(Cause.RESULT_IGNORED, "Said nothing after the tool's result.")
     if not text:

@@ -16,6 +16,8 @@ class Refusal(Finding):
     retry: bool = False
     scope: Scope | None = None
     """Set where the error concerns the whole account, and not one route."""
+    from_wording: bool = False
+    """Whether only the error's wording gave the cause, so that a control request outranks it."""
 
 
 def _any_of(*patterns: str) -> re.Pattern[str]:
@@ -29,7 +31,15 @@ _CALLING = r"\b(?:tool|function)[ _-]?(?:call(?:ing|s)?|use)\b(?![ _]id)"
 _NO_CREDITS = _any_of(
     r"insufficient[ _](?:quota|credits?|balance|funds)",
     r"enforced_spend_limit|billing_error|credit balance is too low|key limit exceeded",
-    r"budget has been exceeded|budget_exceeded",
+    r"budget has been exceeded|budget_exceeded|billing_hard_limit|exceeded_current_quota|arrearage",
+    r"(?:reached|exceeded|hit) (?:\w+ ){0,4}"
+    r"(?:usage|spend(?:ing)?|billing) (?:limit|cap)(?! (?:per|for) )",
+    r"(?:used|spent|depleted|exhausted|exceeded) (?:up )?(?:all |your )(?:\w+ ){0,3}credits",
+    r"(?:credits?|balance|funds) (?:is |are |has been |have been )?(?:depleted|exhausted|used up)",
+    r"(?:out of|not enough|no remaining|negative) (?:credits?|balance|funds)",
+    r"余额不足|欠费",
+    r"balance is (?:insufficient|not enough|negative)",
+    r"overdue[ -]payment|please (?:top up|recharge)",
 )
 _BAD_KEY = _any_of(
     r"api[ _]key (?:is )?(?:not valid|invalid|expired)|(?:invalid|incorrect) api.key"
@@ -84,6 +94,9 @@ _NO_TOOLS = _any_of(
     r"|unsupported|disabled)",
     rf"(?:unsupported|unknown|unrecognized|unexpected)[a-z ]{{0,30}}:? ?['\"`]?"
     rf"{_LISTED}{_TOOLS}(?![.\[])",
+    rf"(?:{_TOOLS}|{_CALLING})(?: and \S+)?['\"`]? (?:is |are )?{_NOT} support",
+    rf"(?:{_NOT} (?:have|provide|offer|capable of)|lacks|without) (?:\w+ ){{0,2}}{_CALLING}",
+    r"不支持.{0,12}(?:工具|函数|tool|function)|(?:工具|函数)调用.{0,8}不支持",
     rf"no endpoints found that support tool use|no support for (?:{_TOOLS}|{_CALLING})",
 )
 _SCHEMA = _any_of(
@@ -93,6 +106,12 @@ _SCHEMA = _any_of(
     r"\btools(?:\[\d+\]|\.\d+)|too many (?:tools|functions)|\bstrict\W+(?:tool|function|mode)",
     r"(?:compil|pars|build)\w* (?:\w+ ){0,2}grammar|grammar is too",
     r"(?:unsupported|unknown|invalid) (?:keyword|(?:tool|function) name)",
+    r"schemas? (?:is |are )?too (?:complex|large|deep|long)",
+    r"too many (?:optional |union )?(?:param|states)",
+    r"(?:tool|function) names? (?:\w+ ){0,3}(?:must|should|too long)",
+    r"duplicate (?:tool|function) (?!call|use)",
+    r"(?:unsupported|unknown|invalid) tool[ _]type|tool type \S+ is not|hosted tool|toolspec",
+    r"\btools\W+(?:\w+ ){0,3}(?:maximum number|too long|at most)|schema conversion",
     r"additionalproperties|uniqueitems|\banyof\b|\boneof\b|\$ref\b|\$schema\b",
 )
 _GONE = _any_of(r"no endpoints found for|model_deprecated|has been (?:deprecated|removed)")
@@ -141,12 +160,29 @@ def classify(failure: Failure, tag: str | None = None) -> Refusal:
         return Refusal(Cause.TIMEOUT, detail, retry=True)
     if status <= 502 and not _POLICY.search(words) and (transient := _first(_TRANSIENT, words)):
         return Refusal(transient, detail, retry=True)
+    if status < 500 and (coded := _by_parameter(failure)):
+        return Refusal(coded, detail)
     # Some servers refuse with a 500, and gateways pass an upstream refusal on as a 502.
     if status <= 502 and (named := _about_request(words, tag, certain=status < 500)):
-        return Refusal(named, detail)
+        return Refusal(named, detail, from_wording=True)
     if status >= 500 or status == 409:
         return Refusal(Cause.UNAVAILABLE, detail, retry=True)
     return Refusal(Cause.REQUEST_REJECTED, detail)
+
+
+def _by_parameter(failure: Failure) -> Cause | None:
+    """Returns the cause that follows from the part of the request that an error points to."""
+    field, _, inner = failure.param.partition(".")
+    if field in ("tools", "functions"):
+        if inner or re.search(r"max_length|too_long", failure.codes):
+            return Cause.SCHEMA_REJECTED
+        unknown = re.search(r"un(?:supported|known)_param|extra_forbidden", words_of(failure))
+        return Cause.TOOLS_UNSUPPORTED if unknown else None
+    if field in ("response_format", "text", "output_config") and not re.search(
+        _TOOLS, words_of(failure)
+    ):
+        return Cause.REQUEST_REJECTED
+    return None
 
 
 def _first(patterns: dict[Cause, re.Pattern[str]], words: str) -> Cause | None:
@@ -200,7 +236,12 @@ def _about_request(words: str, tag: str | None, *, certain: bool) -> Cause | Non
 
 
 def _about_other_field(words: str) -> bool:
-    return bool(re.search(r"response_format|text\.format|output_config|\bmessages[.\[]\d", words))
+    return bool(
+        re.search(
+            r"response_format|json_schema format|text\.format|output_config|\bmessages[.\[]\d",
+            words,
+        )
+    )
 
 
 def is_about_cap(failure: Failure) -> bool:

@@ -132,7 +132,7 @@ def _probe(exchange: LoggedExchange, expect: str, base_url: str, *, any_model: b
             server=server,
             provider=reply.provider if reply else "",
             accepted=reply is not None and reply.error is None,
-            called=bool(reply and reply.calls),
+            called=bool(reply and reply.called),
         ),
     )
 

@@ -13,7 +13,7 @@ from toolprobe.dialects.request import Request, Tool
 from toolprobe.judge.attribution import Exchange, Role
 from toolprobe.judge.causes import Cause, Group
 from toolprobe.judge.exchange import Expectation
-from toolprobe.judge.refusals import classify, is_about_cap, is_server_error, is_too_long
+from toolprobe.judge.refusals import Refusal, classify, is_about_cap, is_server_error, is_too_long
 from toolprobe.transport import retries
 from toolprobe.trial.conversation import Conversation
 from toolprobe.trial.quirks import LATER_CAP, Quirks
@@ -44,8 +44,12 @@ async def first_leg(conversation: Conversation, role: Role, want: Expectation) -
             break
         conversation.quirks = changed
         exchange = await conversation.ask(role, conversation.opening_choice(), want, attempts)
-    unexplained = is_unexplained(exchange) and not conversation.evidence.tests_choice
-    if unexplained and wants_controls(conversation, exchange):
+    in_doubt = is_unexplained(exchange) or _rests_on_wording(exchange)
+    if (
+        in_doubt
+        and not conversation.evidence.tests_choice
+        and wants_controls(conversation, exchange)
+    ):
         plain = replace(exchange.request, tools=[PLAIN_TOOL], choice=None)
         if not await send_control(conversation, Role.PLAIN_TOOL, plain):
             await send_without_tools(conversation)
@@ -158,6 +162,12 @@ def is_refusal(exchange: Exchange) -> bool:
 
 def is_unexplained(exchange: Exchange) -> bool:
     return is_refusal(exchange) and exchange.cause == Cause.REQUEST_REJECTED
+
+
+def _rests_on_wording(exchange: Exchange) -> bool:
+    """Returns whether an error's words alone say that it is about the tools."""
+    worded = isinstance(exchange.finding, Refusal) and exchange.finding.from_wording
+    return worded and is_refusal(exchange) and exchange.cause != Cause.CHOICE_REJECTED
 
 
 def _wording(refused: Exchange) -> str:

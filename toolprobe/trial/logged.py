@@ -136,11 +136,11 @@ class LoggedConversation(Conversation):
         if exchange.cause != Cause.WRONG_PROVIDER and (
             reply.calls or exchange.cause != Cause.TRUNCATED
         ):
-            self.called = bool(reply.calls)
+            self.called = bool(reply.called)
         if exchange.finding:
             return exchange.finding
-        if expect and all(call.name != expect for call in reply.calls):
-            return Finding(Cause.WRONG_TOOL, f"Called {reply.calls[0].name} instead of {expect}.")
+        if expect and expect not in reply.called:
+            return Finding(Cause.WRONG_TOOL, f"Called {reply.called[0]} instead of {expect}.")
         if not is_suspect(exchange.request, reply):
             return None
         claim = Finding(Cause.PROSE, f"Claimed to have acted: {split_thinking(reply.text)[0]}")
