@@ -3,6 +3,8 @@
 import json
 import shlex
 import shutil
+import sqlite3
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
@@ -163,3 +165,24 @@ def test_a_failure_of_an_earlier_version_of_a_tool_is_not_a_caveat(lab):
         server.run("--tools", "tools.json")
     assert pick("--needs", "tool/*")["routes"] == ["lab/model@host"]
     assert "failed" not in caveats("--needs", "tool/*")
+
+
+def change_verdicts(change):
+    with closing(sqlite3.connect("results/cache.sqlite")) as database, database:
+        database.execute(f"UPDATE verdicts SET {change}")
+
+
+def test_a_basic_call_that_failed_earlier_in_the_same_run_bars_a_route(lab):
+    lab(host=None).run()
+    assert pick("--needs", "edit-tool")["model"]
+    failure = "outcome = 'fail', cause = 'prose', passed = 0, first_try = 0"
+    change_verdicts(f"{failure}, at = at - 60 WHERE probe = 'auto-call'")
+    assert "failed auto-call" in pick("--needs", "edit-tool")["reason"]
+
+
+def test_a_first_release_pass_without_the_reasoning_asked_for_does_not_count(lab):
+    lab(host=None).run("--reasoning", "high")
+    change_verdicts("help = NULL")
+    assert pick("--reasoning", "high")["model"]
+    change_verdicts("settings = '{}'")
+    assert pick("--reasoning", "high")["model"] is None

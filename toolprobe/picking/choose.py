@@ -189,11 +189,8 @@ def _routing(
     """
     siblings = [each for each in known if each.model == admitted[0].route.model]
     listed = {tag for each in siblings for tag in (each.provider or "", *json.loads(each.siblings))}
-    for best in admitted:
-        alike = [each for each in admitted if each.settings == best.settings]
-        provider, tags = service.routing([each.tag for each in alike], listed)
-        if tags:  # Ignoring a bare tag also shuts out the tags that extend it.
-            break
+    alike = [each for each in admitted if each.settings == admitted[0].settings]
+    provider, tags = service.routing([each.tag for each in alike], listed)
     others = some([each.route.route for each in admitted if each not in alike])
     caveat = f"Left out {others}, whose passes are not known to hold under this request's settings."
     return provider, [each for each in alike if each.tag in tags], [caveat] if others else []

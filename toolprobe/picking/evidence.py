@@ -24,7 +24,8 @@ class Evidence:
     @classmethod
     def of(cls, route: KnownRoute, verdicts: list[Verdict], needs: Needs) -> "Evidence":
         # A verdict that took no request came from the catalogue. `route` has the latest listing.
-        verdicts = [v for v in verdicts if v.requests != 0 and not needs.is_other_version(v)]
+        verdicts = [v for v in verdicts if v.requests != 0]
+        verdicts = [v for v in verdicts if not (needs.is_other_version(v) or v.lost_reasoning)]
         counted = list(filter(needs.counts, verdicts))
         needed = [_verdicts_on(probes, counted) for probes in needs.groups]
         others = [_verdicts_on(probes, counted) for probes in needs.also_rated]
@@ -100,9 +101,11 @@ class Evidence:
         """Returns why the route cannot be recommended, or None if nothing counts against it."""
         if not self.route.lists_tools:
             return "no longer lists tools (tools-unsupported)"
+        # The probes of one stage run at once, so their order within a run means nothing.
+        latest_runs = {group[0].run for group in self.needed if group}
         for verdict in filter(needs.counts, self.latest):
             mostly_passed = 2 * verdict.passed > verdict.trials
-            if verdict.at >= self.judged_at and not mostly_passed:
+            if not mostly_passed and (verdict.at >= self.judged_at or verdict.run in latest_runs):
                 return f"failed {verdict.probe} ({verdict.cause})"
         if self.pass_rate < min_pass_rate:
             probe = next(v.probe for v in self.weakest if v.first_try < v.trials)

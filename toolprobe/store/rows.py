@@ -45,6 +45,15 @@ class Verdict(NamedTuple):
     requests: int | None = None
     seconds: float | None = None
 
+    @property
+    def lost_reasoning(self) -> bool:
+        """Returns whether this passed without the level of reasoning that it is stored under.
+
+        The first release left out a level that the route refused, and stored the pass anyway.
+        """
+        asked = self.reasoning not in ("least", "default")
+        return asked and self.help is None and self.settings == "{}"
+
 
 class Planned(NamedTuple):
     """A probe as one run held it, whether or not that run reached a verdict on it."""
