@@ -11,6 +11,7 @@ from toolprobe.cli.explain import explain
 from toolprobe.cli.inspect import inspect
 from toolprobe.cli.output import show, tell
 from toolprobe.cli.pick import pick
+from toolprobe.cli.record import record
 from toolprobe.cli.report import report
 from toolprobe.cli.run import run
 from toolprobe.errors import ToolprobeError
@@ -24,6 +25,8 @@ app = typer.Typer(
 )
 for command in (discover, run, report, inspect, explain, pick):
     app.command()(command)
+# The options after the agent's name are the agent's own.
+app.command(context_settings={"allow_interspersed_args": False})(record)
 
 
 def _version(wanted: bool) -> None:

@@ -1,11 +1,11 @@
-"""Sends HTTP requests. No other module touches the network."""
+"""Sends HTTP requests. Every connection to a server is made here."""
 
 import asyncio
 import os
 import ssl
 import time
-from collections.abc import AsyncIterator, Mapping
-from contextlib import suppress
+from collections.abc import AsyncIterator, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from email.utils import parsedate_to_datetime
 from functools import cached_property, lru_cache
@@ -88,6 +88,15 @@ class Client:
             reply.error = response.failure
         return response, reply
 
+    @contextmanager
+    def borrow_transport(self) -> Iterator[httpx.AsyncBaseTransport]:
+        """Lends a transport for one request that the caller builds. It adds no header or key."""
+        transport = self._idle.pop() if self._idle else self._new_transport()
+        try:
+            yield transport
+        finally:
+            self._idle.append(transport)
+
     async def _exchange(
         self,
         method: str,
@@ -110,9 +119,9 @@ class Client:
         except TimeoutError:
             failure = Failure("timeout", f"No whole reply within {self.timeout:g} s.")
         except (httpx.ConnectError, httpx.ProxyError, httpx.InvalidURL) as error:
-            failure = Failure("unreachable", f"Cannot connect: {_reason(error)}.")
+            failure = Failure("unreachable", f"Cannot connect: {root_cause(error)}.")
         except (httpx.HTTPError, ssl.SSLError) as error:
-            failure = Failure("reset", f"The connection broke: {_reason(error)}.")
+            failure = Failure("reset", f"The connection broke: {root_cause(error)}.")
         finally:
             if reply is not None:
                 with suppress(httpx.HTTPError):
@@ -194,7 +203,7 @@ async def _read(
             return
 
 
-def _reason(error: BaseException) -> str:
+def root_cause(error: BaseException) -> str:
     """Returns the message of the innermost error, which comes from the operating system."""
     reason = ""
     current: BaseException | None = error

@@ -1,0 +1,83 @@
+import sys
+from contextlib import closing
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from toolprobe.cli.options import option
+from toolprobe.cli.output import new_page, show, tell
+from toolprobe.errors import ToolprobeError
+from toolprobe.services import DEFAULT
+from toolprobe.services.connection import base_url_of
+
+if TYPE_CHECKING:
+    from toolprobe.traffic.recorder.recording import Recorded
+
+_COMMAND_HELP = "The agent to run. Default: serve until Ctrl-C."
+_SERVER_HELP = "The server. Default: TOOLPROBE_BASE_URL, else OpenRouter."
+_PORT_HELP = "The port to listen on. Default: a free one."
+_OUTPUT_HELP = "The log to append to. Default: traffic.jsonl."
+
+
+def record(
+    command: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[-- COMMAND...]", help=_COMMAND_HELP, show_default=False),
+    ] = None,
+    base_url: Annotated[str | None, option("--base-url", "Connection", _SERVER_HELP, "URL")] = None,
+    port: Annotated[int, option("--port", "Connection", _PORT_HELP, "N")] = 0,
+    demo: Annotated[
+        bool, option("--demo", "Connection", "Use the simulated service, with no key.")
+    ] = False,
+    output: Annotated[str, option("--output", "Output", _OUTPUT_HELP, "FILE")] = "traffic.jsonl",
+) -> None:
+    """Log and judge your agent's traffic, through a proxy on this machine."""
+    from toolprobe.reports.recording import add_addresses, add_summary
+    from toolprobe.traffic.recorder.addresses import base_url_variables
+    from toolprobe.traffic.recorder.command import Foreground, check_command
+    from toolprobe.traffic.recorder.logfile import LogFile
+    from toolprobe.traffic.recorder.recording import Recording
+    from toolprobe.traffic.recorder.server import listen, serving
+
+    url = base_url_of(base_url, demo=demo) or DEFAULT.url
+    if command:
+        check_command(command)
+    elif sys.argv[-1] == "--":
+        raise ToolprobeError("No command follows --. Give one, or leave -- out to only serve.")
+    if output in ("", "-"):
+        raise ToolprobeError("--output takes the name of a file.")
+    foreground, code = Foreground(), 0
+    with listen(port, url) as listener, foreground.handling_signals():
+        variables = base_url_variables(url, listener.getsockname()[1])
+        # While a command runs, the screen belongs to it.
+        listeners = (_ignore, _ignore) if command else (_show_exchange, _warn)
+        recording = Recording(LogFile(Path(output)), *listeners)
+        with closing(recording), serving(listener, url, recording.add):
+            if command:
+                code = foreground.run(command, variables)
+            else:
+                add_addresses(page := new_page(sys.stderr), url, output, variables)
+                show(page, sys.stderr)
+                foreground.wait_for_signal()
+    show("\n", sys.stderr)
+    for problem in recording.problems if command else ():
+        _warn(problem)
+    add_summary(page := new_page(sys.stderr), recording, url)
+    show(page, sys.stderr)
+    raise typer.Exit(code)
+
+
+def _show_exchange(exchange: "Recorded") -> None:
+    from toolprobe.reports.recording import add_exchange
+
+    add_exchange(page := new_page(), exchange)
+    show(page)
+
+
+def _warn(problem: str) -> None:
+    tell(f"Warning: {problem}", "inconclusive")
+
+
+def _ignore(_: object) -> None:
+    pass

@@ -1,0 +1,59 @@
+"""What `record` prints: its addresses, a line for each exchange, and a summary."""
+
+import shlex
+from collections import Counter
+from collections.abc import Mapping
+
+from toolprobe.reports.page import Page
+from toolprobe.services import DEFAULT
+from toolprobe.services.connection import DEMO_URL
+from toolprobe.text import count, one_line
+from toolprobe.traffic.recorder.recording import Recorded, Recording
+
+_STYLES = {"pass": "pass", "fail": "fail", "suspect": "fail"}
+_MOST_LISTED = 5
+
+
+def add_addresses(page: Page, base_url: str, log: str, variables: Mapping[str, str]) -> None:
+    server = "the simulated service" if base_url == DEMO_URL else base_url
+    page.line(f"Forwarding to {server}, and logging to {log}. Point your agent here:")
+    page.gap()
+    for name, value in variables.items():
+        page.line(f"  export {name}={value}")
+    page.gap()
+    page.line("Press Ctrl-C to stop.")
+
+
+def add_exchange(page: Page, exchange: Recorded) -> None:
+    outcome = (exchange.outcome, _STYLES.get(exchange.outcome, "inconclusive"))
+    rest = one_line(f"{exchange.route}  {exchange.detail}")
+    page.line(f"{exchange.number:>3}  ", outcome, "  ", rest)
+
+
+def add_summary(page: Page, recording: Recording, base_url: str) -> None:
+    exchanges, log = recording.exchanges, str(recording.log.path)
+    if not exchanges:
+        hint = (
+            " The agent must send its requests to the address in OPENAI_BASE_URL,"
+            " ANTHROPIC_BASE_URL or OPENROUTER_BASE_URL. If it has a base URL setting of its own,"
+            " give --port and put that address in the setting."
+        )
+        page.text("Nothing was recorded." + ("" if recording.problems else hint))
+        return
+    tally = ", ".join(f"{n} {name}" for name, n in Counter(e.outcome for e in exchanges).items())
+    label = "Simulated. " if base_url == DEMO_URL else ""
+    page.line((f"{label}Recorded {count(len(exchanges), 'exchange')} in {log}: {tally}.", "bold"))
+    wrong = [each for each in exchanges if each.outcome in ("fail", "suspect")]
+    listed = wrong or [each for each in exchanges if each.outcome == "inconclusive"]
+    for each in listed[:_MOST_LISTED]:
+        add_exchange(page, each)
+    if len(listed) > _MOST_LISTED:
+        page.line(f"     and {len(listed) - _MOST_LISTED} more")
+    page.gap()
+    path = f"./{log}" if log.startswith("-") else log
+    if any(each.uses_tools for each in wrong):
+        where = {DEMO_URL: ["--demo"], DEFAULT.url: []}.get(base_url, ["--base-url", base_url])
+        words = ["toolprobe", "run", "--traffic", path, "--exchange", "failed", *where]
+        page.line(f"To see which routes handle what went wrong: {shlex.join(words)}")
+    else:
+        page.line(f"To see each exchange: {shlex.join(['toolprobe', 'inspect', path])}")

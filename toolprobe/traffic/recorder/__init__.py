@@ -1,0 +1,1 @@
+"""The pass-through proxy behind `toolprobe record`, and the log that it writes."""

@@ -1,0 +1,136 @@
+"""Holds the bytes of one exchange, and turns them into a log entry that has no keys."""
+
+import os
+import re
+import time
+import zlib
+from contextlib import suppress
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from typing import Any
+from urllib.parse import unquote, urlsplit
+
+from toolprobe.dialects import DIALECTS
+from toolprobe.dialects.base import Dialect
+from toolprobe.dialects.decoder import Decoder
+from toolprobe.files import MEGABYTE
+from toolprobe.jsondata import Json, dumps, loads_envelope
+from toolprobe.store.redact import Redactor
+
+MAX_BODY = 50 * MEGABYTE
+"""A larger request or reply is forwarded, but not logged."""
+READABLE_ENCODINGS = ("identity", "gzip", "x-gzip", "deflate")
+_KEY_NAME = re.compile(r"key|auth|token|secret|cookie|passw|credential|signature|^sig$", re.I)
+
+
+@dataclass
+class Capture:
+    """One exchange as it crossed the wire. It holds keys, so it is never stored or printed."""
+
+    url: str
+    query: str = field(repr=False)
+    headers: list[tuple[str, str]] = field(repr=False)
+    body: bytes = field(repr=False)
+    started: float = field(default_factory=time.time)
+    seconds: float = 0
+    status: int | None = None
+    reply_encoding: str = ""
+    reply: bytearray = field(default_factory=bytearray, repr=False)
+    cancelled: bool = False
+    """Whether the client hung up before the server did."""
+    error: str = ""
+    """How the connection to the server failed, if it did."""
+
+    @property
+    def dialect(self) -> Dialect | None:
+        """Returns the dialect, or None for another path, such as `/models`."""
+        path = urlsplit(self.url).path.rstrip("/")
+        return next((each for each in DIALECTS.values() if path.endswith(each.path)), None)
+
+    def redactor(self) -> Redactor:
+        """Returns a redactor for the keys in the headers, the query and the environment."""
+        query = [pair.partition("=")[::2] for pair in self.query.split("&")]
+        values = [value for name, value in (*self.headers, *query) if _KEY_NAME.search(name)]
+        values += [v for name, v in os.environ.items() if name.endswith(("_API_KEY", "_TOKEN"))]
+        secrets = []
+        for value in filter(str.strip, values):
+            secrets += [value.split()[-1], unquote(value.split()[-1])]
+            secrets += re.findall(r"=([^;\s]{16,})", value)  # the values of cookies
+        return Redactor(secrets)
+
+
+def log_entry(capture: Capture, dialect: Dialect) -> Json:
+    """Returns the exchange's entry. Raises ValueError if its request cannot be read."""
+    redact = capture.redactor()
+    text = _text(capture.body, dict(capture.headers).get("content-encoding", ""))
+    try:
+        request = loads_envelope(text)
+    except ValueError:
+        request = None
+    if not isinstance(request, dict):
+        raise ValueError("it is not a JSON object")
+    entry = {
+        "url": redact.known(capture.url.rstrip("/")),
+        "request": _without_keys(request, redact) if redact.finds(dumps(request)) else request,
+        "status": capture.status,
+        "response": None,
+        "time": datetime.fromtimestamp(capture.started, UTC).isoformat(timespec="milliseconds"),
+        "seconds": round(capture.seconds, 3),
+    }
+    if capture.error:
+        entry["error"] = redact(capture.error)
+    if capture.status is None:
+        return entry | ({"cancelled": True} if capture.cancelled else {})
+    try:
+        return entry | _reply_fields(capture, dialect, redact)
+    except ValueError as error:
+        return entry | {"error": f"A reply was left out of the log, because {error}."}
+
+
+def _reply_fields(capture: Capture, dialect: Dialect, redact: Redactor) -> Json:
+    text = redact.known(_text(bytes(capture.reply), capture.reply_encoding))
+    decoder = Decoder(dialect)
+    decoder.feed(text.encode())
+    # Many clients hang up as soon as they have the last event, and that reply is whole.
+    cut_short = capture.cancelled and not (decoder.ended or _is_json(text))
+    reply = decoder.close(capture.status or 200)
+    if redact.finds(dumps([reply.text, reply.reasoning, [c.arguments for c in reply.calls]])):
+        raise ValueError("it repeats a key in pieces")
+    if reply.error:  # An error may quote only a part of the key.
+        text = redact(text)
+    # With no `response`, no reader can blame the route for the missing end.
+    return {"cancelled": True, "partial_response": text} if cut_short else {"response": text}
+
+
+def _is_json(text: str) -> bool:
+    with suppress(ValueError):
+        loads_envelope(text)
+        return True
+    return False
+
+
+def _text(data: bytes, encoding: str) -> str:
+    """Unpacks and decodes a body, or as much of it as arrived."""
+    encoding = encoding.strip().lower() or "identity"
+    if encoding not in READABLE_ENCODINGS:
+        raise ValueError("it is compressed, but not with gzip or deflate")
+    if encoding != "identity":
+        data = _unpack(data)
+    if len(data) > MAX_BODY:
+        raise ValueError(f"it is larger than {MAX_BODY // MEGABYTE} MB")
+    return data.decode("utf-8-sig", "replace")
+
+
+def _unpack(data: bytes) -> bytes:
+    for framing in (32 + zlib.MAX_WBITS, -zlib.MAX_WBITS):  # a gzip or zlib header, then none
+        with suppress(zlib.error):
+            return zlib.decompressobj(framing).decompress(data, MAX_BODY + 1)
+    raise ValueError("its compressed data is damaged")
+
+
+def _without_keys(value: Any, redact: Redactor) -> Any:
+    if isinstance(value, dict):
+        return {redact.known(key): _without_keys(item, redact) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_without_keys(item, redact) for item in value]
+    return redact.known(value) if isinstance(value, str) else value

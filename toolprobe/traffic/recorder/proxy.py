@@ -1,0 +1,128 @@
+"""The ASGI app that forwards each request, and streams the reply back as it arrives."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable, Iterable
+from contextlib import aclosing
+from typing import Any
+
+import httpx
+
+from toolprobe.jsondata import encode
+from toolprobe.traffic.recorder.addresses import refusal, upstream_url
+from toolprobe.traffic.recorder.capture import MAX_BODY, READABLE_ENCODINGS, Capture
+from toolprobe.transport.client import Client, root_cause
+
+Message = dict[str, Any]
+Receive = Callable[[], Awaitable[Message]]
+Send = Callable[[Message], Awaitable[None]]
+Headers = list[tuple[str, str]]
+
+# These describe one connection, so a proxy must not pass them on.
+_HOP_BY_HOP = {"connection", "keep-alive", "te", "trailer", "transfer-encoding", "upgrade"}
+_HOP_BY_HOP |= {"proxy-authenticate", "proxy-authorization", "proxy-connection"}
+
+
+class Proxy:
+    """Calls `finished(method, capture)` after each exchange. That call must return at once."""
+
+    def __init__(self, client: Client, finished: Callable[[str, Capture], None]) -> None:
+        self._client, self._finished = client, finished
+
+    async def __call__(self, scope: Message, receive: Receive, send: Send) -> None:
+        path, headers = scope["raw_path"].decode("latin-1"), _decoded(scope["headers"])
+        if reason := refusal(path, dict(headers)):
+            await _send_error(send, 403, reason)
+            return
+        if (body := await _read_body(receive)) is None:
+            return
+        url = upstream_url(self._client.connection.base_url, path)
+        capture = Capture(url, scope["query_string"].decode("latin-1"), headers, body)
+        forwarding = asyncio.create_task(self._forward(scope["method"], capture, send))
+        hang_up = asyncio.ensure_future(receive())
+        try:
+            await asyncio.wait([forwarding, hang_up], return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            capture.cancelled = forwarding.cancel()
+            hang_up.cancel()
+            capture.seconds = time.time() - capture.started
+            self._finished(scope["method"], capture)
+
+    async def _forward(self, method: str, capture: Capture, send: Send) -> None:
+        try:
+            url = capture.url + (f"?{capture.query}" if capture.query else "")
+            headers = _encoded(_upstream_headers(capture.headers))
+            request = httpx.Request(method, url, headers=headers, content=capture.body)
+            with self._client.borrow_transport() as transport:
+                async with aclosing(await transport.handle_async_request(request)) as reply:
+                    await _relay(reply, capture, send)
+        except Exception as error:
+            # If the reply has begun, the server breaks the client's connection in the same way.
+            unreachable = isinstance(error, httpx.ConnectError | httpx.ProxyError)
+            what = "Cannot connect to" if unreachable else "Lost the connection to"
+            reason = capture.redactor().excerpt(root_cause(error), 200)
+            capture.error = f"{what} {self._client.connection.base_url}: {reason}."
+            if capture.status is None:
+                await _send_error(send, 502, capture.error)
+        else:
+            await send({"type": "http.response.body"})
+
+
+async def _read_body(receive: Receive) -> bytes | None:
+    """Returns the request's body, or None if the client hung up before sending it all."""
+    chunks = []
+    while (message := await receive())["type"] == "http.request":
+        chunks.append(message["body"])
+        if not message["more_body"]:
+            return b"".join(chunks)
+    return None
+
+
+async def _relay(reply: httpx.Response, capture: Capture, send: Send) -> None:
+    headers = _encoded(_end_to_end(_decoded(reply.headers.raw)))
+    await send({"type": "http.response.start", "status": reply.status_code, "headers": headers})
+    capture.status = reply.status_code
+    capture.reply_encoding = reply.headers.get("content-encoding", "")
+    assert isinstance(reply.stream, httpx.AsyncByteStream)
+    async for chunk in reply.stream:
+        if len(capture.reply) <= MAX_BODY:
+            capture.reply += chunk
+        await send({"type": "http.response.body", "body": chunk, "more_body": True})
+
+
+async def _send_error(send: Send, status: int, message: str) -> None:
+    """Sends an error of our own, in a shape that the SDKs of all dialects read."""
+    error = {"type": "api_error", "code": status, "message": f"toolprobe record: {message}"}
+    headers = [(b"content-type", b"application/json")]
+    await send({"type": "http.response.start", "status": status, "headers": headers})
+    await send({"type": "http.response.body", "body": encode({"type": "error", "error": error})})
+
+
+def _upstream_headers(headers: Headers) -> Headers:
+    """Returns the client's headers, offering only the compression that the log can unpack."""
+    kept = []
+    for name, value in _end_to_end(headers):
+        if name == "accept-encoding":
+            offers = [offer.strip() for offer in value.split(",")]
+            readable = [o for o in offers if o.partition(";")[0].lower() in READABLE_ENCODINGS]
+            kept.append((name, ", ".join(readable) or "identity"))
+        elif name not in ("host", "content-length", "expect"):
+            kept.append((name, value))
+    # Some servers drop requests on a reused connection, so respect a client that avoids reuse.
+    return kept + [header for header in headers if header == ("connection", "close")]
+
+
+def _end_to_end(headers: Headers) -> Headers:
+    named = dict(headers)
+    dropped = _HOP_BY_HOP | set(named.get("connection", "").lower().replace(",", " ").split())
+    if "transfer-encoding" in named:
+        dropped.add("content-length")
+    return [(name, value) for name, value in headers if name not in dropped]
+
+
+def _decoded(headers: Iterable[tuple[bytes, bytes]]) -> Headers:
+    return [(name.decode("latin-1").lower(), value.decode("latin-1")) for name, value in headers]
+
+
+def _encoded(headers: Headers) -> list[tuple[bytes, bytes]]:
+    return [(name.encode("latin-1"), value.encode("latin-1")) for name, value in headers]

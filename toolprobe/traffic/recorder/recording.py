@@ -1,0 +1,91 @@
+"""Logs and judges finished exchanges in a thread of its own, so that forwarding never waits."""
+
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+
+from toolprobe.jsondata import Json
+from toolprobe.store.redact import Redactor
+from toolprobe.traffic.exchange import LoggedExchange
+from toolprobe.traffic.recorder.capture import Capture, log_entry
+from toolprobe.traffic.recorder.logfile import LogFile
+
+
+@dataclass(frozen=True)
+class Recorded:
+    """What is shown about one exchange. It is small, since a recording may last all day."""
+
+    number: int
+    route: str
+    outcome: str
+    """`pass`, `fail`, `inconclusive`, `suspect`, `cancelled` or `no reply`."""
+    detail: str
+    uses_tools: bool
+
+
+class Recording:
+    def __init__(
+        self,
+        log: LogFile,
+        on_exchange: Callable[[Recorded], None],
+        on_problem: Callable[[str], None],
+    ) -> None:
+        self.log = log
+        self.exchanges: list[Recorded] = []
+        self.problems: list[str] = []
+        """Each distinct thing that went wrong with forwarding, logging or judging."""
+        self._on_exchange, self._on_problem = on_exchange, on_problem
+        self._worker = ThreadPoolExecutor(1)
+
+    def add(self, method: str, capture: Capture) -> None:
+        self._worker.submit(self._record, method, capture)
+
+    def close(self) -> None:
+        """Waits until every exchange is in the log."""
+        self._worker.shutdown()
+        self.log.close()
+
+    def _record(self, method: str, capture: Capture) -> None:
+        self._report(capture.error)
+        if method != "POST" or not (dialect := capture.dialect):
+            return
+        try:
+            entry = log_entry(capture, dialect)
+            number = self.log.append(entry)
+        except OSError as error:
+            self._report(f"Cannot write to {self.log.path}: {error.strerror}. Exchanges were lost.")
+            return
+        except Exception as error:
+            reason = capture.redactor().excerpt(str(error), 200)
+            self._report(f"A request was forwarded but not logged, because {reason}.")
+            return
+        self._report(entry.get("error", ""))
+        try:
+            recorded = _judge(number, entry)
+        except Exception as error:
+            recorded = Recorded(number, "", "inconclusive", "It could not be judged.", True)
+            self._report(f"An exchange was logged but not judged ({type(error).__name__}).")
+        self.exchanges.append(recorded)
+        self._on_exchange(recorded)
+
+    def _report(self, problem: str) -> None:
+        if problem and problem not in self.problems:
+            self.problems.append(problem)
+            self._on_problem(problem)
+
+
+def _judge(number: int, entry: Json) -> Recorded:
+    data = None if entry["response"] is None else entry["response"].encode()
+    exchange = LoggedExchange(number, entry["request"], entry["url"], entry["status"], data)
+    request, reply = exchange.request, exchange.reply
+    if reply is None:
+        outcome, detail = "cancelled" if entry.get("cancelled") else "no reply", ""
+    elif finding := exchange.finding:
+        outcome, detail = finding.outcome, f"{finding.cause}: {finding.detail}"
+    elif exchange.suspect:
+        outcome, detail = "suspect", f'No call did what it claims: "{reply.text.strip()}"'
+    else:
+        outcome, detail = "pass", ", ".join(call.name for call in reply.calls) or "text"
+    route = request.model + (f" via {reply.provider}" if reply and reply.provider else "")
+    excerpt = Redactor().excerpt
+    return Recorded(number, excerpt(route, 80), outcome, excerpt(detail, 160), bool(request.tools))
