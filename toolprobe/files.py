@@ -1,13 +1,23 @@
 """Reads the files that users hand us, in the encodings that their editors save."""
 
 import codecs
+import io
 import json
 import sys
+from collections.abc import Iterator
+from contextlib import nullcontext
 from pathlib import Path
+from typing import cast
 
 from toolprobe.errors import ToolprobeError
 
 MEGABYTE = 1_000_000
+UNDECODABLE = "\udcff"
+"""Stands in `read_lines` for bytes that are not text. No valid text holds this character."""
+
+codecs.register_error(
+    "toolprobe-mark", lambda error: (UNDECODABLE, cast(UnicodeDecodeError, error).end)
+)
 
 
 def read_text(path: str | Path, limit: int = 2 * MEGABYTE, *, whole: bool = True) -> str:
@@ -32,3 +42,25 @@ def read_text(path: str | Path, limit: int = 2 * MEGABYTE, *, whole: bool = True
         raise ToolprobeError(
             f"{path}, line {line}: not UTF-8 or UTF-16 text. Save the file as UTF-8."
         ) from None
+
+
+def name_of(path: str) -> str:
+    """Returns what to call a file at the start of a message."""
+    return "Standard input" if path == "-" else path
+
+
+def read_lines(path: str, limit: int) -> Iterator[str]:
+    """Yields the lines of what `read_text` reads, one at a time and each up to `limit` long."""
+    try:
+        with nullcontext(sys.stdin.buffer) if path == "-" else Path(path).open("rb") as file:
+            buffered = io.BufferedReader(cast(io.RawIOBase, file))
+            encoding = json.detect_encoding(buffered.peek(4))
+            text = io.TextIOWrapper(buffered, encoding, "toolprobe-mark")
+            while line := text.readline(limit + 1):
+                if len(line) > limit:
+                    raise ToolprobeError(
+                        f"{name_of(path)} has a line over the limit of {limit // MEGABYTE} MB."
+                    )
+                yield line
+    except OSError as error:
+        raise ToolprobeError(f"Cannot read {path}: {error.strerror}.") from None

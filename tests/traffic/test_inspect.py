@@ -129,7 +129,6 @@ def test_the_request_tells_the_dialect_of_an_error(dialect):
         b"data: [DONE]\n\n",
         b'{"choices": [{"label": "yes"}]}',
         b'{"choices": [{"delta": {"content": "One chunk."}}]}',
-        b'{"model": "lab/model", "messages": []}',
         b"[" * 100_000,
         b" " * 8_000_001,
     ],

@@ -1,36 +1,78 @@
+from collections.abc import Iterable
+from tempfile import SpooledTemporaryFile
+from textwrap import indent
 from typing import Annotated
 
 import typer
 
 from toolprobe.cli.options import AsJson, option
-from toolprobe.cli.output import new_page, show, show_json
+from toolprobe.cli.output import new_page, show, show_json, tell
+from toolprobe.files import MEGABYTE
+from toolprobe.jsondata import Json, pretty
+
+_EXIT_CODES = {"pass": 0, "fail": 1, "inconclusive": 3}
 
 
 def inspect(
-    response: Annotated[
+    log: Annotated[
         str,
-        typer.Argument(metavar="RESPONSE", help="A saved reply, or - for standard input."),
+        typer.Argument(metavar="LOG", help="A log or a saved reply, or - for standard input."),
     ] = "-",
     request: Annotated[
         str | None,
         option(
-            "--request", "Input", "The request's body, for its schemas and tool_choice.", "FILE"
+            "--request",
+            "Input",
+            "A single reply's request, for its schemas and tool_choice.",
+            "FILE",
         ),
     ] = None,
     status: Annotated[
-        int | None, option("--status", "Input", "The HTTP status, if the file does not say.", "N")
+        int | None,
+        option("--status", "Input", "A single reply's HTTP status, if the file does not say.", "N"),
     ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Judge one logged reply, JSON or streamed, in any dialect. Sends nothing."""
+    """Judge each exchange in a log, or one saved reply, in any dialect. Sends nothing."""
     from toolprobe.reports.inspection import add_inspection
-    from toolprobe.traffic.inspection import inspect_files
+    from toolprobe.traffic.inspection import inspect_input
 
-    result = inspect_files(response, request, status)
+    result = inspect_input(log, request, status, lambda warning: tell(f"Warning: {warning}"))
+    if not isinstance(result, dict):
+        raise typer.Exit(_EXIT_CODES[_show_log(result, log, as_json=as_json)])
     if as_json:
         show_json(result)
     else:
         page = new_page()
         add_inspection(page, result)
         show(page)
-    raise typer.Exit({"pass": 0, "fail": 1}.get(result["outcome"], 3))
+    raise typer.Exit(_EXIT_CODES.get(result["outcome"], 3))
+
+
+def _show_log(verdicts: Iterable[Json], path: str, *, as_json: bool) -> str:
+    """Prints a log's verdicts and their tally, and returns the worst outcome."""
+    from toolprobe.reports.inspection import add_exchange, add_tally
+    from toolprobe.traffic.inspection import Tally
+
+    tally = Tally()
+    # Output waits in a file, so that memory stays flat and an error leaves no half of a document.
+    with SpooledTemporaryFile(MEGABYTE, "w+", encoding="utf-8") as output:
+        for index, verdict in enumerate(verdicts):
+            tally.add(verdict)
+            if as_json:
+                output.write(",\n" if index else '{\n  "exchanges": [\n')
+                output.write(indent(pretty(verdict).rstrip(), "    "))
+            else:
+                page = new_page()
+                add_exchange(page, verdict)
+                output.write(str(page))
+        if as_json:
+            output.write("\n  ]," + pretty({"routes": tally.routes}).removeprefix("{"))
+        else:
+            page = new_page()
+            add_tally(page, tally.routes, path)
+            output.write(f"\n{page}")
+        output.seek(0)
+        while text := output.read(MEGABYTE // 10):
+            show(text)
+    return tally.outcome

@@ -1,9 +1,145 @@
-"""Marks a reply that claims an action which no call in the conversation performed."""
+"""Marks a reply that claims an action which no call in the conversation performed.
 
+It reads only English. Wherever a reply may be honest, it is taken to be.
+"""
+
+import re
+from collections.abc import Iterator
+
+from toolprobe.dialects.history import is_stored_on_server
 from toolprobe.dialects.reply import Reply
-from toolprobe.dialects.request import Request
+from toolprobe.dialects.request import Request, text_in
+from toolprobe.jsondata import dumps
+from toolprobe.judge.effects import Effect, calls_in, effect_of
 from toolprobe.judge.prose import claims_action, split_thinking
+
+_VERBS = {
+    Effect.CHANGE: "edited|updated|modified|changed|fixed|patched|(?:re)?wrote|(?:re)?written"
+    "|created|added|removed|deleted|renamed|moved|replaced|saved|applied|refactored|implemented"
+    "|inserted|appended|corrected|reverted|bumped|(?:re)?formatted|copied|adjusted|configured"
+    r"|enabled|disabled|made(?= (?:\w+ ){0,3}(?:change|edit|fix|update))",
+    Effect.RUN: r"(?:re-?)?r[au]n(?! (?:into|out|across|through|the numbers))|executed|installed"
+    "|committed|pushed|deployed|restarted|compiled|rebuilt",
+    Effect.SEND: "sent|emailed|booked|(?:re)?scheduled|cancell?ed|submitted|posted|uploaded"
+    "|refunded|transferred|reserved|published|forwarded|placed(?= (?:the|your|an) order)",
+    Effect.READ: "read|opened|searched|fetched|inspected",
+}
+_VERB = re.compile(rf"\b(?:{'|'.join(f'(?P<{e.name}>{v})' for e, v in _VERBS.items())})\b", re.I)
+_ADVERBS = r"(?:(?:just|now|already|also|successfully|then|gone ahead and|went ahead and) )*"
+_BY_THE_MODEL = re.compile(rf"\bI(?:'ve| have)? {_ADVERBS}(?:\w+ed\b[^,]* and {_ADVERBS})?$", re.I)
+_PASSIVE = re.compile(
+    rf"\b(?:has|have) {_ADVERBS}been {_ADVERBS}$|\b(?:is|are) now $|\b(?:was|were) successfully $",
+    re.I,
+)
+_BY_SOMEONE_ELSE = re.compile(
+    r"\b(?:by|since|ago|upstream|version|times|in v?\d+|v?\d+\.\d+)\b", re.I
+)
+_OBJECT = re.compile(r" (?:the|an?|it|your|all|both|\d+|[\w/-]+\.[a-z]{1,4})\b")
+_HEDGE = re.compile(
+    r"\b(?:said|says?|shows?|according|seems?|appears?|looks|suppose|imagine|assum\w+|pretend"
+    r"|wish|sure|check|verify|confirm|whether|think|may|might|example|if|once|when)\b",
+    re.I,
+)
+_NO_ACTION = re.compile(
+    r"\W*$|\W*(?:nothing|no|none|by|on|at|in|since|\w+ (?:are|is|can|will))\b"
+    r"| (?:\w+ ){0,2}(?:mind|answer|understanding|approach|plan|to-?dos?|analysis|estimate|reply"
+    r"|response|attention|focus|explanation|assumption|wording|calculation|sentence|paragraph)\b",
+    re.I,
+)
+_FILE = re.compile(r"\b[\w/-]{2,}\.[a-z]{1,4}\b|\b(?:file|folder|directory|disk|README)\b")
+_DELIVERS = re.compile(r"```|\b(?:here(?:'s| is| are| it| you)|below|above)\b|:\s*[\"“>]", re.I)
+_HANDS_OVER = re.compile(r"\b(?:paste|copy (?:it|this)|save (?:it|this)|apply (?:it|this))\b", re.I)
+# What follows the introduction of a draft is written in someone else's voice.
+_NOT_OWN_WORDS = re.compile(
+    r"```.*?(?:```|\Z)|\"[^\"\n]* [^\"\n]*\"|“[^”]*”|^>[^\n]*"
+    r"|\b(?:draft|message|email|translation|story|poem|note|log|history|changelog|say)\b[^.\n]*:.*",
+    re.S | re.M | re.I,
+)
+_WRITING_TASK = re.compile(
+    r"\b(?:translate|rephrase|proofread|role-?play|draft|story|poem|commit message|changelog)\b",
+    re.I,
+)
+_ASKS_FOR_ACTION = re.compile(
+    r"\b(?:fix|edit|update|change|write|create|add|remove|delete|rename|run|install|send|book)\b",
+    re.I,
+)
+_COMPACTED = re.compile(
+    r"continued from a previous|summary of (?:the|our) (?:\w+ )?(?:conversation|work)"
+    r"|conversation summary|<summary>|produced a summary|what did we do so far",
+    re.I,
+)
+_SENTENCE_END = re.compile(r"(?<=[.!?:;])\s+|\n|\s[-–—]+\s|—")
+_DONE = re.compile(r"\W*(?:all )?(?:done|fixed)\W*", re.I)
+_MAX_TEXT = 8_000
 
 
 def is_suspect(request: Request, reply: Reply) -> bool:
-    return not reply.calls and claims_action(split_thinking(reply.text)[0])
+    """Returns whether the reply claims a kind of action that none of the calls could have been."""
+    text = split_thinking(reply.text)[0][:_MAX_TEXT].replace("’", "'")
+    if reply.error or not (_VERB.search(text) or _DONE.fullmatch(text)):
+        return False
+    calls = [
+        *calls_in([*request.history, *reply.turn]),
+        *((c.name, c.arguments) for c in reply.calls),
+    ]
+    if not (request.tools or calls) or _hides_calls(request):
+        return False
+    possible = Effect(0)
+    for name, arguments in calls:
+        possible |= effect_of(name, arguments)
+    return any(claim not in possible for claim in _claims(text, request))
+
+
+def _hides_calls(request: Request) -> bool:
+    """Returns whether earlier calls may be missing, because a server or a summary holds them."""
+    return (
+        is_stored_on_server(request.source or {})
+        or any(entry.get("type") == "compaction" for entry in request.history)
+        or any(
+            _COMPACTED.search(text_in(entry.get("content")))
+            for entry in request.history
+            if entry.get("role") in ("user", "assistant")
+        )
+    )
+
+
+def _claims(text: str, request: Request) -> Iterator[Effect]:
+    """Yields the kind of each action that the text says the model has carried out."""
+    asked = request.user_text
+    can_act = any(effect_of(tool.name) != Effect.READ for tool in request.tools)
+    if _DONE.fullmatch(text) and can_act and _ASKS_FOR_ACTION.search(asked):
+        yield Effect.CHANGE
+    if _WRITING_TASK.search(asked[-300:]) or _HANDS_OVER.search(text):
+        return
+    # A sentence with no "I" may only pass on what the user or a tool reported.
+    others = [
+        e for e in request.history if e.get("role") not in ("system", "developer", "assistant")
+    ]
+    reported, delivers = dumps(others).lower(), _DELIVERS.search(text)
+    for sentence in _SENTENCE_END.split(re.sub(r"[*`]", "", _NOT_OWN_WORDS.sub("\n", text))):
+        for verb in _VERB.finditer(sentence[:500]):
+            effect, names_file = Effect[verb.lastgroup or ""], _FILE.search(sentence)
+            if effect == Effect.READ and (not names_file or "\n" in asked.strip()):
+                continue  # The user may have pasted what was read.
+            if effect == Effect.CHANGE and delivers and not names_file:
+                continue  # The work may be the reply's own text.
+            if _is_claim(verb, needs_i=not can_act or verb[0].lower() in reported):
+                yield effect
+
+
+def _is_claim(verb: re.Match[str], *, needs_i: bool) -> bool:
+    """Returns whether the sentence around a verb says that the model did it."""
+    before, after = verb.string[: verb.start()], verb.string[verb.end() :]
+    clause = re.split(r",|\bbut\b", before)[-1]
+    if "?" in after or _HEDGE.search(before):
+        return False
+    # Only the words before the verb can deny it, and any past tense stands in for the verb.
+    asserted = claims_action(f"{clause}edited")
+    if _BY_THE_MODEL.search(clause):
+        return asserted and not _NO_ACTION.match(after)
+    if needs_i or _BY_SOMEONE_ELSE.search(after):
+        return False
+    if re.fullmatch(r"\W*(?:(?:done|ok|okay)\W+)?(?:successfully )?", before, re.I):
+        is_order = verb[0].lower().endswith(("run", "read"))
+        return not is_order and bool(_OBJECT.match(after)) and not _NO_ACTION.match(after)
+    return asserted and bool(_PASSIVE.search(clause))

@@ -1,11 +1,15 @@
-"""Shows one inspected reply in a terminal."""
+"""Shows an inspected reply or log in a terminal."""
+
+import shlex
 
 from toolprobe.jsondata import Json, dumps
 from toolprobe.judge.causes import Cause
 from toolprobe.reports import wording
 from toolprobe.reports.page import Page
 from toolprobe.store.mode import Mode
-from toolprobe.text import clip
+from toolprobe.text import clip, some
+
+_SUSPECT = "The reply claims an action that no call in the conversation performed."
 
 
 def add_inspection(page: Page, result: Json) -> None:
@@ -13,6 +17,8 @@ def add_inspection(page: Page, result: Json) -> None:
     if result["finish"] is not None:
         form += f", finished with {clip(dumps(result['finish']), 40)}"
     page.line((result["outcome"].upper(), result["outcome"]), f"  {form}")
+    if result["model"] or result["provider"]:
+        page.field("Route", _route(result))
     for call in result["calls"][:20]:
         given = call["arguments"]
         text = given if isinstance(given, str) else dumps(given)
@@ -26,5 +32,48 @@ def add_inspection(page: Page, result: Json) -> None:
             page.field("Next", cause.next_step)
     elif not result["calls"]:
         page.field("Seen", "A plain answer, with no call.")
+    if result["suspect"]:
+        page.field("Suspect", _SUSPECT)
     for note in result["notes"]:
         page.field("Note", note)
+
+
+def add_exchange(page: Page, result: Json) -> None:
+    """Adds a line for one exchange of a log, and below it whatever went wrong."""
+    outcome = result["outcome"]
+    word, style = (outcome.upper(), outcome) if outcome != "skipped" else ("not judged", "dim")
+    if result["suspect"] and outcome == "pass":
+        word, style = "PASS suspect", "inconclusive"
+    calls = some([clip(call["name"], 40) for call in result["calls"]])
+    if outcome == "skipped":
+        calls = result["detail"]
+    page.line(
+        f"{result['number']:>4}  ",
+        (f"{word:<12}", style),
+        f"  {_route(result)}  ",
+        (calls or "no call", "dim"),
+    )
+    if result["cause"]:
+        page.text(f"{result['cause']}: {clip(result['detail'], 200)}", lead=" " * 6)
+    if result["suspect"]:
+        page.text(_SUSPECT, lead=" " * 6)
+
+
+def add_tally(page: Page, routes: list[Json], path: str) -> None:
+    """Adds each route's counts, and the command that tests the log on other routes."""
+    words = {"pass": "passed", "fail": "failed", "inconclusive": "inconclusive"}
+    words |= {"skipped": "not judged", "suspect": "suspect"}
+    for route in routes:
+        counts = ", ".join(f"{route[key]:,} {word}" for key, word in words.items() if route[key])
+        page.line((_route(route), "bold"), f"  {counts}")
+        page.field("Causes", ", ".join(f"{name} ({n:,})" for name, n in route["causes"].items()))
+    wrong = any(r["fail"] or r["suspect"] or Cause.REQUEST_REJECTED in r["causes"] for r in routes)
+    if wrong or not any(route["pass"] or route["inconclusive"] for route in routes):
+        command = ["toolprobe", "run", "--traffic", "LOG" if path == "-" else path]
+        page.gap()
+        page.line("Next: ", shlex.join(command + ["--exchange", "failed"] * wrong))
+
+
+def _route(result: Json) -> str:
+    model = result["model"] or "unknown model"
+    return f"{model} @ {result['provider']}" if result["provider"] else model

@@ -1,53 +1,185 @@
-"""Judges a reply that someone logged, with the decoders and judges of `run`."""
+"""Judges a logged reply, or each one in a log, with the decoders and judges of `run`."""
 
+import io
 import os
 import re
 import sys
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from toolprobe.dialects import DIALECTS, dialect_of_request
 from toolprobe.dialects.base import Dialect
-from toolprobe.dialects.decoder import MAX_NODES, MAX_REPLY, decode
+from toolprobe.dialects.decoder import MAX_REPLY, decode
 from toolprobe.dialects.reply import Reply
-from toolprobe.dialects.sse import EventParser
 from toolprobe.errors import ToolprobeError
-from toolprobe.files import read_text
+from toolprobe.files import MEGABYTE, UNDECODABLE, name_of, read_lines, read_text
 from toolprobe.jsondata import Json, as_dict, loads_envelope
 from toolprobe.judge.calls import odd_ids
+from toolprobe.judge.causes import Finding
 from toolprobe.judge.exchange import judge_exchange
+from toolprobe.judge.suspect import is_suspect
 from toolprobe.store.redact import Redactor
+from toolprobe.traffic.exchange import (
+    LoggedExchange,
+    dialect_of_reply,
+    model_in,
+    payloads_in,
+    provider_of,
+)
+from toolprobe.traffic.logs import FORMS, NotALogError, exchanges_in
+from toolprobe.traffic.logs.splitting import MAX_DOCUMENT
 
+COUNTS = ("exchanges", "calls", "pass", "fail", "inconclusive", "skipped", "suspect")
+_REPLY_KEY = r'"(?:choices|stop_reason|output|error)"'
 _HEAD = re.compile(r"\s*HTTP/[\d.]+ (\d{3})[^\n]*\n(?:[\w-]+:[^\n]*(?:\n|\Z))*")
+
+
+def inspect_input(
+    path: str, request: str | None, status: int | None, warn: Callable[[str], None]
+) -> Json | Iterator[Json]:
+    """Returns the verdict on a single reply, or an iterator over those on a log's exchanges."""
+    if request or status is not None:
+        return inspect_files(path, request, status)
+    _check_arguments(path, request, status)
+    lines, start = read_lines(path, MAX_DOCUMENT), io.StringIO()
+
+    def remembered() -> Iterator[str]:
+        """Keeps the start, because standard input cannot be read again if it is not a log."""
+        for line in lines:
+            if not start.closed and start.tell() <= MAX_REPLY:
+                start.write(line)
+            yield line
+
+    source = remembered()
+    exchanges = exchanges_in(source, name_of(path), warn)
+    try:
+        first = next(exchanges)
+    except NotALogError as error:
+        while start.tell() <= MAX_REPLY and next(source, None):
+            pass
+        text = start.getvalue()
+        if len(text) > MAX_REPLY or UNDECODABLE in text.rstrip(UNDECODABLE):
+            limit = f" A single reply may have {MAX_REPLY // MEGABYTE} MB." * (
+                len(text) > MAX_REPLY
+            )
+            raise ToolprobeError(f"{error}{limit}") from None
+        try:
+            return _judge_reply(text.rstrip(UNDECODABLE), path, None, None)
+        except ToolprobeError as not_a_reply:
+            # JSON that is no reply may be meant as a log, and quoting it could show its keys.
+            if text.lstrip().startswith(("{", "[")) and not re.search(_REPLY_KEY, text[:2000]):
+                raise error from None
+            raise ToolprobeError(f"{not_a_reply}\n{FORMS}") from None
+    start.close()
+    return _verdicts(chain([first], exchanges), name_of(path))
 
 
 def inspect_files(response: str, request: str | None, status: int | None) -> Json:
     """Judges a saved reply, and returns the document that `inspect --json` prints."""
+    _check_arguments(response, request, status)
+    return _judge_reply(read_text(response, MAX_REPLY, whole=False), response, request, status)
+
+
+def _check_arguments(response: str, request: str | None, status: int | None) -> None:
     if response == "-" and (request == "-" or sys.stdin.isatty()):
-        raise ToolprobeError("Give the file that holds the reply, or pipe the reply in.")
+        raise ToolprobeError("Give the file that holds the log or the reply, or pipe it in.")
     if status is not None and not 100 <= status <= 599:
         raise ToolprobeError(f"--status takes an HTTP status, not {status}.")
     if Path(response).is_dir():
         raise ToolprobeError(_in_folder(Path(response)))
-    text, seen = read_text(response, MAX_REPLY, whole=False), None
+
+
+def _judge_reply(text: str, path: str, request: str | None, status: int | None) -> Json:
+    seen = None
     while head := _HEAD.match(text):  # `curl -i` prints a block for each 100 and each proxy
         text, seen = text[head.end() :], int(head[1])
     asked = _read_request(request) if request else None
-    payloads = _payloads(text)
-    known = next((d for p in payloads for d in DIALECTS.values() if d.recognises(p)), None)
+    payloads = payloads_in(text)
+    if any(
+        {"url", "request"} <= payload.keys() for payload in payloads_in(text.partition("\n")[0])
+    ):
+        raise ToolprobeError(f"{name_of(path)} is a log, so it takes no --request or --status.")
+    known = dialect_of_reply(payloads)
     dialect = known or dialect_of_request(asked or {}) or _dialect_of_error(payloads)
     reply = decode(dialect, text.encode(), status or seen or 200)
     kind = reply.error and reply.error.kind
     # A status shows that a server sent this, however little it looks like a reply.
     from_a_server = status or seen or kind == "error" or (known and kind in ("reset", "blank"))
     if reply.error and (kind == "too-large" or not from_a_server):
-        name = "Standard input" if response == "-" else response
         problem = _redactor(text).excerpt(reply.error.message, 160)
         if payloads and {"model", "messages"} <= payloads[0].keys():
             problem = "It is a request: give it as --request, beside its reply."
-        raise ToolprobeError(f"{name} is not a reply that can be judged. {problem}")
-    return _document(dialect, reply, asked, _redactor(text if reply.error else ""))
+        raise ToolprobeError(f"{name_of(path)} is not a reply that can be judged. {problem}")
+    parsed = (dialect_of_request(asked) or dialect).parse_request(asked) if asked else None
+    redact = _redactor(text if reply.error else "")
+    document = _document(dialect, reply, judge_exchange(parsed, reply), redact)
+    if asked is None and reply.calls:
+        document["notes"].append(
+            "Names and arguments were not checked against schemas; give --request."
+        )
+    model = (parsed and parsed.model) or model_in(payloads)
+    suspect = parsed is not None and is_suspect(parsed, reply)
+    return document | _route(model, provider_of(reply), redact) | {"suspect": suspect}
+
+
+def _verdicts(exchanges: Iterable[LoggedExchange], name: str) -> Iterator[Json]:
+    involves_tools = False
+    for exchange in exchanges:
+        involves_tools = involves_tools or exchange.involves_tools
+        yield verdict_on(exchange)
+    if not involves_tools:
+        raise ToolprobeError(f"{name} has no request that offers tools or holds tool calls.")
+
+
+def verdict_on(exchange: LoggedExchange) -> Json:
+    """Returns what `inspect --json` says of one exchange in a log."""
+    reply = exchange.reply or Reply(streamed=exchange.request.stream)
+    redact = _redactor((exchange.response or b"").decode(errors="replace") if reply.error else "")
+    document = _document(exchange.dialect, reply, exchange.finding, redact)
+    if exchange.reply is None:
+        why = (
+            "The client hung up before the reply ended."
+            if exchange.hung_up
+            else "The log has no reply."
+        )
+        document |= {"outcome": "skipped", "detail": why}
+    route = _route(exchange.model, exchange.provider, redact)
+    return {"number": exchange.number, **document, **route, "suspect": exchange.suspect}
+
+
+def _route(model: str, provider: str, redact: Redactor) -> Json:
+    names = {"model": model, "provider": provider}
+    return {key: redact.excerpt(name, 200) or None for key, name in names.items()}
+
+
+class Tally:
+    """Counts the verdicts on a log's exchanges, by model and provider."""
+
+    def __init__(self) -> None:
+        self._routes: dict[tuple[str | None, str | None], Json] = {}
+
+    def add(self, verdict: Json) -> None:
+        model, provider = verdict["model"], verdict["provider"]
+        empty = {"model": model, "provider": provider, **dict.fromkeys(COUNTS, 0), "causes": {}}
+        route = self._routes.setdefault((model, provider), empty)
+        route["exchanges"] += 1
+        route["calls"] += len(verdict["calls"])
+        route[verdict["outcome"]] += 1
+        route["suspect"] += verdict["suspect"]
+        if cause := verdict["cause"]:
+            route["causes"][cause] = route["causes"].get(cause, 0) + 1
+
+    @property
+    def routes(self) -> list[Json]:
+        return list(self._routes.values())
+
+    @property
+    def outcome(self) -> str:
+        """Returns the worst outcome, which is inconclusive if nothing was judged."""
+        seen = (o for o in ("fail", "inconclusive", "pass") if any(r[o] for r in self.routes))
+        return next(seen, "inconclusive")
 
 
 def _in_folder(folder: Path) -> str:
@@ -56,7 +188,7 @@ def _in_folder(folder: Path) -> str:
         request = reply.with_name(reply.name.rpartition("-response")[0] + "-request.json")
         if request.is_file():
             return f"{folder} is a folder. Give its {reply.name}, and --request its {request.name}."
-    return f"{folder} is a folder. Give the file that holds the reply."
+    return f"{folder} is a folder. Give the file that holds the log or the reply."
 
 
 def _redactor(error_body: str) -> Redactor:
@@ -73,12 +205,8 @@ def _without_secrets(value: Any, redact: Redactor) -> Any:
     return redact.known(value) if isinstance(value, str) else value
 
 
-def _document(dialect: Dialect, reply: Reply, asked: Json | None, redact: Redactor) -> Json:
-    request = (dialect_of_request(asked) or dialect).parse_request(asked) if asked else None
-    finding = judge_exchange(request, reply)
+def _document(dialect: Dialect, reply: Reply, finding: Finding | None, redact: Redactor) -> Json:
     notes = [*reply.notes, *filter(None, [odd_ids(reply.calls)])]
-    if asked is None and reply.calls:
-        notes.append("Names and arguments were not checked against schemas; give --request.")
     calls = [{"id": c.id, "name": c.name, "arguments": c.arguments} for c in reply.calls]
     return {
         "dialect": dialect.name,
@@ -91,20 +219,6 @@ def _document(dialect: Dialect, reply: Reply, asked: Json | None, redact: Redact
         "detail": redact.excerpt(finding.detail, 500) if finding else "",
         "notes": [redact.excerpt(note, 300) for note in notes],
     }
-
-
-def _payloads(text: str) -> list[Json]:
-    """Returns the body, or the first events of a stream, whose shape shows the dialect."""
-    parser = EventParser()
-    events = [*parser.feed(text.lstrip().encode()[:MAX_NODES]), *parser.close()]
-    if not events and text.count("{") + text.count("[") <= MAX_NODES:
-        events = [("", text)]
-    payloads = []
-    for name, data in events:
-        payloads.append({"type": name})
-        with suppress(ValueError):
-            payloads[-1] |= as_dict(loads_envelope(data))
-    return payloads
 
 
 def _dialect_of_error(payloads: list[Json]) -> Dialect:
