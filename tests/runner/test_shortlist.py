@@ -1,3 +1,4 @@
+import html
 import shlex
 
 import pytest
@@ -109,3 +110,14 @@ def test_a_tier_or_a_stealth_model_is_tried_only_if_named(lab):
     assert server.run("--shortlist", 1, *ONE).json["shortlist"] == ["lab/model@c"]
     named = server.run("--shortlist", 1, *ONE, "--model", "stealth/x", "--model", "lab/model")
     assert named.json["shortlist"] == ["stealth/x@a"]
+
+
+@pytest.mark.parametrize("form", ["terminal", "markdown", "html"])
+def test_a_report_gives_the_shortlist_and_marks_a_route_that_passed_but_was_dropped(lab, form):
+    server = lab(*priced(slow=in_turn(says("Sure, I will look that up.")), good=None))
+    ran = server.command("run", "--shortlist", 1, *ONE)
+    text = ran.out if form == "terminal" else toolprobe("report", "--format", form).out
+    (row,) = [line for line in text.splitlines() if "dropped for needing the retry" in line]
+    assert "pass" in row.lower()
+    assert "lab/model@good" in text.partition("cheapest first")[2].partition("To use them")[0]
+    assert ran.out.splitlines()[-1].removeprefix("To use them: ") in html.unescape(text)

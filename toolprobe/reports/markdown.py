@@ -30,6 +30,10 @@ def render(run: Run) -> str:
         blocks.append(f"> {wording.SIMULATED}")
     blocks.append(f"{wording.totals(run)}. {wording.spending(run)}.")
     blocks.append(f"Run {_code(run.run)}, {_code(wording.mode(run))}.")
+    if run.shortlist:
+        found_routes = "\n".join(f"1. {_code(route)}" for route in run.shortlist)
+        blocks += [f"**{wording.SHORTLIST_TITLE}**", found_routes]
+        blocks.append(f"To use them: {_code(wording.pick_command(run))}")
     lists = [*wording.baseline_lists(run), ("Changed since the last run", wording.changes(run))]
     for title, lines in [*lists, ("Notes", run.notes)]:
         items = [f"- {_code(clip(line, 300))}" for line in lines[:_MAX_LISTED]]

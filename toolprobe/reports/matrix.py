@@ -41,7 +41,8 @@ def add_matrix(page: Page, routes: list[RouteResult]) -> None:
 
 
 def _add_single_route(page: Page, route: RouteResult) -> None:
-    page.line((route.outcome.upper(), route.outcome), "  ", (route.route, "bold"))
+    dropped = f"  {wording.route_remark(route)}" if route._dropped_for else ""
+    page.line((route.outcome.upper(), route.outcome), "  ", (route.route, "bold"), dropped)
     rows: list[list[Piece]] = [["PROBE", "OUTCOME", ""]]
     for probe in route.probes:
         facts = [

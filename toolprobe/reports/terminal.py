@@ -7,7 +7,6 @@ from toolprobe.judge.causes import Cause, Group
 from toolprobe.reports import wording
 from toolprobe.reports.matrix import add_matrix
 from toolprobe.reports.page import Page, Piece
-from toolprobe.reports.shortlist import pick_command
 from toolprobe.reports.wording import Problem
 from toolprobe.results.models import RouteResult, Run
 from toolprobe.text import clip, count
@@ -60,10 +59,10 @@ def add_ending(page: Page, run: Run) -> None:
     style = {0: "pass", 1: "fail"}.get(run.exit_code, "inconclusive")
     page.text(wording.verdict(run), style)
     if run.shortlist:
-        page.line(("Reliable routes, cheapest first:", "bold"))
+        page.line((f"{wording.SHORTLIST_TITLE}:", "bold"))
         for route in run.shortlist:
             page.line(f"  {route}")
-        page.line(f"To use them: {pick_command(run)}{wording.results_option(run)}")
+        page.line(f"To use them: {wording.pick_command(run)}")
 
 
 def _add_list(page: Page, title: str, lines: Sequence[str]) -> None:

@@ -16,6 +16,7 @@ from toolprobe.services.connection import FALLBACK_KEY, Connection
 from toolprobe.text import count, dollars, one_line
 
 SIMULATED = "Simulated: these routes, replies and prices are invented."
+SHORTLIST_TITLE = "Reliable routes, cheapest first"
 MAX_PROBE_COLUMNS = 6
 _HELP = {"further-turn": "a further turn", "retry": "the stricter retry"}
 _UNFORCED_PROBES = ("auto-call", "basic-call")
@@ -50,9 +51,16 @@ def results_option(run: Run) -> str:
     return "" if folder == "results" else f" --results {shlex.quote(folder)}"
 
 
+def pick_command(run: Run) -> str:
+    """Returns the command that chooses among the routes that a shortlist found."""
+    return shortlist.pick_command(run) + results_option(run)
+
+
 def totals(run: Run) -> str:
     outcomes = Counter(route.outcome for route in run.routes)
     parts = ", ".join(f"{outcomes[each]:,} {each}" for each in OUTCOMES if outcomes[each])
+    if dropped := sum(bool(route._dropped_for) for route in run.routes):
+        parts += f" ({dropped:,} passed but left the shortlist)"
     return f"{count(len(run.routes), 'route')}: {parts or 'none tried'}"
 
 
@@ -210,6 +218,8 @@ def route_help(route: RouteResult) -> str:
 
 def route_remark(route: RouteResult) -> str:
     """Returns what is shown beside a route's verdict: its call rate, or the help that it had."""
+    if route._dropped_for:
+        return f"dropped for {route._dropped_for}"
     return call_rate(route.probes) or (route_help(route) if route.outcome == "pass" else "")
 
 

@@ -58,6 +58,8 @@ class RouteResult:
     cost_usd: float | None
     latency: float | None
     probes: list[ProbeResult]
+    _dropped_for: str = field(default="", repr=False)
+    """Why a shortlist dropped the route although it failed no trial."""
 
 
 @dataclass(frozen=True)

@@ -77,7 +77,11 @@ def adjusted(journal: Journal, route: Route, result: RouteResult) -> RouteResult
         return replace(result, outcome="inconclusive", cause=(why or Cause.UNFINISHED).value)
     verdict = tally.route_outcome((probe.outcome for probe in probes), ())
     cause_code = next((probe.cause for probe in probes if probe.outcome == verdict), None)
-    return replace(result, outcome=verdict, cause=cause_code)
+    result = replace(result, outcome=verdict, cause=cause_code)
+    if now == "dropped" and verdict == "pass":
+        retried = any(probe.retried for probe in probes)
+        return replace(result, _dropped_for="needing the retry" if retried else "a suspect reply")
+    return result
 
 
 def notes(journal: Journal) -> list[str]:
