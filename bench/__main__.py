@@ -11,6 +11,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
+from bench.shrink import requests_to_shrink
+
 ROUTES, LATENCY, CONCURRENCY = 936, 0.5, 128
 TOOLPROBE = Path(sys.executable).with_name("toolprobe")
 EMPTY_APP = "import typer; app = typer.Typer(); app.command()(lambda: None); app()"
@@ -103,5 +105,7 @@ def scaling(folder: Path) -> None:
 with TemporaryDirectory() as scratch:
     against_the_floor(Path(scratch, "sweep"))
     start_up(Path(scratch, "sweep"))
+    requests, sizes = requests_to_shrink(Path(scratch, "shrink"))
+    show("Requests to shrink and fix", requests, 99, sizes)
     if "--quick" not in sys.argv:
         scaling(Path(scratch))

@@ -12,13 +12,13 @@ from toolprobe.judge.causes import Cause
 from toolprobe.trial.prompts import STRICTER_PROMPT, STRICTER_SYSTEM
 from toolprobe.trial.quirks import Quirks
 
-_LARGE_CAP = 4096
-_CHOICES = {
+LARGE_CAP = 4096
+CHOICES = {
     "auto": 'Send tool_choice "auto", and ask for the tool in the prompt.',
     "required": 'Send tool_choice "required" on a turn that needs a call.',
     "named": "Name the tool in tool_choice on a turn that needs it.",
 }
-_REPLAYS = {
+REPLAYS = {
     "as-is": "exactly as it came",
     "empty-content": 'with "content": ""',
     "null-content": 'with "content": null',
@@ -27,7 +27,7 @@ _REPLAYS = {
     "reasoning-content": "with a reasoning_content field, even if only a placeholder",
     "standard-fields": "with only role, content, and each call's id, type and function",
 }
-_IDS = {
+IDS = {
     "as-is": "Send each call's id back unchanged.",
     "nine-characters": "Replace each call's id with a unique one of nine letters and digits.",
     "client": "Replace each call's id with a unique one that starts with call_.",
@@ -41,7 +41,7 @@ def _setting(change: str, advice: str, option: str = "", **settings: Any) -> Rem
 
 def _larger_cap(variant: Variant, symptom: Symptom) -> Iterator[Remedy]:
     now, quirks = variant.probe.max_tokens, Quirks.of(variant.route, variant.mode)
-    cap = min(filter(None, (max(_LARGE_CAP, 4 * now), variant.route.max_output)))
+    cap = min(filter(None, (max(LARGE_CAP, 4 * now), variant.route.max_output)))
     if quirks.capped and cap > now and not (symptom.refused or symptom.history_refused):
         yield _setting("larger-cap", f"Allow {cap:,} output tokens.", str(cap), max_tokens=cap)
 
@@ -60,7 +60,7 @@ def _tool_choice(variant: Variant, symptom: Symptom) -> Iterator[Remedy]:
     # With no particular call to ask for, another choice would pass only by testing nothing.
     if symptom.after_result or not variant.probe.calls or not route.takes("tool_choice"):
         return
-    for choice, advice in _CHOICES.items():
+    for choice, advice in CHOICES.items():
         same = choice == ("named" if now == "strongest" else now)
         pointless = now == "auto" and symptom.tools_suspected
         if not (same or pointless or choice in route.refused_choices):
@@ -74,15 +74,15 @@ def _replay_format(variant: Variant, symptom: Symptom) -> Iterator[Remedy]:
         advice = "Send a tool's result as one string."
         yield _setting("replay-format", advice, "text", result="text")
     is_chat = isinstance(DIALECTS[variant.mode.dialect], Chat)  # only Chat has the other forms
-    for form in _REPLAYS if is_chat else ("as-is", "no-reasoning"):
+    for form in REPLAYS if is_chat else ("as-is", "no-reasoning"):
         if form != variant.probe.replay:
-            advice = f"Send the assistant's turn back {_REPLAYS[form]}."
+            advice = f"Send the assistant's turn back {REPLAYS[form]}."
             yield _setting("replay-format", advice, form, replay=form)
 
 
 def _call_id_format(variant: Variant, symptom: Symptom) -> Iterator[Remedy]:
     relevant = symptom.after_result or symptom.cause == Cause.BAD_CALL_ID
-    for form, advice in _IDS.items():
+    for form, advice in IDS.items():
         if relevant and form != variant.probe.call_ids:
             yield _setting("call-id-format", advice, form, call_ids=form)
 

@@ -27,6 +27,14 @@ def request_diff(
         turns = [_CODE_WORD.sub("...", _text(_replayed(r), redact)) for r in (replay_failure, fix)]
         # Ids differ in every trial, so they are hidden unless the fix is about them.
         lines += _diff(*(t if "call-id" in change else _ID.sub(r'\1"..."', t) for t in turns))
+    return _abridged(lines)
+
+
+def body_diff(old: Any, new: Any, redact: Redactor) -> str:
+    return _abridged(_diff(_text(old, redact), _text(new, redact)))
+
+
+def _abridged(lines: list[str]) -> str:
     lines = lines[1:]
     if len(lines) > _MOST_LINES:
         lines[_MOST_LINES:] = [f"... and {count(len(lines) - _MOST_LINES, 'more line')}"]

@@ -67,7 +67,7 @@ class Result:
         return unclear and self.trial.cause != Cause.TRUNCATED
 
 
-class _BoundedArtifacts(Artifacts):
+class BoundedArtifacts(Artifacts):
     """Keeps each request for the diff, and refuses one past the bound."""
 
     def __init__(
@@ -137,7 +137,7 @@ class Experiments:
         self._trials += 1
         name = f"{self._trials:03}-{safe_name(label.replace('+', '-and-'))}"
         limit = self.requests_left
-        artifacts = _BoundedArtifacts(self._folder, name, self.writer, self.redact, limit)
+        artifacts = BoundedArtifacts(self._folder, name, self.writer, self.redact, limit)
         try:
             trial = await run_trial(session, variant.case, artifacts)
             throttle.check()

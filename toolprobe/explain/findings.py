@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 from toolprobe.explain.experiments import MOST_REQUESTS
 from toolprobe.store.records import Plan
+from toolprobe.text import count
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,31 @@ class Tried:
     @property
     def result(self) -> str:
         return self.cause or ("needs the stricter retry" if self.passed < self.trials else "pass")
+
+
+@dataclass(frozen=True)
+class Size:
+    messages: int
+    tools: int
+    bytes: int
+
+    def __str__(self) -> str:
+        parts = count(self.messages, "message"), count(self.tools, "tool")
+        return f"{', '.join(parts)}, {self.bytes:,} bytes"
+
+
+@dataclass
+class Shrunk:
+    """Says how far a logged request shrank."""
+
+    before: Size
+    after: Size
+    passes_at: str | None = None
+    """The healthy route that passed the small request."""
+    finished: bool = False
+    failed: int = 0
+    """How often the small request failed when it was sent afresh."""
+    trials: int = 0
 
 
 @dataclass
@@ -65,6 +91,10 @@ class Explanation:
     requests_needed: int | None = None
     """An estimate of the requests that would settle a search which a limit cut short."""
     cost_usd: float | None = None
+    repro: str | None = None
+    """The file of the smallest logged request that shows the fault."""
+    shrunk: Shrunk | None = None
+    _over_budget: bool = False
     _max_cost: float = 0
     _interrupted: bool = False
 

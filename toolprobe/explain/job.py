@@ -2,13 +2,17 @@
 
 import asyncio
 from collections.abc import Callable
+from pathlib import Path
 
 from toolprobe.errors import ToolprobeError, nearest
 from toolprobe.explain.experiments import MOST_REQUESTS, Experiments
 from toolprobe.explain.findings import Explanation
 from toolprobe.explain.search import Search
+from toolprobe.explain.shrinking.search import ShrinkingSearch
+from toolprobe.explain.shrinking.sending import Sender
 from toolprobe.explain.statistics import FailureRate
 from toolprobe.explain.variant import Variant, explainable
+from toolprobe.jsondata import pretty
 from toolprobe.judge.causes import Cause
 from toolprobe.results.models import ProbeResult
 from toolprobe.results.summary import summarise_route
@@ -25,10 +29,14 @@ from toolprobe.suite import builtin
 from toolprobe.suite.tool_files import TOOL_PREFIX
 from toolprobe.text import dollars, some
 from toolprobe.transport.client import Client
+from toolprobe.trial.prompts import prompt_size
 
 
 def choose(journal: Journal, pattern: str | None, probe: str | None) -> tuple[Route, ProbeResult]:
-    """Returns the only matching route that failed, and its first failure, gating probes first."""
+    """Returns the only matching route that failed, and its first failure, gating probes first.
+
+    Among the failures of logged requests, it returns the most telling one.
+    """
     plan, run = journal.plan, journal.folder.name
     routes = [r for r in plan.routes if not pattern or matches(pattern, r.model, r.provider)]
     if not routes:
@@ -39,16 +47,30 @@ def choose(journal: Journal, pattern: str | None, probe: str | None) -> tuple[Ro
     if not wanted:
         raise ToolprobeError(f"Run {run} has no probe {probe!r}.{nearest(probe or '', ids)}")
     failures, others = [], []
+    cases, logged = plan.suite.cases(), []
     for route in routes:
         results = [p for p in summarise_route(journal, route).probes if p.probe in wanted]
         failed = [p for p in results if explainable(p.outcome, p.cause)]
         failures += [(route, min(failed, key=lambda p: not p.gating))] if failed else []
+        logged += [(route, p) for p in failed if cases[p.probe].probe.logged]
         others += [p.cause or "pass" for p in results]
     if not failures:
         raise ToolprobeError(
             f"Nothing to explain there: run {run} gave only {some(list(dict.fromkeys(others)))}."
             " explain takes a probe that failed or was request-rejected."
         )
+    if logged:
+        verdicts = [(r.model, p) for r in plan.routes for p in summarise_route(journal, r).probes]
+        passing = {(model, p.probe) for model, p in verdicts if p.outcome == "pass"}
+
+        def rank(failure: tuple[Route, ProbeResult]) -> tuple[bool, bool, float, int]:
+            """Prefers a sure failure that another provider passes, steady and cheap to repeat."""
+            route, result = failure
+            alone = (route.model, result.probe) not in passing
+            rate = result.passed / max(result.trials, 1)
+            return result.outcome != "fail", alone, rate, prompt_size(cases[result.probe])
+
+        return min(logged, key=rank)
     if len(failures) > 1:
         names = ", ".join(r.id for r, _ in failures[:12]) + (", ..." if failures[12:] else "")
         raise ToolprobeError(f"{len(failures)} routes failed. Name one with --model: {names}.")
@@ -86,22 +108,40 @@ async def explain(
     variant = Variant(route, plan.suite.cases()[failed.probe], plan.mode)
     async with Client(credentials, options.timeout or plan.timeout) as client:
         called = any(each.outcome == "pass" for each in probes)
-        experiments = Experiments(
-            variant, client, folder, cap, say, called=called, most_requests=most_requests
-        )
         stored = FailureRate(failed.trials - failed.first_try, failed.trials)
+        experiments: Experiments | Sender
+        search: Search | ShrinkingSearch
+        if variant.probe.logged:
+            folder.chmod(0o700)
+            experiments = Sender(variant.probe, plan.mode, client, folder, cap, say, most_requests)
+            peers = _healthy_peers(journal, route, failed.probe)
+            search = ShrinkingSearch(experiments, route, peers, found, say, stored)
+        else:
+            experiments = Experiments(
+                variant, client, folder, cap, say, called=called, most_requests=most_requests
+            )
+            search = Search(experiments, found, say, stored)
         try:
-            await Search(experiments, found, say, stored).run()
+            await search.run()
         except asyncio.CancelledError:
             found.stopped, found._interrupted = "Interrupted. What finished is stored.", True
         finally:
             experiments.writer.close()
     if experiments.writer.error:
         raise experiments.writer.error
+    if isinstance(search, ShrinkingSearch):
+        if search.smallest:
+            found.repro = _save_repro(folder, client.redact(pretty(search.smallest.sent)))
+        if failing := _other_failing_routes(journal, route):
+            found.notes.append(f"Other routes failed too: {some(failing)}. Use --model.")
     found.requests, found.cost_usd = experiments.spending.requests, experiments.spending.cost
     alone = [each.cause for each in found.tried if each.change == "drop-tool"]
     refused = alone in ([Cause.SCHEMA_REJECTED], [Cause.REQUEST_REJECTED])
-    if not found.fixes and refused and Cause.SCHEMA_REJECTED in (found.cause, *alone):
+    if (
+        not (found.fixes or found.repro)
+        and refused
+        and Cause.SCHEMA_REJECTED in (found.cause, *alone)
+    ):
         found.notes.append(
             f"The route refuses {some(variant.called)} with no other tool beside it."
         )
@@ -109,6 +149,31 @@ async def explain(
     if others:
         found.notes.append(f"Also failed here, and not tried: {some(others)}. Use --probe.")
     return found
+
+
+def _save_repro(folder: Path, text: str) -> str:
+    """Writes the request to a file that only the user can read, and returns its path."""
+    path = folder / "repro.json"
+    path.touch(0o600)
+    path.write_text(text, "utf-8", errors="backslashreplace")
+    return path.as_posix()
+
+
+def _healthy_peers(journal: Journal, route: Route, probe: str) -> list[Route]:
+    """Returns the model's other routes that passed here, those that called first."""
+    ranked = [
+        ((not result.calls, peer.prices.prompt if peer.prices else 0), peer)
+        for peer in journal.plan.routes
+        if peer.model == route.model and peer.id != route.id
+        for result in summarise_route(journal, peer).probes
+        if result.probe == probe and result.outcome == "pass"
+    ]
+    return [peer for _, peer in sorted(ranked, key=lambda each: each[0])]
+
+
+def _other_failing_routes(journal: Journal, route: Route) -> list[str]:
+    others = [each for each in journal.plan.routes if each.id != route.id]
+    return [each.id for each in others if summarise_route(journal, each).outcome == "fail"]
 
 
 def _other_passing_routes(journal: Journal, route: Route, probe: str) -> list[str]:

@@ -3,15 +3,17 @@
 import math
 from pathlib import Path
 
-from toolprobe.explain.findings import Explanation, Fix
+from toolprobe.explain.findings import Explanation, Fix, Shrunk
 from toolprobe.jsondata import pretty
 from toolprobe.judge.causes import Cause
 from toolprobe.reports import wording
 from toolprobe.reports.page import Page, Piece
 from toolprobe.results.models import public
+from toolprobe.suite.models import Probe
 from toolprobe.text import clip, count, one_line, some
 
 _BUG_REPORT = "bug-report.md"
+_PRIVATE = "The repro may still hold your own words and files. Read it before you share it."
 
 
 def add_explanation(page: Page, found: Explanation) -> None:
@@ -20,6 +22,8 @@ def add_explanation(page: Page, found: Explanation) -> None:
     page.field("Seen", clip(found.detail, 300))
     if found.trials:
         page.field("Repeated", f"{found.repeated} of {found.trials} times, unchanged.")
+    if found.shrunk:
+        page.field("Shrunk", _shrinking(found.shrunk))
     _add_tried(page, found)
     page.gap()
     for fix in found.fixes:
@@ -31,10 +35,14 @@ def add_explanation(page: Page, found: Explanation) -> None:
         page.text(f"Stopped early. {found.stopped}" if found.stopped else "No fix found.", "fail")
     if found.requests_needed:
         page.text(_what_would_settle(found, found.requests_needed))
+    elif found._over_budget:
+        page.text(_what_would_settle(found, 0))
     if found.unconfirmed:
         page.text(f"This passed, but is not confirmed: {found.unconfirmed}")
     if found.passing_routes and not found.fixes:
         page.field("Instead", f"The same model passed at {some(found.passing_routes)}.")
+    if found.repro:
+        page.field("Repro", found.repro, wrap=False)
     if curl := _curl(found):
         page.field("Report", f"{found.artifacts}/{_BUG_REPORT}", wrap=False)
         page.field("Repeat", curl, wrap=False)
@@ -46,6 +54,13 @@ def add_explanation(page: Page, found: Explanation) -> None:
     page.line(f"Experiments: {found.artifacts}/")
     if found.simulated:
         page.text(wording.SIMULATED, "inconclusive")
+
+
+def _shrinking(shrunk: Shrunk) -> str:
+    text = f"From {shrunk.before} to {shrunk.after}."
+    if shrunk.trials:
+        text += f" The small request failed {shrunk.failed} of {shrunk.trials} times."
+    return f"{text} It passes at {shrunk.passes_at}." if shrunk.passes_at else text
 
 
 def _add_tried(page: Page, found: Explanation) -> None:
@@ -86,20 +101,28 @@ def _add_fix(page: Page, fix: Fix, found: Explanation) -> None:
 
 
 def _curl(found: Explanation) -> str | None:
+    if logged := found.repro and _probe(found).logged:
+        return wording.curl(found._plan.connection, logged.dialect, found.repro or "")
     if found.fixes or found.recovered or found.stopped or not found.evidence:
         return None
     return wording.curl(found._plan.connection, found._plan.mode.dialect, found.evidence)
 
 
 def save(found: Explanation) -> None:
-    """Stores the findings, with a bug report if the failure repeats and has no fix."""
+    """Stores the findings, with a bug report if there is a repro or the failure has no fix."""
+    if found.repro:
+        found.notes.append(_PRIVATE)
     Path(found.artifacts, "explanation.json").write_text(pretty(public(found)))
     if curl := _curl(found):
         Path(found.artifacts, _BUG_REPORT).write_text(_bug_report(found, curl), "utf-8")
 
 
+def _probe(found: Explanation) -> Probe:
+    return next(each for each in found._plan.suite.probes if each.id == found.probe)
+
+
 def _bug_report(found: Explanation, curl: str) -> str:
-    probe = next(each for each in found._plan.suite.probes if each.id == found.probe)
+    probe = _probe(found)
     changes = [f"{e._label} failed {e.trials - e.passed} of {e.trials}" for e in found.tried_alone]
     facts = {
         "Route": f"{found.route} ({found._plan.mode})",
@@ -109,11 +132,19 @@ def _bug_report(found: Explanation, curl: str) -> str:
         "No help": ", ".join(changes),
         "Passes at": ", ".join(found.passing_routes),
     }
+    if probe.logged and found.shrunk:
+        facts |= {
+            "Route": f"{found.route} ({probe.logged.dialect})",
+            "Expected": "The request is accepted, and any call that is due is delivered.",
+            "Passes at": found.shrunk.passes_at or "",
+            "Request": _shrinking(found.shrunk),
+            "Avoided by": " ".join(fix.detail for fix in found.fixes),
+        }
     lines = [f"# Tool calling fails: {found.cause}", "", Cause(found.cause).meaning, ""]
     if found.simulated:
         lines += [wording.SIMULATED, ""]
     lines += [f"    {label:<10} {one_line(text)}" for label, text in facts.items() if text]
-    lines += ["", "To reproduce it, send the attached request. Its reply is stored beside it.", ""]
+    lines += ["", "To reproduce it, send the attached request.", ""]
     if found.flaky:
         lines += ["The fault comes and goes, so send the request several times.", ""]
     return "\n".join([*lines, *(f"    {line}" for line in curl.split("\n")), ""])
