@@ -91,3 +91,9 @@ def test_the_bound_leaves_the_best_result_so_far(lab):
     assert 3 < len(repro(ran)["messages"]) < 40
     shown = toolprobe("explain", "--max-requests", 12).out
     assert all(words in shown for words in ("curl -N", "your own words", "--max-requests"))
+
+
+def test_a_second_fault_in_the_full_request_needs_a_pair(lab):
+    server = lab(a=None, b=refusing(lambda turn: "" in turn.results or "temperature" in turn.body))
+    (fix,) = explained(server, conversation([FINE, "", FINE])).json["fixes"]
+    assert set(fix["change"].split("+")) == {"drop-parameter", "replay-format"}

@@ -41,6 +41,15 @@ class Change:
     def label(self) -> str:
         return f"{self.name} ({self.option})" if self.option else self.name
 
+    def then(self, other: "Change") -> "Change":
+        """Returns the two changes as one."""
+        return Change(
+            f"{self.name}+{other.name}",
+            ", ".join(filter(None, (self.option, other.option))),
+            f"{self.advice} {other.advice}",
+            lambda body, dialect: other.apply(self.apply(body, dialect), dialect),
+        )
+
 
 def changes(
     small: Json, full: Json, dialect: Dialect, route: Route, *, refused: bool

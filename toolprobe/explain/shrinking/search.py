@@ -1,6 +1,6 @@
 """Measures a logged request's fault, shrinks the request, and finds and confirms a fix."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -17,7 +17,7 @@ from toolprobe.judge.causes import Cause, Group
 from toolprobe.judge.refusals import is_server_error, is_too_long
 from toolprobe.services.route import Route
 
-_MOST_PEERS = 3
+_MOST_PEERS, _MOST_LEADS = 3, 2
 _ALWAYS_FOR_SHRINKING = 100
 """Shrinking may use this many requests, and half of the rest. The others are kept for fixes."""
 
@@ -193,28 +193,48 @@ class ShrinkingSearch:
         return Size(len(request.history), len(request.tools), len(encode(body)))
 
     async def _find_fix(self, small: Json) -> None:
-        found, dialect, refused = self._found, self._dialect, self._fault.refused
-        known = {dumps(small)}
-        for change in changes(small, self._full, dialect, self._route, refused=refused):
-            changed = change.apply(small, dialect)
-            if changed == small or dumps(changed) in known:
-                continue
-            known.add(dumps(changed))
+        """Tries each change alone. One that uncovers a second fault is then tried in pairs."""
+        leads = await self._try_each(self._changes(small), small, self._small_rate)
+        for lead in leads[:_MOST_LEADS]:
+            # Shrinking may have removed the second fault, so pairs start from the full request.
+            others = self._changes(lead.apply(self._full, self._dialect))
+            await self._try_each(map(lead.then, others), self._full, self._rate)
+
+    def _changes(self, body: Json) -> Iterator[Change]:
+        """Yields the changes that would alter a request, each in a different way."""
+        known, refused = {dumps(body)}, self._fault.refused
+        for change in changes(body, self._full, self._dialect, self._route, refused=refused):
+            changed = change.apply(body, self._dialect)
+            if changed != body and dumps(changed) not in known:
+                known.add(dumps(changed))
+                yield change
+
+    async def _try_each(
+        self, each: Iterable[Change], body: Json, rate: FailureRate
+    ) -> list[Change]:
+        """Stops at the first fix. Returns the changes that helped, but were not enough."""
+        found = self._found
+        leads: list[Change] = []
+        for change in () if found.fixes or found.recovered else each:
             trials: list[Observation] = []
-            if not await still_fails(partial(self._fails, change, small, trials), self._small_rate):
+            if not await still_fails(partial(self._fails, change, body, trials), rate):
                 self._say(f"{change.label}: passed, checking it on the full request")
                 found.unconfirmed = change.advice
-                trials = await self._confirm(change, body_diff(small, changed, self._sender.redact))
+                diff = body_diff(body, change.apply(body, self._dialect), self._sender.redact)
+                trials = await self._confirm(change, diff)
                 found.unconfirmed = None
                 if found.fixes or found.recovered:
-                    return
-                found.notes.append(f"{change.label} fixes the small request, but not the full one.")
+                    return []
+                leads.insert(0, change)
+            elif trials[-1].symptom != self._fault.symptom:
+                leads.append(change)
             last = trials[-1].finding
             cause = last.cause if last else Cause.PROSE
             passed = sum(map(self._is_good, trials))
             tried = Tried(change.name, change.label, change.advice, passed, len(trials), cause)
             found.tried.append(tried)
             self._say(f"{change.label}: {cause}")
+        return leads
 
     async def _confirm(self, change: Change, diff: str) -> list[Observation]:
         """Tries a change on the full request, and records it as the fix if it is confirmed."""
@@ -222,7 +242,7 @@ class ShrinkingSearch:
         self._confirmations += 1
         trial = partial(self._fails, change, self._full, trials)
         if await confirm(trial, self._control, self._rate, self._confirmations):
-            notes = ["These counts are for the full request. The diff shows the small one."]
+            notes = ["These counts are for the full request."]
             total, folder = len(trials), trials[-1].folder
             fix = Fix(change.name, change.advice, total, total, diff, folder, notes)
             self._found.fixes.append(fix)
