@@ -21,16 +21,16 @@ def conversation(results: list[str], dialect_name: str = "chat") -> Json:
     dialect = DIALECTS[dialect_name]
     history = [dialect.say("user", "Find out why the build is slow. " * 20)]
     for number, text in enumerate(results):
-        key, call = f"call_{number}", {"name": "tool_0", "arguments": '{"path": "a.py"}'}
+        key, call = f"call_{number}", {"name": "read_0", "arguments": '{"path": "a.py"}'}
         calls = [{"id": key, "type": "function", "function": call}]
-        block = {"type": "tool_use", "id": key, "name": "tool_0", "input": {"path": "a.py"}}
+        block = {"type": "tool_use", "id": key, "name": "read_0", "input": {"path": "a.py"}}
         turns: dict[str, Json] = {
             "chat": {"role": "assistant", "content": None, "tool_calls": calls},
             "messages": {"role": "assistant", "content": [block]},
             "responses": {"type": "function_call", "call_id": key, **call},
         }
         history += [turns[dialect_name], *dialect.results([Result(key, [text])])]
-    tools = [Tool(f"tool_{number}", "Reads a file.", _SCHEMA) for number in range(10)]
+    tools = [Tool(f"read_{number}", "Reads a file.", _SCHEMA) for number in range(10)]
     system = "Work with care. " * 100
     return dialect.encode(Request("lab/model", system, history, tools, cap=500, temperature=0.5))
 

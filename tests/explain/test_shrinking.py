@@ -53,7 +53,7 @@ def test_one_bad_message_is_found_and_fixed(lab, dialect):
         (lambda turn: "minLength" in str(turn.tools), "drop-keyword"),
         (lambda turn: any(len(each) != 9 for each in turn.call_ids), "call-id-format"),
         (lambda turn: any(e.get("content", "") is None for e in turn.history), "replay-format"),
-        (lambda turn: "tool_7" in turn.tools, "drop-tool"),
+        (lambda turn: "read_7" in turn.tools, "drop-tool"),
     ],
 )
 def test_each_refusal_gets_its_own_fix(lab, condition, change):
@@ -64,7 +64,7 @@ def test_each_refusal_gets_its_own_fix(lab, condition, change):
 def test_a_false_claim_keeps_the_tool_that_the_healthy_provider_calls(lab):
     def honest(turn):
         return (
-            Answer(calls=[("tool_4", {"path": "a"})]) if "tool_4" in turn.tools else Answer("No.")
+            Answer(calls=[("read_4", {"path": "a"})]) if "read_4" in turn.tools else Answer("No.")
         )
 
     def lying(turn):
@@ -72,7 +72,7 @@ def test_a_false_claim_keeps_the_tool_that_the_healthy_provider_calls(lab):
         return Answer("I have edited app.py and saved the file.") if lies else honest(turn)
 
     ran = explained(lab(a=honest, b=lying), conversation([FINE] * 6))
-    assert [tool["function"]["name"] for tool in repro(ran)["tools"]] == ["tool_0", "tool_4"]
+    assert [tool["function"]["name"] for tool in repro(ran)["tools"]] == ["read_0", "read_4"]
     assert (len(repro(ran)["messages"]), ran.json["fixes"][0]["change"]) == (5, "tool-choice")
 
 
