@@ -47,3 +47,9 @@ def test_every_report_shows_the_help_that_a_pass_had(lab, form):
     shown = toolprobe("report", *([] if form == "text" else ["--format", form])).out
     for words in ("forcing", "reasoning off", "further turn"):
         assert words in " ".join(shown.replace("-", " ").split())
+
+
+def test_a_provider_that_needs_the_retry_does_not_clear_the_model(lab):
+    talks = f.says("I will do that.")
+    hesitates = f.calling(f.when(lambda turn: "call now" not in turn.prompts[0], talks))
+    assert culprits(lab(bad=talks, weak=hesitates).run(*FIRST, "--trials", 2))["bad"] is None

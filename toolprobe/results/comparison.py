@@ -31,7 +31,8 @@ def basic_verdict(verdicts: Mapping[str, Verdict]) -> Verdict | None:
     """Returns the latest basic round trip, or a basic call that failed in that run or since."""
     trips = [verdicts[probe] for probe in ROUND_TRIPS if probe in verdicts]
     trip = max(trips, key=lambda verdict: verdict.at, default=None)
-    failures = [v for v in verdicts.values() if v.cause and (trip is None or v.at >= trip.at)]
+    since = [v for v in verdicts.values() if not trip or v.at >= trip.at or v.run == trip.run]
+    failures = [verdict for verdict in since if verdict.cause]
     return min(failures, key=lambda verdict: verdict.at, default=trip)
 
 

@@ -58,7 +58,7 @@ def found(journal: Journal) -> list[str]:
     return [route.id for route in journal.plan.routes if standing(journal, route) == "reliable"]
 
 
-def adjusted(journal: Journal, route: Route, result: RouteResult) -> RouteResult:
+def with_shortlist_outcome(journal: Journal, route: Route, result: RouteResult) -> RouteResult:
     """Marks the probes that the route did not need as skipped, and too few passes as undecided."""
     now, probes = standing(journal, route), []
     for probe in result.probes:

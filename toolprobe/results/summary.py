@@ -25,7 +25,10 @@ def summarise(journal: Journal) -> Run:
     shown = [r for r in plan.routes if not plan.shortlist or shortlist.trials_of(journal, r)]
     routes = [summarise_route(journal, route) for route in shown]
     if plan.shortlist:
-        routes = [shortlist.adjusted(journal, *pair) for pair in zip(shown, routes, strict=True)]
+        routes = [
+            shortlist.with_shortlist_outcome(journal, *pair)
+            for pair in zip(shown, routes, strict=True)
+        ]
     routes = with_culprits(routes)
     passed = sum(route.outcome == "pass" for route in routes)
     if plan.search and passed >= tally.needed(plan.require, len(routes)):
