@@ -46,7 +46,7 @@ def test_a_good_spell_is_not_taken_for_a_fix(lab):
 def test_a_route_that_fails_at_random_gets_no_fix(lab, seed):
     dice = random.Random(seed)
     at_random = when(lambda turn: not turn.results and dice.random() < 0.7, c.BAD_SCHEMA)
-    ran = explained(lab(a=changing(lambda _: c.BAD_SCHEMA, at_random, 4)))
+    ran = explained(lab(a=changing(lambda _: c.BAD_SCHEMA, at_random, 9)))
     assert (ran.code, ran.json["fixes"]) == (1, [])
 
 
