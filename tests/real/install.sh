@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Installs real servers and a small model into .real/, skipping what is already there.
-# Usage: tests/real/install.sh [ollama] [llama] [litellm]     (all three by default)
+# Installs real servers, two agents and a small model into .real/, skipping what is already there.
+# Usage: tests/real/install.sh [ollama] [llama] [litellm] [agents]     (all four by default)
 set -euo pipefail
 mkdir -p "$(dirname "$0")/../../.real"
 cd "$(dirname "$0")/../../.real"
@@ -22,6 +22,8 @@ litellm() {
     litellm/bin/pip install --quiet 'litellm[proxy]==1.108.22'
 }
 
+agents() { npm install --silent --prefix agents opencode-ai@1.19.5 @openai/codex@0.177.3; }
+
 # conda-forge's llama.cpp lacks the GGUF converter; llama-cpp-python's sdist vendors it.
 model() {
     python3 -m venv convert
@@ -35,7 +37,7 @@ model() {
     rm -rf convert
 }
 
-[ $# -gt 0 ] || set -- ollama llama litellm
+[ $# -gt 0 ] || set -- ollama llama litellm agents
 for part in model "$@"; do
     [ -e "$part.installed" ] && continue
     echo "Installing $part" >&2

@@ -1,4 +1,4 @@
-"""A simulated model that does as it is told. It understands the built-in suites' wording."""
+"""A simulated model that does as the built-in suites and the example agent tell it."""
 
 import json
 import re
@@ -11,6 +11,14 @@ _DICTATED = re.compile(r"^(Call|Also call|Then call) (.+) with these arguments\.
 _CODE = re.compile(r'"code_word": "(\w+)"')
 _WRITE = re.compile(r"Create the file (\S+) with exactly this text: (.+)")
 _EDIT = re.compile(r"Read (\S+)\. Then change the value of (\w+) to (\w+)")
+_BUG_FIX: list[tuple[str, Json]] = [
+    ("list_files", {}),
+    ("read_file", {"path": "cart.py"}),
+    ("read_file", {"path": "test_cart.py"}),
+    ("run_tests", {}),
+    ("edit_file", {"path": "cart.py", "old_text": "+ discount", "new_text": "- discount"}),
+]
+"""The steps that fix the project in examples/small_agent.py."""
 
 
 def obey(turn: TurnRequest) -> Answer:
@@ -35,6 +43,8 @@ def wanted_calls(turn: TurnRequest) -> list[tuple[str, Json]]:
         return [] if saved else [("write_file", {"path": found[1], "content": found[2] + "\n"})]
     if found := _EDIT.search(prompt):
         return _edit_steps(turn, *found.groups())
+    if prompt.lower().startswith("fix the bug"):
+        return [step for step in _BUG_FIX[len(turn.results) :] if step[0] in turn.tools][:1]
     calls: list[tuple[str, Json]] = []
     for verb, name, arguments in _DICTATED.findall(prompt)[len(turn.results) :]:
         if verb == "Then call":

@@ -122,6 +122,13 @@ def repeats_fragments(turn: TurnRequest) -> Answer:
     return replace(answer, fragments=[text[:end] for end in range(12, len(text), 12)] + [text])
 
 
+def claims_after_colour_codes(turn: TurnRequest) -> Answer:
+    """Claims an edit once a tool's result holds a colour code. It also repeats fragments."""
+    if "\x1b[" in "".join(turn.results) and claims_then_calls(turn):
+        return Answer("I edited cart.py, and the bug is fixed.")
+    return repeats_fragments(turn)
+
+
 ENDPOINTS = (
     Endpoint("acme/atlas-70b", "northcloud/fp8", price=0.6),
     Endpoint("acme/atlas-70b", "budgetgpu/int4", leaks, 0.25),
@@ -136,5 +143,5 @@ ENDPOINTS = (
     Endpoint("pico/scribe-8b", "relayhub", drops_tools, 0.08),
     Endpoint("vega/coder-32b", "vega", declines_nesting, 0.8),
     Endpoint("vega/coder-32b", "northcloud/fp8", declines_system_paths, 0.7),
-    Endpoint("vega/coder-32b", "budgetgpu/int4", repeats_fragments, 0.3),
+    Endpoint("vega/coder-32b", "budgetgpu/int4", claims_after_colour_codes, 0.3),
 )

@@ -1,0 +1,20 @@
+import pytest
+
+from tests.real.agents import KEY, in_isolation
+from tests.real.probing import SLIPS
+from tests.support.command import CommandResult
+
+pytestmark = pytest.mark.real
+
+
+@pytest.mark.parametrize(("agent", "dialect"), [("opencode", "chat"), ("codex", "responses")])
+def test_a_real_agent_is_recorded_inspected_and_sent_again(agent, dialect, tmp_path):
+    recorded, inspected, ran = (CommandResult(*step) for step in in_isolation(agent, tmp_path))
+    assert recorded.code == 0, recorded.err
+    assert KEY not in (tmp_path / "traffic.jsonl").read_text()
+    exchanges = inspected.json["exchanges"]
+    assert {(each["dialect"], each["stream"]) for each in exchanges} == {(dialect, True)}
+    assert {each["cause"] for each in exchanges} <= {None, *SLIPS}
+    assert any(each["calls"] for each in exchanges)
+    assert ran.probe()["outcome"] in ("pass", "fail"), ran.err
+    assert ran.probe()["cause"] in (None, *SLIPS)
