@@ -22,6 +22,7 @@ test-real: .venv/installed-dev
 
 bench: .venv/installed
 	$(BIN)/python -m bench
+	$(BIN)/python -m bench.record
 
 docs: .venv/installed-dev
 	$(BIN)/python -m tests.support.reference
