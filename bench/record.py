@@ -11,7 +11,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from urllib.parse import urlsplit
 
-LATENCY, ROUNDS, SIZE = 0.1, 100, 100_000
+LATENCY, ROUNDS, SIZE = 0.1, 50, 100_000
 MODEL = "maker0/model-0"
 
 

@@ -1,5 +1,6 @@
 """Logs and judges finished exchanges in a thread of its own, so that forwarding never waits."""
 
+import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -9,6 +10,10 @@ from toolprobe.store.redact import Redactor
 from toolprobe.traffic.exchange import LoggedExchange
 from toolprobe.traffic.recorder.capture import Capture, log_entry
 from toolprobe.traffic.recorder.logfile import LogFile
+
+_DELAY = 0.02
+"""Seconds between an exchange's end and its logging. An agent often sends its next request at
+once, and forwarding it would otherwise compete with this thread for Python's interpreter lock."""
 
 
 @dataclass(frozen=True)
@@ -46,6 +51,7 @@ class Recording:
         self.log.close()
 
     def _record(self, method: str, capture: Capture) -> None:
+        time.sleep(min(_DELAY, max(0, capture.started + capture.seconds + _DELAY - time.time())))
         self._report(capture.error)
         if method != "POST" or not (dialect := capture.dialect):
             return
