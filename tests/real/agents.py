@@ -17,18 +17,19 @@ from tests.support.command import ROOT, spawn
 
 PROGRAMS = REAL / "agents/node_modules/.bin"
 KEY = "sk-real-agent-0123456789abcdef"
-SYSTEM = "Call the tool immediately. After its result, say OK."
+SYSTEM = "Answer the first request with a tool call, and no text."
 
 
 def opencode(url):
     """Configures a short prompt and one tool, since the server is slow. Returns the command."""
     provider = {"options": {"baseURL": url, "apiKey": KEY}, "models": {MODEL: {}}}
-    agent = {"prompt": SYSTEM, "temperature": 0, "steps": 3, "tools": {"*": False, "glob": True}}
+    agent = {"prompt": SYSTEM, "temperature": 0, "steps": 3, "tools": {"*": False, "read": True}}
     config = {"provider": {"openrouter": provider}, "agent": {"build": agent}}
     Path("opencode.json").write_text(json.dumps(config | {"model": f"openrouter/{MODEL}"}))
     for part in ("MODELS_FETCH", "AUTOUPDATE", "DEFAULT_PLUGINS", "LSP_DOWNLOAD"):
         os.environ[f"OPENCODE_DISABLE_{part}"] = "1"
-    return [PROGRAMS / "opencode", "run", "--title", "test", 'Call glob with {"pattern": "*.json"}']
+    Path("a.txt").write_text("Hello.")
+    return [PROGRAMS / "opencode", "run", "--title", "test", "Call read with the filePath a.txt"]
 
 
 def codex(url):
@@ -39,12 +40,12 @@ def codex(url):
         f'model_instructions_file = "{Path("instructions.md").absolute()}"\n'
         "include_permissions_instructions = false\n"
         "[skills]\ninclude_instructions = false\n"
-        "[features]\nmulti_agent = false\ngoals = false\n"
+        "[agents]\nenabled = false\n[features]\ngoals = false\n"
         f'[model_providers.recorded]\nname = "recorded"\nbase_url = "{url}"\n'
         'wire_api = "responses"\nenv_key = "AGENT_KEY"\n'
     )
     os.environ["AGENT_KEY"] = KEY
-    prompt = 'Call exec_command with {"cmd": "echo hello"}'
+    prompt = 'Call exec_command with these arguments.\n{"cmd": "echo hello"}'
     return [PROGRAMS / "codex", "exec", "--skip-git-repo-check", "--sandbox", "read-only", prompt]
 
 

@@ -8,9 +8,8 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any
-from urllib.parse import unquote, urlsplit
+from urllib.parse import unquote
 
-from toolprobe.dialects import DIALECTS
 from toolprobe.dialects.base import Dialect
 from toolprobe.dialects.decoder import Decoder
 from toolprobe.files import MEGABYTE
@@ -40,12 +39,6 @@ class Capture:
     """Whether the client hung up before the server did."""
     error: str = ""
     """How the connection to the server failed, if it did."""
-
-    @property
-    def dialect(self) -> Dialect | None:
-        """Returns the dialect, or None for another path, such as `/models`."""
-        path = urlsplit(self.url).path.rstrip("/")
-        return next((each for each in DIALECTS.values() if path.endswith(each.path)), None)
 
     def redactor(self) -> Redactor:
         """Returns a redactor for the keys in the headers, the query and the environment."""

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from toolprobe.jsondata import Json
 from toolprobe.store.redact import Redactor
-from toolprobe.traffic.exchange import LoggedExchange
+from toolprobe.traffic.exchange import LoggedExchange, dialect_of_url
 from toolprobe.traffic.recorder.capture import Capture, log_entry
 from toolprobe.traffic.recorder.logfile import LogFile
 
@@ -53,7 +53,7 @@ class Recording:
     def _record(self, method: str, capture: Capture) -> None:
         time.sleep(min(_DELAY, max(0, capture.started + capture.seconds + _DELAY - time.time())))
         self._report(capture.error)
-        if method != "POST" or not (dialect := capture.dialect):
+        if method != "POST" or not (dialect := dialect_of_url(capture.url)):
             return
         try:
             entry = log_entry(capture, dialect)
@@ -83,7 +83,7 @@ class Recording:
 def _judge(number: int, entry: Json) -> Recorded:
     data = None if entry["response"] is None else entry["response"].encode()
     exchange = LoggedExchange(number, entry["request"], entry["url"], entry["status"], data)
-    request, reply = exchange.request, exchange.reply
+    reply = exchange.reply
     if reply is None:
         outcome, detail = "cancelled" if entry.get("cancelled") else "no reply", ""
     elif finding := exchange.finding:
@@ -92,6 +92,6 @@ def _judge(number: int, entry: Json) -> Recorded:
         outcome, detail = "suspect", f'No call did what it claims: "{reply.text.strip()}"'
     else:
         outcome, detail = "pass", ", ".join(call.name for call in reply.calls) or "text"
-    route = request.model + (f" via {reply.provider}" if reply and reply.provider else "")
     excerpt = Redactor().excerpt
-    return Recorded(number, excerpt(route, 80), outcome, excerpt(detail, 160), bool(request.tools))
+    route = excerpt(f"{exchange.model} via {exchange.provider}", 80)
+    return Recorded(number, route, outcome, excerpt(detail, 160), exchange.involves_tools)
