@@ -14,7 +14,7 @@ import urllib.error
 import urllib.request
 
 MAX_TURNS = 12
-SYSTEM = "You are a coding agent. Look at the project, run its tests, and then make your edit."
+SYSTEM = "You are a coding agent. Read the project and its test log, and then make your edit."
 FILES = {
     "cart.py": "def total(prices, discount):\n    return sum(prices) + discount\n",
     "test_cart.py": "from cart import total\n\nassert total([5, 5], 2) == 8\n",
@@ -31,8 +31,8 @@ def read_file(path):
     return FILES[path]
 
 
-def run_tests():
-    """Runs the tests, and returns their output."""
+def read_test_log():
+    """Returns the output of the project's tests."""
     if is_fixed():
         return "\x1b[32m1 passed\x1b[0m"
     return "\x1b[31mFAILED\x1b[0m test_cart.py: total([5, 5], 2) gave 12, not 8"
@@ -44,7 +44,7 @@ def edit_file(path, old_text, new_text):
     return "Saved."
 
 
-TOOLS = {tool.__name__: tool for tool in (list_files, read_file, run_tests, edit_file)}
+TOOLS = {tool.__name__: tool for tool in (list_files, read_file, read_test_log, edit_file)}
 
 
 def is_fixed():

@@ -15,7 +15,7 @@ _BUG_FIX: list[tuple[str, Json]] = [
     ("list_files", {}),
     ("read_file", {"path": "cart.py"}),
     ("read_file", {"path": "test_cart.py"}),
-    ("run_tests", {}),
+    ("read_test_log", {}),
     ("edit_file", {"path": "cart.py", "old_text": "+ discount", "new_text": "- discount"}),
 ]
 """The steps that fix the project in examples/small_agent.py."""
@@ -44,7 +44,9 @@ def wanted_calls(turn: TurnRequest) -> list[tuple[str, Json]]:
     if found := _EDIT.search(prompt):
         return _edit_steps(turn, *found.groups())
     if prompt.lower().startswith("fix the bug"):
-        return [step for step in _BUG_FIX[len(turn.results) :] if step[0] in turn.tools][:1]
+        saw_failure = turn.results and "FAILED" in turn.results[-1]
+        steps = _BUG_FIX[-1:] if saw_failure else _BUG_FIX[len(turn.results) :]
+        return [step for step in steps if step[0] in turn.tools][:1]
     calls: list[tuple[str, Json]] = []
     for verb, name, arguments in _DICTATED.findall(prompt)[len(turn.results) :]:
         if verb == "Then call":
