@@ -8,9 +8,9 @@ from toolprobe.cli.output import new_page, show, show_json, tell
 from toolprobe.settings import RunSettings
 
 
-# A stored run knows its server. The hidden options only check that it is the one that was meant.
+# A stored run knows its server. --base-url supplies a secret that was masked in the stored URL.
 @with_settings(
-    only=("max_cost", "timeout", "api_key_env", "headers", "results"), hidden=("base_url", "demo")
+    only=("max_cost", "timeout", "base_url", "api_key_env", "headers", "results"), hidden=("demo",)
 )
 def explain(
     run: RunId = None,

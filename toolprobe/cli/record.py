@@ -9,7 +9,8 @@ from toolprobe.cli.options import option
 from toolprobe.cli.output import new_page, show, tell
 from toolprobe.errors import ToolprobeError
 from toolprobe.services import DEFAULT
-from toolprobe.services.connection import base_url_of
+from toolprobe.services.connection import url_to_send_to
+from toolprobe.services.urls import masked
 
 if TYPE_CHECKING:
     from toolprobe.traffic.recorder.recording import Recorded
@@ -40,7 +41,7 @@ def record(
     from toolprobe.traffic.recorder.recording import Recording
     from toolprobe.traffic.recorder.server import listen, serving
 
-    url = base_url_of(base_url, demo=demo) or DEFAULT.url
+    url = url_to_send_to(base_url, demo=demo) or DEFAULT.url
     if command:
         check_command(command)
     elif sys.argv[-1] == "--":
@@ -57,13 +58,13 @@ def record(
             if command:
                 code = foreground.run(command, variables)
             else:
-                add_addresses(page := new_page(sys.stderr), url, output, variables)
+                add_addresses(page := new_page(sys.stderr), masked(url), output, variables)
                 show(page, sys.stderr)
                 foreground.wait_for_signal()
     show("\n", sys.stderr)
     for problem in recording.problems if command else ():
         _warn(problem)
-    add_summary(page := new_page(sys.stderr), recording, url)
+    add_summary(page := new_page(sys.stderr), recording, masked(url))
     show(page, sys.stderr)
     raise typer.Exit(code)
 

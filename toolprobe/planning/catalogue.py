@@ -1,6 +1,7 @@
 """Fetches a service's models and routes, and turns each failure into a clear error."""
 
 import asyncio
+import shlex
 from collections.abc import Callable, Collection
 from dataclasses import replace
 
@@ -12,6 +13,7 @@ from toolprobe.services.base import Catalogue
 from toolprobe.services.connection import FALLBACK_KEY
 from toolprobe.services.route import Route
 from toolprobe.services.selection import Selection
+from toolprobe.services.urls import join, without_query
 from toolprobe.transport import retries
 from toolprobe.transport.client import Client, KeyRefusedError, Response
 
@@ -51,10 +53,11 @@ class CatalogueClient:
     async def _check_version_path(self) -> None:
         """Raises if the base URL would work with /v1 added, which is a common mistake."""
         base = self._client.connection.base_url
-        if not base.endswith("/v1"):
+        if not without_query(base).endswith("/v1"):
             response = await self._client.get("/v1/models")
             if response.status == 200 and response.body.lstrip().startswith(b"{"):
-                raise ToolprobeError(f"There is no API at {base}. Use --base-url {base}/v1")
+                better = shlex.quote(join(base, "/v1"))
+                raise ToolprobeError(f"There is no API at {base}. Use --base-url {better}")
 
     async def free_tier(self) -> bool:
         if not self._client.credentials.key:
@@ -80,8 +83,8 @@ class CatalogueClient:
 
     def _parse(self, path: str, response: Response) -> Json:
         client = self._client
-        base = client.connection.base_url
-        url = base + path.partition("?")[0]
+        base = without_query(client.connection.base_url)
+        url = base + without_query(path)
         if failure := response.failure:
             message = f"{url}: {client.redact.excerpt(failure.message, 300)}"
             if failure.kind == "unreachable":

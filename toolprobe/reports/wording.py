@@ -13,6 +13,7 @@ from toolprobe.reports.traffic import call_rate
 from toolprobe.results.models import ProbeResult, RouteResult, Run
 from toolprobe.services import SERVICES
 from toolprobe.services.connection import FALLBACK_KEY, Connection
+from toolprobe.services.urls import MASKED, join
 from toolprobe.text import count, dollars, one_line
 
 SIMULATED = "Simulated: these routes, replies and prices are invented."
@@ -161,10 +162,16 @@ def trials(probe: ProbeResult) -> str:
     return f"{score(probe)} ({low:.0%}-{high:.0%}){', flaky' if probe.flaky else ''}"
 
 
+def _shell_url(url: str) -> str:
+    """Quotes a stored URL for a shell, with a numbered variable for each masked secret."""
+    first, *rest = (shlex.quote(part) if part else "" for part in MASKED.split(url))
+    return first + "".join(f'"$URL_SECRET_{n}"{part}' for n, part in enumerate(rest, 1))
+
+
 def curl(connection: Connection, dialect: str, request_file: str) -> str:
     """Returns a command that sends a stored request again, with secrets only as variables."""
     service = SERVICES[connection.service]
-    lines = [f"curl -N {shlex.quote(connection.base_url + DIALECTS[dialect].path)}"]
+    lines = [f"curl -N {_shell_url(join(connection.base_url, DIALECTS[dialect].path))}"]
     variable = connection.key_variable or (FALLBACK_KEY if connection.demo else None)
     secret = service.authorization(f"${variable}") if variable else {}
     plain = {"Content-Type": "application/json"} | service.headers(dialect)

@@ -65,7 +65,7 @@ async def resume(settings: RunSettings, run: str | None, watch: Watcher) -> Run:
     if settings != RunSettings(**{name: getattr(settings, name) for name in allowed}):
         raise ToolprobeError(
             "--resume follows the stored plan. It takes only --max-cost, --concurrency,"
-            " --timeout, --api-key-env, --header, --results and --json."
+            " --timeout, --base-url, --api-key-env, --header, --results and --json."
         )
     credentials.require_key()
     with claim(stored.folder):

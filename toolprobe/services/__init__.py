@@ -1,11 +1,12 @@
 """Each service knows how one kind of server lists routes, takes a key and selects a route."""
 
 from toolprobe.services.anthropic import Anthropic
+from toolprobe.services.azure import Azure
 from toolprobe.services.base import Service
 from toolprobe.services.openai import OpenAI
 from toolprobe.services.openrouter import OpenRouter
 
-SERVICES: dict[str, Service] = {s.name: s for s in (OpenRouter(), OpenAI(), Anthropic())}
+SERVICES: dict[str, Service] = {s.name: s for s in (OpenRouter(), OpenAI(), Anthropic(), Azure())}
 DEFAULT = SERVICES["openrouter"]
 """Used when no base URL is given. The demo imitates it."""
 COMPATIBLE = SERVICES["openai"]

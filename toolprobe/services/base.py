@@ -34,7 +34,9 @@ class Service(ABC):
 
     name: str
     url: str
-    """The official base URL. Any base URL at the same host gets this service and its key."""
+    """The official base URL, if any. A base URL at the same host gets this service and its key."""
+    regional_urls: tuple[str, ...] = ()
+    """Other official base URLs, which are treated in the same way."""
     key_variable: str
     dialect = "chat"
     has_endpoints = False

@@ -12,6 +12,7 @@ from toolprobe.dialects import DIALECTS
 from toolprobe.errors import ToolprobeError, nearest
 from toolprobe.files import read_text
 from toolprobe.services import COMPATIBLE, DEFAULT, SERVICES
+from toolprobe.services.urls import MASKED, join, masked, secrets_in, without_query
 
 DEMO_URL = "https://demo.invalid/api/v1"
 FALLBACK_KEY = "TOOLPROBE_API_KEY"
@@ -22,6 +23,8 @@ _SECRET_NAME = re.compile(
 _SECRET_VALUE = re.compile(r"(?=\S*\d)[\w+/=]{16,}|[\w-]{32,}|^sk-|^bearer |secret", re.I)
 # A key can be a legal variable name, but real names have no long run of lower case and digits.
 _LOOKS_LIKE_KEY = re.compile(r"(?=[^\W_]*[a-z])(?=[^\W_]*\d)[^\W_]{20,}")
+_KEY_HEADERS = ("authorization", "x-api-key", "api-key")
+_OFFICIAL = {url: s.name for s in SERVICES.values() for url in (s.url, *s.regional_urls) if url}
 _FRAMING_HEADERS = ("content-length", "transfer-encoding")
 
 
@@ -30,6 +33,7 @@ class Connection:
     """The part of a connection that is safe to store."""
 
     base_url: str
+    """The base URL and its query, with any secret masked. Results are stored under it."""
     service: str
     key_variable: str | None = None
     headers: dict[str, str | None] = field(default_factory=dict)
@@ -47,16 +51,23 @@ class Credentials:
     connection: Connection
     key: str | None = field(default=None, repr=False)
     headers: Mapping[str, str] = field(default_factory=dict, repr=False)
+    unmasked_url: str = field(default="", repr=False)
+
+    @property
+    def url(self) -> str:
+        """Returns the base URL that requests go to. It may hold secrets."""
+        return self.unmasked_url or self.connection.base_url
 
     @property
     def secrets(self) -> list[str]:
         hidden = [v for name, v in self.headers.items() if self.connection.headers[name] is None]
-        return [*filter(None, [self.key]), *hidden, *(value.split()[-1] for value in hidden)]
+        hidden += [value.split()[-1] for value in hidden]
+        return [*filter(None, [self.key]), *hidden, *secrets_in(self.unmasked_url)]
 
     @property
     def key_header(self) -> str | None:
         """Returns the name of the user's own header that carries a key, if any."""
-        return next((n for n in self.headers if n.lower() in ("authorization", "x-api-key")), None)
+        return next((n for n in self.headers if n.lower() in _KEY_HEADERS), None)
 
     def require_key(self) -> None:
         connection = self.connection
@@ -68,7 +79,23 @@ class Credentials:
 
 
 def base_url_of(given: str | None, *, demo: bool) -> str | None:
-    """Returns the base URL that the user chose, normalised as it is in stored results."""
+    """Returns the base URL that the user chose, normalised and masked as in stored results."""
+    url = _chosen_url(given, demo=demo)
+    return url and masked(url)
+
+
+def url_to_send_to(given: str | None, *, demo: bool) -> str | None:
+    """Returns the base URL that the user chose, normalised and with its secrets."""
+    url = _chosen_url(given, demo=demo)
+    if url and MASKED.search(url):
+        raise ToolprobeError(
+            f"A secret in {masked(url)} was not stored, and REDACTED stands in its place."
+            " Give the whole URL again, with --base-url or TOOLPROBE_BASE_URL."
+        )
+    return url
+
+
+def _chosen_url(given: str | None, *, demo: bool) -> str | None:
     if demo:
         if given:
             raise ToolprobeError("--demo and --base-url name two different servers. Give one.")
@@ -83,18 +110,21 @@ def base_url_of(given: str | None, *, demo: bool) -> str | None:
         valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
     except ValueError:
         valid = False
-    if "@" in url or "?" in url or "#" in url:
+    if "@" in without_query(url):
         raise ToolprobeError(
-            "The base URL holds a login or a query, which would be stored with the results."
+            "The base URL holds a login, which would be stored with the results."
             " Pass credentials with --api-key-env or --header."
         )
+    if "#" in url:
+        raise ToolprobeError("The base URL holds a #, which is never sent. Write it as %23.")
     if not valid or not re.fullmatch(r"[!-~]+", url):
-        what = "That" if _SECRET_VALUE.search(url) else repr(url)
+        what = "That" if "?" in url or _SECRET_VALUE.search(url) else repr(url)
         raise ToolprobeError(f"{what} is not a base URL. One looks like http://localhost:11434/v1")
     endings = ["/models", *(dialect.path for dialect in DIALECTS.values())]
     path = re.sub(f"({'|'.join(map(re.escape, endings))})$", "", parts.path.rstrip("/"))
-    own = next((s.url for s in SERVICES.values() if s.url.startswith(f"{url.rstrip('/')}/")), None)
-    return own or f"{parts.scheme}://{parts.netloc.lower()}{path}"
+    base = f"{parts.scheme}://{parts.netloc.lower()}{path}"
+    official = next((each for each in _OFFICIAL if each.startswith(f"{base}/")), base)
+    return join(official, f"?{parts.query}")
 
 
 def service_at(url: str) -> str:
@@ -104,7 +134,7 @@ def service_at(url: str) -> str:
 
 def _service_by_host(url: str) -> str | None:
     """Returns the name of the service whose official host the URL is at, if any."""
-    return next((s.name for s in SERVICES.values() if _origin(s.url) == _origin(url)), None)
+    return next((name for own, name in _OFFICIAL.items() if _origin(own) == _origin(url)), None)
 
 
 def connect(
@@ -117,7 +147,9 @@ def connect(
 ) -> Credentials:
     if service is not None and service not in SERVICES:
         raise ToolprobeError(f"There is no service {service!r}.{nearest(service, SERVICES)}")
-    url = base_url_of(base_url, demo=demo) or SERVICES[service or DEFAULT.name].url
+    url = url_to_send_to(base_url, demo=demo) or SERVICES[service or DEFAULT.name].url
+    if not url:
+        raise ToolprobeError(f"--service {service} has no address of its own. Give --base-url.")
     service, host_service = service or service_at(url), _service_by_host(url)
     if api_key_env is not None and not _is_variable(api_key_env):
         raise ToolprobeError("--api-key-env takes the name of a variable, not the key itself.")
@@ -129,11 +161,14 @@ def connect(
         variable = SERVICES[host_service].key_variable
     elif service == DEFAULT.name:  # only OpenRouter's key is also sent to other hosts
         variable = DEFAULT.key_variable
+    elif not SERVICES[service].url and _read_key(SERVICES[service].key_variable):
+        variable = SERVICES[service].key_variable  # such a service is used only when it is named
     else:
         variable = FALLBACK_KEY if _read_key(FALLBACK_KEY) else None
     given = _parse_headers(headers)
     stored = {name: None if _is_secret(name, value) else value for name, value in given.items()}
-    return Credentials(Connection(url, service, variable, stored), _read_key(variable), given)
+    connection = Connection(masked(url), service, variable, stored)
+    return Credentials(connection, _read_key(variable), given, url)
 
 
 def reconnect(
@@ -144,9 +179,15 @@ def reconnect(
     *,
     demo: bool = False,
 ) -> Credentials:
-    """Opens a stored run's connection. A secret header was not stored, so it must be given."""
-    if (base_url or demo) and base_url_of(base_url, demo=demo) != stored.base_url:
-        raise ToolprobeError(f"That run went to {stored.base_url}. Give the id of another run.")
+    """Opens a stored run's connection. A secret in its URL or headers must be given again."""
+    url = stored.base_url
+    if base_url or demo or MASKED.search(url):
+        url = _chosen_url(base_url, demo=demo) or url
+    if masked(url) != masked(stored.base_url):
+        raise ToolprobeError(
+            f"That run went to {masked(stored.base_url)}."
+            " Give that server as --base-url, or the id of another run."
+        )
     given = {name.lower() for name in _parse_headers(headers)}
     kept = {name: value for name, value in stored.headers.items() if name.lower() not in given}
     if name := next((name for name, value in kept.items() if value is None), None):
@@ -155,7 +196,7 @@ def reconnect(
             f" Give it again: --header '{name}: ...'"
         )
     return connect(
-        None if stored.demo else stored.base_url,
+        None if stored.demo else url,
         stored.service,
         api_key_env or stored.key_variable,
         [*(f"{name}: {value}" for name, value in kept.items()), *headers],

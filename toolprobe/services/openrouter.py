@@ -29,6 +29,7 @@ _PLUGINS_OFF = [
 class OpenRouter(Service):
     name = "openrouter"
     url = "https://openrouter.ai/api/v1"
+    regional_urls = ("https://eu.openrouter.ai/api/v1", "https://us.openrouter.ai/api/v1")
     key_variable = "OPENROUTER_API_KEY"
     has_endpoints = True
 

@@ -9,6 +9,7 @@ from toolprobe.errors import ToolprobeError, nearest
 from toolprobe.files import MEGABYTE
 from toolprobe.jsondata import as_dict, encode
 from toolprobe.judge.causes import Cause
+from toolprobe.services.urls import masked, without_query
 from toolprobe.suite.builtin import TRAFFIC_PREFIX, fingerprint
 from toolprobe.suite.models import Logged, Probe, Suite
 from toolprobe.text import count
@@ -116,8 +117,8 @@ def _probe(exchange: LoggedExchange, expect: str, base_url: str, *, any_model: b
     model = _ROUTING_SUFFIX.sub("", request.model)
     policy = [as_dict(body.get("provider")).get(key) for key in _DATA_POLICY]
     content = {key: value for key, value in body.items() if key not in ("model", "provider")}
-    server = exchange.url.partition("?")[0].removesuffix(exchange.dialect.path)
-    elsewhere = is_stored_on_server(body) and server != base_url
+    server = masked(without_query(exchange.url)).removesuffix(exchange.dialect.path)
+    elsewhere = is_stored_on_server(body) and server != without_query(base_url)
     return Probe(
         id=TRAFFIC_PREFIX + fingerprint([content, policy, exchange.dialect.name, model])[:8],
         requirement=f"The route handles exchange {exchange.number} of the log.",

@@ -22,6 +22,7 @@ from toolprobe.errors import ToolprobeError
 from toolprobe.jsondata import as_amount
 from toolprobe.services import SERVICES
 from toolprobe.services.connection import FALLBACK_KEY, Credentials
+from toolprobe.services.urls import join
 from toolprobe.store.redact import Redactor
 from toolprobe.version import __version__
 
@@ -66,7 +67,7 @@ class Client:
         self.redact = Redactor(credentials.secrets)
         self.timeout = timeout
         self._idle: list[httpx.AsyncBaseTransport] = []
-        self._url = lru_cache(8)(lambda path: httpx.URL(self.connection.base_url + path))
+        self._url = lru_cache(8)(lambda path: httpx.URL(join(credentials.url, path)))
 
     async def __aenter__(self) -> Self:
         return self

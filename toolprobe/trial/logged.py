@@ -14,6 +14,7 @@ from toolprobe.judge.logged import attribute_refusal, suspected_cause, unfair
 from toolprobe.judge.prose import split_thinking
 from toolprobe.judge.refusals import is_about_cap, is_server_error
 from toolprobe.judge.suspect import is_suspect
+from toolprobe.services.urls import without_query
 from toolprobe.suite.models import Case
 from toolprobe.transport.sender import TrialLog
 from toolprobe.trial.conversation import Conversation, RouteSession
@@ -90,7 +91,7 @@ class LoggedConversation(Conversation):
     @property
     def _same_server(self) -> bool:
         """Returns whether the request was logged at this server, and for this model."""
-        base_url = self.session.sender.throttle.client.connection.base_url
+        base_url = without_query(self.session.sender.throttle.client.connection.base_url)
         return self.logged.server == base_url and self.parsed.model == self.route.model
 
     @property

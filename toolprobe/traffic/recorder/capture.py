@@ -14,6 +14,7 @@ from toolprobe.dialects.base import Dialect
 from toolprobe.dialects.decoder import Decoder
 from toolprobe.files import MEGABYTE
 from toolprobe.jsondata import Json, dumps, loads_envelope
+from toolprobe.services.urls import masked, secrets_in
 from toolprobe.store.redact import Redactor
 
 MAX_BODY = 50 * MEGABYTE
@@ -41,11 +42,11 @@ class Capture:
     """How the connection to the server failed, if it did."""
 
     def redactor(self) -> Redactor:
-        """Returns a redactor for the keys in the headers, the query and the environment."""
+        """Returns a redactor for the keys in the headers, the URL and the environment."""
         query = [pair.partition("=")[::2] for pair in self.query.split("&")]
         values = [value for name, value in (*self.headers, *query) if _KEY_NAME.search(name)]
         values += [v for name, v in os.environ.items() if name.endswith(("_API_KEY", "_TOKEN"))]
-        secrets = []
+        secrets = secrets_in(f"{self.url}?{self.query}")
         for value in filter(str.strip, values):
             secrets += [value.split()[-1], unquote(value.split()[-1])]
             secrets += re.findall(r"=([^;\s]{16,})", value)  # the values of cookies
@@ -63,7 +64,7 @@ def log_entry(capture: Capture, dialect: Dialect) -> Json:
     if not isinstance(request, dict):
         raise ValueError("it is not a JSON object")
     entry = {
-        "url": redact.known(capture.url.rstrip("/")),
+        "url": redact.known(masked(capture.url.rstrip("/"))),
         "request": _without_keys(request, redact) if redact.finds(dumps(request)) else request,
         "status": capture.status,
         "response": None,

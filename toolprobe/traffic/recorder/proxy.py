@@ -9,6 +9,7 @@ from typing import Any
 import httpx
 
 from toolprobe.jsondata import encode
+from toolprobe.services.urls import join
 from toolprobe.traffic.recorder.addresses import refusal, upstream_url
 from toolprobe.traffic.recorder.capture import MAX_BODY, READABLE_ENCODINGS, Capture
 from toolprobe.transport.client import Client, root_cause
@@ -36,8 +37,9 @@ class Proxy:
             return
         if (body := await _read_body(receive)) is None:
             return
-        url = upstream_url(self._client.connection.base_url, path)
-        capture = Capture(url, scope["query_string"].decode("latin-1"), headers, body)
+        url = upstream_url(self._client.credentials.url, path)
+        url, _, query = join(url, "?" + scope["query_string"].decode("latin-1")).partition("?")
+        capture = Capture(url, query, headers, body)
         forwarding = asyncio.create_task(self._forward(scope["method"], capture, send))
         hang_up = asyncio.ensure_future(receive())
         try:

@@ -12,6 +12,7 @@ import uvicorn
 
 from toolprobe.errors import ToolprobeError
 from toolprobe.services.connection import Connection, Credentials, service_at
+from toolprobe.services.urls import masked
 from toolprobe.traffic.recorder.addresses import HOST, is_own_address
 from toolprobe.traffic.recorder.capture import Capture
 from toolprobe.traffic.recorder.proxy import Proxy
@@ -42,7 +43,8 @@ def serving(
 ) -> Iterator[None]:
     """Forwards requests until the block ends. Those still in flight then get one more second."""
     # The client is given no key, and the proxy leaves it to the agent to time out.
-    client = Client(Credentials(Connection(base_url, service_at(base_url))), timeout=0)
+    connection = Connection(masked(base_url), service_at(base_url))
+    client = Client(Credentials(connection, unmasked_url=base_url), timeout=0)
     with client.borrow_transport():
         pass  # This reports bad proxy or certificate settings before the agent starts.
     logging.getLogger("uvicorn.error").disabled = True  # It would write over the agent's screen.

@@ -1,0 +1,84 @@
+"""Adds paths to a base URL that may have a query, and masks the secrets in such a URL."""
+
+import hashlib
+import re
+from collections.abc import Callable
+from urllib.parse import unquote, urlsplit
+
+MASKED = re.compile(r"(?<=[/=?&])REDACTED(?:-[0-9a-f]{6})?(?=[/?&]|$)")
+"""Matches what stands for a secret in a stored URL."""
+
+_CREDENTIAL_NAME = re.compile(
+    r"key|auth|token|secret|pass|pwd|sig|cred|session|jwt|^code$|^access$", re.I
+)
+_TOKEN = re.compile(
+    r"^(?:sk|pk|tok|token|key)[-_].{6}|secret|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}"
+    r"|(?=[a-z]*\d)[a-z0-9]{16,}|[a-z]{24,}",
+    re.I,
+)
+# Random text changes between digits, capitals and small letters far more often than a name does.
+_CHANGE = re.compile(r"[a-z](?=[A-Z0-9])|[A-Z](?=[0-9])|[0-9](?=[A-Za-z])")
+
+
+def without_query(url: str) -> str:
+    return url.partition("?")[0]
+
+
+def join(base_url: str, path: str) -> str:
+    """Returns the URL of a path under the base URL. A parameter in both takes the path's value."""
+    base, _, shared = base_url.partition("?")
+    path, _, own = path.partition("?")
+    names = {pair.partition("=")[0] for pair in own.split("&")}
+    kept = [pair for pair in shared.split("&") if pair.partition("=")[0] not in names]
+    query = "&".join(filter(None, [*kept, own]))
+    return base + path + (f"?{query}" if query else "")
+
+
+def masked(url: str) -> str:
+    """Returns the URL as it is stored and shown, without the values that look like secrets.
+
+    A token may be all that tells two servers apart, so it leaves a short hash behind. A parameter
+    that is named as a credential leaves none, so that a new key keeps the server's history.
+    """
+
+    def mask(secret: str, is_credential: bool) -> str:
+        digest = hashlib.sha256(secret.encode(errors="replace")).hexdigest()[:6]
+        return "REDACTED" if is_credential else f"REDACTED-{digest}"
+
+    return _replace_secrets(url, mask)
+
+
+def secrets_in(url: str) -> list[str]:
+    """Returns the values that `masked` hides, both as they are written and decoded."""
+    found: list[str] = []
+
+    def note(secret: str, _: bool) -> str:
+        found.extend([secret, unquote(secret)])
+        return secret
+
+    _replace_secrets(url, note)
+    return found
+
+
+def _replace_secrets(url: str, replacement: Callable[[str, bool], str]) -> str:
+    def replaced(value: str, is_credential: bool = False) -> str:
+        is_secret = value and (is_credential or _is_token(unquote(value)))
+        keep = not is_secret or MASKED.fullmatch(f"/{value}", 1)
+        return value if keep else replacement(value, is_credential)
+
+    parts = urlsplit(url)
+    segments = parts.path.split("/")
+    path = "/".join(
+        segment if before in ("deployments", "models") else replaced(segment)
+        for before, segment in zip(["", *segments], segments, strict=False)
+    )
+    pairs = []
+    for pair in filter(None, parts.query.split("&")):
+        name, equals, value = pair.partition("=")
+        is_credential = bool(_CREDENTIAL_NAME.search(unquote(name)))
+        pairs.append(f"{name}={replaced(value, is_credential)}" if equals else replaced(pair))
+    return parts._replace(path=path, query="&".join(pairs)).geturl()
+
+
+def _is_token(text: str) -> bool:
+    return bool(_TOKEN.search(text)) or len(_CHANGE.findall(text)) >= 5
