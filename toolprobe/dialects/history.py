@@ -6,8 +6,16 @@ from typing import Any
 
 from toolprobe.jsondata import Json, as_dicts, as_text, dumps
 
-_SIGNED = re.compile(r'"(?:\w*signature|encrypted_content|reasoning_details)": ["\[][^"\]]')
-_INLINE_DATA = re.compile(r"[A-Za-z0-9+/=_-]{2000,}")
+_SIGNED = re.compile(
+    r'"(?:\w*[sS]ignature|encrypted_content)": "[^"]'
+    r'|"type": "(?:redacted_thinking|reasoning\.encrypted)"'
+)
+# Base64 inside a text is billed as text, so only a whole JSON value counts as an attachment.
+_ATTACHMENT = re.compile(
+    r'"(?:data:[\w/+.-]+;base64,|(?:(?:file_)?data|encrypted_content|signature|result)": ")'
+    r'[A-Za-z0-9+/=_-]{2000,}"'
+)
+_ATTACHMENT_BYTES = 4000
 
 
 def call_ids(entry: Json) -> list[Any]:
@@ -29,6 +37,7 @@ def result_ids(entry: Json) -> list[Any]:
 
 
 def holds_calls(history: Sequence[Json]) -> bool:
+    """Returns whether a history holds any call or any result."""
     return any(call_ids(e) or result_ids(e) or e.get("function_call") for e in history)
 
 
@@ -42,6 +51,16 @@ def is_paired(history: Sequence[Json]) -> bool:
             waiting.remove(answered)
         waiting += call_ids(entry)
     return not waiting
+
+
+def is_answered_in_turn(history: Sequence[Json]) -> bool:
+    """Returns whether calls and results pair up, with no other speaker coming between them."""
+    waiting = 0
+    for entry in history:
+        waiting += len(call_ids(entry)) - len(result_ids(entry))
+        if waiting and entry.get("role") in ("user", "system", "developer"):
+            return False
+    return is_paired(history)
 
 
 def before_first_call(history: Sequence[Json]) -> list[Json]:
@@ -58,12 +77,12 @@ def is_signed(history: Sequence[Json]) -> bool:
 
 def is_stored_on_server(body: Json) -> bool:
     """Returns whether a request refers to history that a server keeps."""
-    references = [
-        item for item in as_dicts(body.get("input")) if item.get("type") == "item_reference"
-    ]
-    return bool(body.get("previous_response_id") or body.get("conversation") or references)
+    return bool(body.get("previous_response_id") or body.get("conversation")) or any(
+        item.get("type") == "item_reference" or item.keys() == {"id"}  # The type is optional.
+        for item in as_dicts(body.get("input"))
+    )
 
 
 def prompt_bytes(body: Json) -> int:
     """Returns a request's size, counting each inline image or file as about 1,000 tokens."""
-    return len(_INLINE_DATA.sub(lambda data: data[0][:4000], dumps(body)))
+    return len(_ATTACHMENT.sub(lambda found: found[0][:_ATTACHMENT_BYTES], dumps(body)))

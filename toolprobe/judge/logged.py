@@ -2,7 +2,12 @@
 
 import re
 
-from toolprobe.dialects.history import holds_calls, is_paired, is_signed, is_stored_on_server
+from toolprobe.dialects.history import (
+    holds_calls,
+    is_answered_in_turn,
+    is_signed,
+    is_stored_on_server,
+)
 from toolprobe.judge.attribution import Evidence, Exchange, Role
 from toolprobe.judge.causes import Cause, Finding, Group
 from toolprobe.judge.refusals import is_about_cap, is_server_error, is_too_long, words_of
@@ -34,7 +39,7 @@ def attribute_refusal(refused: Exchange, evidence: Evidence) -> Finding:
     if evidence.accepted(Role.WITHOUT_REASONING) and is_signed(history):
         detail = "The route accepts the request without reasoning that was signed elsewhere."
         return Finding(Cause.REQUEST_REJECTED, f"{detail} {finding.detail}")
-    if evidence.accepted(Role.OPENING_AGAIN) and is_paired(history):
+    if evidence.accepted(Role.OPENING_AGAIN) and is_answered_in_turn(history):
         return Finding(Cause.REPLAY_REJECTED, finding.detail)
     if finding.cause != Cause.REQUEST_REJECTED:
         return finding
