@@ -11,6 +11,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
+from bench import outage
 from bench.shrink import requests_to_shrink
 
 ROUTES, LATENCY, CONCURRENCY = 936, 0.5, 128
@@ -107,5 +108,7 @@ with TemporaryDirectory() as scratch:
     start_up(Path(scratch, "sweep"))
     requests, sizes = requests_to_shrink(Path(scratch, "shrink"))
     show("Requests to shrink and fix", requests, 99, sizes)
+    spent, working = outage.sweep_with_outage(Path(scratch, "outage"))
+    show("Dollars, with an outage", spent, outage.CAP, working)
     if "--quick" not in sys.argv:
         scaling(Path(scratch))

@@ -7,7 +7,7 @@ from hypothesis import settings
 from tests.support import guard
 from tests.support.command import KEY
 from tests.support.lab import Lab
-from toolprobe.transport import retries
+from toolprobe.transport import pauses, retries
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
@@ -29,6 +29,8 @@ def clean_room(request, tmp_path, monkeypatch):
             monkeypatch.delenv(name)
     monkeypatch.setenv("COLUMNS", "80")
     monkeypatch.setattr(retries, "FIRST_DELAY", 0.002)
+    monkeypatch.setattr(pauses, "FIRST_CHECK_DELAY", 0.01)
+    monkeypatch.setattr(pauses, "MAX_OUTAGE", 2)
 
 
 @pytest.fixture

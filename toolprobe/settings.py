@@ -158,7 +158,10 @@ class RunSettings(ConnectionSettings, ModeSettings, FilterSettings):
         "Limits", "A hard cap on spending. Default: 1.", "USD", bounds=(0, 1e9)
     )
     concurrency: int | None = option(
-        "Limits", "The most requests in flight. Default: 16.", "N", bounds=(1, 1024)
+        "Limits",
+        "The most requests in flight. Default: 16, or 1 on a compatible server.",
+        "N",
+        bounds=(1, 1024),
     )
     timeout: float | None = option(
         "Limits", "One request's whole deadline. Default: 60.", "SECONDS", bounds=(0.001, 86_400)

@@ -30,10 +30,10 @@ def rests(monkeypatch):
     """The backoffs, which are noted instead of slept."""
     noted = []
 
-    async def back_off(self, host, seconds):
+    async def sleep(self, seconds):
         noted.append(seconds)
 
-    monkeypatch.setattr(Throttle, "back_off", back_off)
+    monkeypatch.setattr(Throttle, "sleep", sleep)
     return noted
 
 

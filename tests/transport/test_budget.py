@@ -56,25 +56,45 @@ def test_the_billed_total_never_passes_the_cap(lab, seed):
     assert biller.billed <= cap
 
 
-def test_a_provider_that_ignores_the_token_cap_is_sent_nothing_further(lab):
-    server = lab(*(Endpoint(f"lab/m{n}", "greedy") for n in range(12)), honest=None)
-    biller = Biller(server, Random(0), overrun="greedy")
-    ran = server.run("--concurrency", 1)
-    assert len(server.posts("greedy")) == 1
-    assert "greedy was sent nothing further" in ran.err
-    assert {r["provider"]: r["cause"] for r in ran.json["routes"]} == {
-        "greedy": "budget",
-        "honest": None,
-    }
+def test_a_route_that_overbills_is_the_only_one_barred(lab):
+    tags = ["host/greedy", *["host/fair"] * 5]
+    server = lab(*(Endpoint(f"lab/m{n}", tag) for n, tag in enumerate(tags)))
+    biller = Biller(server, Random(0), overrun="host/greedy")
+    ran = server.run()
+    assert len(server.posts("host/greedy")) == 1
+    assert "so it was sent nothing further" in ran.err
+    assert [r["provider"] for r in ran.json["routes"] if r["outcome"] != "pass"] == ["host/greedy"]
     assert ran.json["cost_usd"] == pytest.approx(biller.billed)
 
 
-def test_such_a_provider_gets_few_requests_at_once_and_none_on_resuming(lab):
+def test_a_host_that_the_first_release_barred_stays_barred_until_a_new_cap(lab):
+    credits = Switch(lambda turn: refuse(402, "Insufficient credits"))
+    server = lab(*(Endpoint(f"lab/m{n}", "greedy", credits) for n in range(2)))
+    run = server.run("--concurrency", 1).json["run"]
+    with Path("results/runs", run, "run.jsonl").open("a") as journal:
+        print(json.dumps({"barred": {"host": "greedy", "detail": "It overbilled."}}), file=journal)
+    credits.now = None
+    assert (toolprobe("run", "--resume").code, len(server.posts())) == (3, 1)
+    assert toolprobe("run", "--resume", "--max-cost", 1).code == 0
+
+
+def test_a_provider_that_bills_for_routes_listed_at_no_cost_stays_under_the_cap(lab):
+    def billing(seen):
+        if seen.method != "POST":
+            return None
+        body = json.loads(server.service.handle("POST", seen.target, seen.data).body)
+        return RawReply(200, json.dumps(body | {"usage": {"cost": 0.03}}))
+
+    server = lab(*(Endpoint(f"lab/m{n}", "greedy", price=0) for n in range(12)), intercept=billing)
+    assert server.run("--max-cost", 0.1, "--concurrency", 1).json["cost_usd"] == pytest.approx(0.09)
+
+
+def test_a_provider_that_overbills_on_every_route_stays_under_the_cap(lab):
     server = lab(*(Endpoint(f"lab/m{n}", "greedy") for n in range(12)))
     biller = Biller(server, Random(0), overrun="greedy")
-    server.run("--concurrency", 12)
+    server.run("--concurrency", 12, "--max-cost", 0.1)
     resumed = toolprobe("run", "--resume", "--json")
-    assert len(server.posts()) == 2
+    assert 0.06 < biller.billed <= 0.1
     assert "resume with a new --max-cost" in resumed.json["notes"][0]
     biller.overrun = None
     assert toolprobe("run", "--resume", "--max-cost", 1).code == 0

@@ -9,8 +9,9 @@ from toolprobe.cli.output import tell
 from toolprobe.judge.causes import OUTCOMES
 from toolprobe.reports.preview import cost_sentence, shortlist_sentence
 from toolprobe.reports.traffic import before_sending
-from toolprobe.runner.events import Event, Notice, Started
+from toolprobe.runner.events import Event, Notice, Paused, Started
 from toolprobe.text import age, dollars
+from toolprobe.transport.pauses import countdown_sentence
 
 if TYPE_CHECKING:
     from rich.live import Live
@@ -27,6 +28,7 @@ class Display:
         self._cost: float | None = 0
         self._began = self._last_line = time.monotonic()
         self._live: Live | None = None
+        self._pause_reason, self._paused_until = "", 0.0
 
     def __enter__(self) -> Self:
         return self
@@ -38,6 +40,10 @@ class Display:
     def __call__(self, event: Event) -> None:
         if isinstance(event, Started):
             self._start(event)
+        elif isinstance(event, Paused):
+            self._pause_reason, self._paused_until = event.reason, time.monotonic() + event.seconds
+            if not self._live:
+                tell(countdown_sentence(event.reason, event.seconds), "inconclusive")
         elif isinstance(event, Notice):
             if self._live:
                 self._live.stop()
@@ -98,7 +104,10 @@ class Display:
     def _bar(self) -> "Table":
         from rich.progress_bar import ProgressBar
         from rich.table import Table
+        from rich.text import Text
 
+        left = self._paused_until - time.monotonic()
+        status = countdown_sentence(self._pause_reason, left) if left > 0 else self._status()
         grid = Table.grid(padding=(0, 1))
-        grid.add_row(ProgressBar(1, self._share(), width=12), self._status())
+        grid.add_row(ProgressBar(1, self._share(), width=12), Text(status))
         return grid

@@ -66,6 +66,12 @@ class Usage:
     reasoning: int | None = None
     cost: float | None = None
 
+    @property
+    def generated(self) -> int:
+        """Returns the output tokens with the reasoning, which some servers count apart."""
+        output, reasoning = self.output or 0, self.reasoning or 0
+        return output + reasoning if reasoning > output else output
+
 
 @dataclass
 class Reply:

@@ -1,15 +1,15 @@
 """Estimates a plan's expected and worst cost from the endpoints' prices."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 
 from toolprobe.jsondata import dumps
 from toolprobe.judge import gate
 from toolprobe.results.gating import gates, guards
 from toolprobe.services.route import Route
-from toolprobe.store.records import Plan
+from toolprobe.store.records import PastUsage, Plan
 from toolprobe.suite.models import CODE, Case
-from toolprobe.transport.budget import worst_case
+from toolprobe.transport.reservations import tokens_beyond_cap, worst_case
 from toolprobe.trial.prompts import prompt_size
 from toolprobe.trial.quirks import LATER_CAP, Quirks
 
@@ -18,6 +18,11 @@ _TEMPLATE_TOKENS = 40
 _TURN_BYTES = 400
 _ENVELOPE_BYTES = 600
 _REASONING_TOKENS = 150
+_LONG_REASONING_TOKENS = 4096
+_PROVIDER_TOKENS = 400
+"""The tool instructions that a provider may put before a prompt."""
+_MARGIN = 2
+"""The range runs from this many times fewer tokens than we count to this many times more."""
 _LOGGED_REPLY_TOKENS = 400
 
 
@@ -31,17 +36,18 @@ class Estimate:
     """The cost if each of those requests uses its whole reservation. Retries are extra."""
     unpriced: int = 0
     """The number of routes that have no prices, which the costs leave out."""
+    low: float = 0
+    high: float = 0
+    """With `low`, the range in which the bill should fall if each probe passes."""
+    learned: int = 0
+    """The number of routes whose costs rest on the bills of earlier runs."""
+    beyond_cap: int = 0
+    """The number of routes whose reasoning the token cap does not bound."""
 
 
 def total(estimates: Iterable[Estimate]) -> Estimate:
     each = list(estimates)
-    return Estimate(
-        requests=sum(e.requests for e in each),
-        prompt_tokens=sum(e.prompt_tokens for e in each),
-        expected=sum(e.expected for e in each),
-        worst=sum(e.worst for e in each),
-        unpriced=sum(e.unpriced for e in each),
-    )
+    return Estimate(*(sum(getattr(e, field.name) for e in each) for field in fields(Estimate)))
 
 
 @dataclass(frozen=True)
@@ -65,6 +71,11 @@ class _ProbeSize:
             turns = 1
         return cls(case, prompt_size(case), turns, 20 + len(arguments) // 3)
 
+    def tokens(self, turn: int) -> tuple[int, int]:
+        """Returns the tokens of one turn's prompt and of its answer, without any reasoning."""
+        prompt = (self.size + turn * _TURN_BYTES) // _BYTES_PER_TOKEN + _TEMPLATE_TOKENS
+        return prompt, 20 if turn else self.output
+
 
 class Estimator:
     def __init__(self, plan: Plan) -> None:
@@ -75,7 +86,13 @@ class Estimator:
         """Estimates one route's remaining cost. `done` counts each probe's finished trials."""
         plan, quirks = self._plan, Quirks.of(route, self._plan.mode)
         requests = tokens = 0
-        expected = worst = 0.0
+        expected = worst = low = high = 0.0
+        past = plan.past_usage.get(route.id)
+        extra = past or _assumed_usage(route, quirks)
+        added = 0 if past else _PROVIDER_TOKENS
+        has_budget = route.needs_reasoning_budget and plan.mode.dialect == "chat"
+        bounded = quirks.effort == "none" or (quirks.effort is None and has_budget)
+        beyond = tokens_beyond_cap(route, plan.excess_tokens.get(route.host, 0), bounded=bounded)
         for sized in self._sizes if route.lists_tools and not route.problem else []:
             probe = sized.case.probe
             if probe.logged and not probe.logged.may_go_to(route.model):
@@ -85,13 +102,41 @@ class Estimator:
             trials = max(plan.trials, gate.SCREENING if guards(plan, route, probe) else 0)
             trials = max(0, trials - (done or {}).get(probe.id, 0))
             for turn in range(sized.turns if trials else 0):
-                size = sized.size + turn * _TURN_BYTES
-                prompt = size // _BYTES_PER_TOKEN + _TEMPLATE_TOKENS
-                output = (20 if turn else sized.output) + _REASONING_TOKENS * bool(quirks.least_cap)
+                size = sized.size + turn * _TURN_BYTES + _ENVELOPE_BYTES
+                prompt, output = sized.tokens(turn)
                 cap = max(probe.max_tokens, quirks.least_cap, LATER_CAP * bool(turn))
-                most = worst_case(route, size + _ENVELOPE_BYTES, cap if quirks.capped else None)
+                most = worst_case(route, size, cap if quirks.capped else None, beyond)
                 requests += trials
                 tokens += trials * prompt
-                expected += trials * route.prices.of(prompt, output) if route.prices else 0
                 worst += trials * (most or 0)
-        return Estimate(requests, tokens, expected, worst, route.prices is None)
+                if prices := route.prices:
+                    expected += trials * prices.of(prompt, output + extra.mean)
+                    low += trials * prices.of(prompt / _MARGIN, (output + extra.least) / _MARGIN)
+                    longest = (output + extra.most) * _MARGIN
+                    high += trials * prices.of(prompt * _MARGIN + added, longest)
+        return Estimate(
+            requests=requests,
+            prompt_tokens=tokens,
+            expected=expected,
+            worst=worst,
+            unpriced=route.prices is None,
+            low=low,
+            high=high,
+            learned=past is not None,
+            beyond_cap=bool(beyond and worst),
+        )
+
+    def extra_tokens(self, route: Route, probe: str, cost: float) -> float | None:
+        """Returns what a trial cost per request beyond its prompt and answer, in output tokens."""
+        sized = next((each for each in self._sizes if each.case.probe.id == probe), None)
+        if not (sized and route.prices and route.prices.output):
+            return None
+        plain = sum(route.prices.of(*sized.tokens(turn)) for turn in range(sized.turns))
+        return max(0, cost - plain) / route.prices.output / sized.turns
+
+
+def _assumed_usage(route: Route, quirks: Quirks) -> PastUsage:
+    """Returns the reasoning to allow for on a route that no earlier run has measured."""
+    may_reason = quirks.least_cap or (quirks.effort != "none" and route.takes("reasoning"))
+    most = _LONG_REASONING_TOKENS / _MARGIN if may_reason else 0
+    return PastUsage(0, _REASONING_TOKENS * bool(quirks.least_cap), most)

@@ -9,6 +9,7 @@ from toolprobe.reports.page import Page, Piece
 from toolprobe.reports.traffic import before_sending
 from toolprobe.store.records import Plan
 from toolprobe.text import count, dollars
+from toolprobe.transport.reservations import UNBOUNDED_REASONING
 
 
 def cost_sentence(estimate: Estimate, routes: int, cap: float) -> str:
@@ -16,7 +17,14 @@ def cost_sentence(estimate: Estimate, routes: int, cap: float) -> str:
     work += f", about {estimate.prompt_tokens:,} prompt tokens."
     if estimate.unpriced >= routes:
         return f"{work} Prices are unknown here, so the cost cap cannot be enforced."
-    text = f"{work} Expected cost {dollars(estimate.expected)}; {dollars(cap)} may be spent."
+    text = f"{work} Expected cost {dollars(estimate.expected)} ({_range(estimate)});"
+    text += f" {dollars(cap)} may be spent."
+    if estimate.beyond_cap:
+        text += (
+            f" The token cap does not bound reasoning on {count(estimate.beyond_cap, 'route')}."
+            f" A request there reserves for it ({UNBOUNDED_REASONING:,} tokens if nothing else"
+            " bounds it), and a reply that reasons for longer can pass the cost cap by the rest."
+        )
     if estimate.unpriced:
         text += f" The cap cannot be enforced on {count(estimate.unpriced, 'route')} with no price."
     if estimate.expected > cap:
@@ -31,16 +39,28 @@ def shortlist_sentence(plan: Plan) -> str:
     )
 
 
-def _costs(estimate: Estimate, routes: int = 1) -> list[float | None]:
-    """Returns the expected and the worst cost, which are unknown if no route has a price."""
-    return [estimate.expected, estimate.worst] if estimate.unpriced < routes else [None, None]
+def _range(estimate: Estimate) -> str:
+    return f"{dollars(estimate.low)} to {dollars(estimate.high)}"
+
+
+def _costs(estimate: Estimate, routes: int = 1) -> dict[str, float | None]:
+    """Returns the costs by their JSON keys. They are unknown if no route has a price."""
+    costs = {
+        "expected_usd": estimate.expected,
+        "low_usd": estimate.low,
+        "high_usd": estimate.high,
+        # The high end allows for asking again with a larger cap, which no reservation does.
+        "worst_usd": max(estimate.worst, estimate.high),
+    }
+    return {
+        key: round(usd, 8) if estimate.unpriced < routes else None for key, usd in costs.items()
+    }
 
 
 def preview_json(plan: Plan, estimates: Mapping[str, Estimate]) -> Json:
     def costs(estimate: Estimate, routes: int = 1) -> Json:
-        expected, worst = (cost and round(cost, 8) for cost in _costs(estimate, routes))
         work = {"requests": estimate.requests, "prompt_tokens": estimate.prompt_tokens}
-        return work | {"expected_usd": expected, "worst_usd": worst}
+        return work | _costs(estimate, routes)
 
     return {
         "dry_run": True,
@@ -55,11 +75,13 @@ def preview_json(plan: Plan, estimates: Mapping[str, Estimate]) -> Json:
 
 def add_preview(page: Page, plan: Plan, estimates: Mapping[str, Estimate]) -> None:
     def row(name: str, estimate: Estimate, routes: int = 1) -> list[Piece]:
-        return [name, f"{estimate.requests:,}", *map(dollars, _costs(estimate, routes))]
+        return [name, f"{estimate.requests:,}", *map(dollars, _costs(estimate, routes).values())]
 
     whole = total(estimates.values())
     rows = [*(row(*each) for each in estimates.items()), row("Total", whole, len(estimates))]
-    page.table([["ROUTE", "REQUESTS", "EXPECTED", "WORST"], *rows], right=[1, 2, 3])
+    page.table(
+        [["ROUTE", "REQUESTS", "EXPECTED", "LOW", "HIGH", "WORST"], *rows], right=[1, 2, 3, 4, 5]
+    )
     page.gap()
     for note in plan.notes:
         page.text(note, lead="  - ")
@@ -68,9 +90,12 @@ def add_preview(page: Page, plan: Plan, estimates: Mapping[str, Estimate]) -> No
     for sentence in before_sending(plan, whole, plan.max_cost):
         page.text(sentence)
     page.text(cost_sentence(whole, len(estimates), plan.max_cost))
+    if whole.learned:
+        page.text(f"The costs of {count(whole.learned, 'route')} rest on earlier runs' bills.")
     search = " A search stops at the first route that passes." if plan.search else ""
     page.text(
-        "Worst is each of these requests at its full token cap. Retries add to both, and only"
+        "Low to high is the likely bill if every probe passes. Worst is each of these requests at"
+        " its full reservation. Retries add to these, and only"
         f" --max-cost bounds those.{search} Nothing paid was sent.",
         "dim",
     )

@@ -33,7 +33,16 @@ class Progress:
     route_outcome: Outcome | None = None
 
 
-Event = Notice | Started | Progress
+@dataclass(frozen=True)
+class Paused:
+    """Reports that the whole run is waiting. It is repeated as a long wait runs down."""
+
+    reason: str
+    seconds: float
+    """The time that is left."""
+
+
+Event = Notice | Started | Progress | Paused
 Watcher = Callable[[Event], None]
 
 

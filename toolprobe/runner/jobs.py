@@ -6,6 +6,7 @@ from toolprobe.errors import ToolprobeError
 from toolprobe.planning.catalogue import CatalogueClient
 from toolprobe.planning.estimate import Estimate
 from toolprobe.planning.planner import make_plan
+from toolprobe.planning.usage import with_past_usage
 from toolprobe.results.comparison import basic_verdict
 from toolprobe.results.models import Run
 from toolprobe.results.summary import summarise
@@ -40,7 +41,7 @@ async def discover(settings: DiscoverSettings) -> tuple[list[Route], dict[str, V
 async def preview(settings: RunSettings) -> tuple[Plan, dict[str, Estimate]]:
     """Returns the plan that a run would follow, and the estimate for each route."""
     async with Client(settings.credentials(), settings.timeout or Plan.timeout) as client:
-        plan = await make_plan(settings, client)
+        plan = await _plan(settings, client)
     journal = Journal(settings.folder, plan, 0)
     return plan, expected_work(journal, remaining(journal))
 
@@ -50,7 +51,7 @@ async def start(settings: RunSettings, watch: Watcher) -> Run:
     credentials.require_key()
     # A short --timeout is meant for the model, and must not fail the catalogue.
     async with Client(credentials, max(settings.timeout or 0, Plan.timeout)) as client:
-        plan = replace(await make_plan(settings, client), selection=settings.selection)
+        plan = replace(await _plan(settings, client), selection=settings.selection)
         client.timeout = plan.timeout
         journal = create_journal(settings.folder, plan, client.redact)
         with claim(journal.folder):
@@ -76,6 +77,15 @@ async def resume(settings: RunSettings, run: str | None, watch: Watcher) -> Run:
             runner = Runner(journal, client, settings.concurrency or plan.concurrency, watch)
             await runner.run(Resumed(settings.max_cost, journal.spending.held, listed))
     return summarise(journal)
+
+
+async def _plan(settings: RunSettings, client: Client) -> Plan:
+    plan, service = await make_plan(settings, client), client.service
+    is_official = plan.connection.base_url.startswith(service.url)
+    if settings.concurrency is None and not (service.has_endpoints or is_official):
+        # The server may have one slot, where time spent in its queue would count as a timeout.
+        plan = replace(plan, concurrency=1)
+    return with_past_usage(plan, settings.folder)
 
 
 async def _list_again(plan: Plan, client: Client) -> dict[str, list[Route]]:

@@ -15,7 +15,7 @@ from toolprobe.results import shortlist
 from toolprobe.results.comparison import compare
 from toolprobe.results.gating import blocks, wants_trial
 from toolprobe.results.summary import summarise_route
-from toolprobe.runner.events import Notice, Progress, Started, Watcher
+from toolprobe.runner.events import Notice, Paused, Progress, Started, Watcher
 from toolprobe.runner.scheduler import Scheduler
 from toolprobe.runner.shortlist import ShortlistScheduler
 from toolprobe.services.route import Route
@@ -48,7 +48,17 @@ class Runner:
         self._before, self._expected = replace(journal.spending), 0
         log = partial(journal.record_spending, writer=self._writer)
         budget = Budget(journal.cap, journal.spending, log)
-        self._throttle = Throttle(client, budget, self._writer, concurrency, self._record_blocked)
+        self._throttle = Throttle(
+            client,
+            budget,
+            self._writer,
+            concurrency,
+            notify=self._record_blocked,
+            countdown=lambda reason, seconds: watch(Paused(client.redact(reason), seconds)),
+            hosts=len({route.host for route in self._plan.routes}),
+        )
+        self._throttle.reservations.excess.update(self._plan.excess_tokens)
+        self._throttle.reservations.overbilling.update(journal.overbilling)
 
     async def run(self, resumed: Resumed | None = None) -> None:
         """Runs the remaining trials, and updates the journal and the cache even if interrupted."""
@@ -60,8 +70,8 @@ class Runner:
                 close_torn_lines(journal.folder, self._writer)
                 journal.record(resumed, self._writer)
                 throttle.budget.cap, self._plan = journal.cap, journal.plan
-                for host, why in journal.barred.items():
-                    throttle.blocked[host] = Finding(Cause.BUDGET, why)
+                for name, why in journal.barred.items():
+                    throttle.blocked[name] = Finding(Cause.BUDGET, why)
             await self._probe_routes()
             stopped = self._why_stopped()
         finally:
@@ -118,6 +128,8 @@ class Runner:
                 redact = self._throttle.client.redact
                 artifacts = Artifacts(journal.folder, folder, self._writer, redact)
                 trial = await run_trial(session, case, artifacts)
+                if sender.excess_tokens:
+                    trial = replace(trial, excess_tokens=sender.excess_tokens)
                 journal.record(trial, self._writer)
                 trials.append(trial)
                 self._progress()
@@ -133,9 +145,12 @@ class Runner:
         self._watch(Progress(max(sent, spent), now.cost, outcome))
 
     def _record_blocked(self, message: str) -> None:
-        for host, finding in self._throttle.blocked.items():
-            if finding.cause == Cause.BUDGET and host not in self._journal.barred:
-                self._journal.record(BlockedProvider(host, finding.detail), self._writer)
+        blocked, overbilling = self._throttle.blocked, self._throttle.reservations.overbilling
+        for route in self._plan.routes:
+            if route.id in blocked and route.id not in self._journal.barred:
+                why = blocked[route.id].detail
+                entry = BlockedProvider(route.host, why, route.id, overbilling[route.host])
+                self._journal.record(entry, self._writer)
         self._watch(Notice(message))
 
     def _why_stopped(self) -> Finding | None:

@@ -10,6 +10,7 @@ from toolprobe.services.base import MAX_PAGES, Catalogue, Get, Service, model_ro
 from toolprobe.services.route import Prices, Route
 
 FREE_PER_MINUTE = 20
+_REASONING_BUDGET = 1024
 _NO_TOOLS = "has no endpoint that takes tools"
 _PARAMETERS = (
     "tool_choice",
@@ -64,6 +65,8 @@ class OpenRouter(Service):
             body["reasoning"] = {"effort": effort}
         if body.get("reasoning") == {"effort": "none"}:
             body["reasoning"] = {"enabled": False}
+        if route.needs_reasoning_budget and dialect == "chat":
+            body.setdefault("reasoning", {"max_tokens": _REASONING_BUDGET})
         body.pop("stream_options", None)  # OpenRouter always reports usage
         pin = provider_object([route.provider or ""], route.siblings) | {"require_parameters": True}
         return body | {"provider": pin, "plugins": _PLUGINS_OFF}
@@ -177,6 +180,7 @@ def _route(model: Json, endpoints: list[Json], tags: set[str]) -> Route:
         siblings=tuple(sorted(tag for tag in tags if _extends(tag, [endpoint["tag"]]))),
         ambiguous=len(endpoints) > 1,
         must_reason=reasoning.get("mandatory") is True,
+        takes_reasoning_budget=reasoning.get("supports_max_tokens") is True,
         efforts=tuple(filter(as_text, as_list(reasoning.get("supported_efforts")))),
         expires=as_text(model.get("expiration_date")),
         lists_tools="tools" in _supported(endpoint),

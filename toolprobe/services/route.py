@@ -6,6 +6,7 @@ from datetime import date, timedelta
 
 _TIERS = ("flex", "priority")
 _EXPIRY_NOTICE = timedelta(days=30)
+_REASON_BEYOND_CAP = ("alibaba", "xai", "x-ai")
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,6 +50,7 @@ class Route:
     """The day, as YYYY-MM-DD, after which the model may be removed."""
     lists_tools: bool = True
     """False for an endpoint that once took tools, and is still listed but without them."""
+    takes_reasoning_budget: bool = False
 
     @property
     def id(self) -> str:
@@ -58,6 +60,17 @@ class Route:
     def host(self) -> str:
         """Returns the provider, or else the model, whose concurrency limit the route shares."""
         return self.provider.split("/")[0] if self.provider else self.model
+
+    @property
+    def reasons_beyond_cap(self) -> bool:
+        """Returns whether the provider is known to leave reasoning out of the token cap."""
+        return self.host in _REASON_BEYOND_CAP
+
+    @property
+    def needs_reasoning_budget(self) -> bool:
+        """Returns whether a request that sets no effort should bound its reasoning in tokens."""
+        can_be_bounded = self.takes_reasoning_budget and self.takes("reasoning")
+        return self.reasons_beyond_cap and self.must_reason and can_be_bounded
 
     @property
     def free(self) -> bool:

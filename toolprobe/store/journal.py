@@ -23,7 +23,15 @@ from toolprobe.store.layout import (
     new_folder,
     refuse_newer,
 )
-from toolprobe.store.records import BlockedProvider, Ending, Plan, Resumed, Spending, Trial
+from toolprobe.store.records import (
+    BlockedProvider,
+    Ending,
+    Overbilling,
+    Plan,
+    Resumed,
+    Spending,
+    Trial,
+)
 from toolprobe.store.redact import Redactor
 from toolprobe.store.writer import Writer
 from toolprobe.version import __version__
@@ -58,16 +66,21 @@ class Journal:
     cap: float = 0
     """The most that `spending.held` may reach."""
     barred: dict[str, str] = field(default_factory=dict)
-    """The reason why each barred host gets no more requests."""
+    """The reason why each barred route or host gets no more requests."""
+    overbilling: dict[str, Overbilling] = field(default_factory=dict)
+    """How far each host has billed above its listed prices."""
     damaged_lines: int = 0
 
     def add(self, entry: Entry) -> None:
         if isinstance(entry, Trial):
             self.trials[entry.route, entry.probe].append(entry)
+            if entry.excess_tokens:
+                self._note_excess(entry)
             if entry.called is not None or entry.suspected:
                 self._compare_providers(entry)
         elif isinstance(entry, BlockedProvider):
-            self.barred[entry.host] = entry.detail
+            self.barred[entry.route or entry.host] = entry.detail
+            self.overbilling[entry.host] = entry.overbilling
         elif isinstance(entry, Ending):
             self.ending = entry
             self.seconds += entry.seconds
@@ -80,6 +93,13 @@ class Journal:
             self.plan = replace(self.plan, routes=routes)
             for trials in self.trials.values():
                 trials[:] = [trial for trial in trials if trial.outcome != "inconclusive"]
+
+    def _note_excess(self, trial: Trial) -> None:
+        known = self.plan.excess_tokens
+        for route in self.plan.routes:
+            if route.id == trial.route and trial.excess_tokens > known.get(route.host, 0):
+                excess = known | {route.host: trial.excess_tokens}
+                self.plan = replace(self.plan, excess_tokens=excess)
 
     def _compare_providers(self, latest: Trial) -> None:
         """Settles again each suspected failure on this logged request, across its model."""

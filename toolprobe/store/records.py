@@ -22,6 +22,15 @@ class Baseline:
 
 
 @dataclass(frozen=True)
+class PastUsage:
+    """What a request cost beyond its prompt and answer, in output tokens. Most is reasoning."""
+
+    least: float
+    mean: float
+    most: float
+
+
+@dataclass(frozen=True)
 class Plan:
     """All that is needed to carry a run out, or to finish it later."""
 
@@ -44,6 +53,10 @@ class Plan:
     notes: list[str] = field(default_factory=list)
     shortlist: int = 0
     """How many reliable routes to look for, if any. `routes` then starts with the cheapest."""
+    past_usage: dict[str, PastUsage] = field(default_factory=dict)
+    """What earlier runs showed about each route, by its id."""
+    excess_tokens: dict[str, int] = field(default_factory=dict)
+    """The most tokens by which each host went past a token cap in earlier runs."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,6 +88,8 @@ class Trial:
     """Whether the reply to a logged request held a call. None for any other trial, or an error."""
     suspected: Finding | None = None
     """The failure that this trial becomes if other providers show its route to be at fault."""
+    excess_tokens: int = 0
+    """The most tokens by which the route had gone past a token cap when this trial ended."""
 
     @property
     def first_try(self) -> bool:
@@ -104,11 +119,22 @@ class Change:
 
 
 @dataclass(frozen=True)
+class Overbilling:
+    """The most by which a provider has billed above a request's worst case."""
+
+    factor: float = 1
+    dollars: float = 0
+
+
+@dataclass(frozen=True)
 class BlockedProvider:
-    """A provider that billed more than was reserved. Only a new cap lets it be asked again."""
+    """A route that billed above its listed prices. Only a new cap lets it be asked again."""
 
     host: str
     detail: str
+    route: str = ""
+    """The route's id. The first release stored none, and barred every route of the host."""
+    overbilling: Overbilling = field(default_factory=Overbilling)
 
 
 @dataclass(frozen=True)

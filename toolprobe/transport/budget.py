@@ -9,26 +9,13 @@ from toolprobe.services.route import Route
 from toolprobe.store.records import Spending
 from toolprobe.transport.client import Response
 
-BYTES_PER_TOKEN = 2
-"""This overestimates the tokens on purpose: English and JSON have three to four bytes each."""
-ADDED_TOKENS = 768
-"""Room for the chat template and the tool instructions that a provider puts before a prompt."""
-_UNLISTED_OUTPUT = 200_000
-
-
-def worst_case(route: Route, size: int, cap: int | None) -> float | None:
-    """Returns the most that a request of `size` bytes can cost, or None without prices."""
-    prices = route.top_prices or route.prices
-    output = cap or route.max_output or route.context or _UNLISTED_OUTPUT
-    return prices.of(size / BYTES_PER_TOKEN + ADDED_TOKENS, output) if prices else None
-
 
 def bill(route: Route, response: Response, reply: Reply, worst: float | None) -> Spending:
     """Returns what one request cost. Without a bill, its worst case counts against the cap."""
     usage, kind = reply.usage, reply.error and reply.error.kind
     cost = reported_cost(response.headers) if usage.cost is None else usage.cost
     if cost is None and route.prices and usage.prompt is not None and usage.output is not None:
-        cost = route.prices.of(usage.prompt, usage.output)
+        cost = route.prices.of(usage.prompt, usage.generated)
     generated = reply.text or reply.calls or reply.reasoning
     if cost is None and kind in ("error", "unreachable", "blank") and not generated:
         cost = None if worst is None else 0
@@ -47,7 +34,7 @@ class Budget:
         self.exhausted = False
         self._log = log
         self._in_flight = 0
-        self._reserved = 0.0
+        self._reserved = self._headroom = 0.0
         self._settled = asyncio.Event()
 
     @property
@@ -55,22 +42,30 @@ class Budget:
         """Returns the money left, without subtracting what is reserved for requests in flight."""
         return self.cap - self.spending.held + self._reserved
 
-    async def reserve(self, worst: float | None) -> bool:
-        """Reserves the cost, waiting for other requests to settle. Returns False if it cannot."""
+    async def reserve(self, worst: float | None, headroom: float = 0) -> bool:
+        """Reserves the cost, waiting for other requests to settle. Returns False if it cannot.
+
+        A request for whose `headroom` there is no money is still sent, but only on its own.
+        """
         # A free request always fits. An unpriced one fits until the reported costs reach the cap.
-        while worst != 0 and self.spending.held + (worst or 1e-12) > self.cap:
+        needed = worst or 1e-12
+        while worst != 0 and self.spending.held + needed + self._headroom + headroom > self.cap:
             if not self._in_flight:
+                if self.spending.held + needed <= self.cap:
+                    break
                 self.exhausted = True
                 return False
             self._settled.clear()
             await self._settled.wait()
         self._in_flight += 1
         self._reserved += worst or 0
+        self._headroom += headroom
         self._change(Spending(1, held=worst or 0))
         return True
 
-    def settle(self, worst: float | None, actual: Spending) -> None:
+    def settle(self, worst: float | None, actual: Spending, headroom: float = 0) -> None:
         self._in_flight -= 1
+        self._headroom -= headroom
         self._reserved -= worst or 0
         held = actual.held - (worst or 0)
         self._change(Spending(actual.requests - 1, actual.billed, held, actual.unpriced))

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import re
 import ssl
 import time
 from collections.abc import AsyncIterator, Iterator, Mapping
@@ -29,6 +30,10 @@ from toolprobe.version import __version__
 _CLOSE_WAIT = 0.25
 """Seconds to wait, after a stream's last event, for the close that frees its connection."""
 _MAX_LISTING = 8 * MAX_REPLY
+_CONNECT_TIMEOUT = 15.0
+"""Connecting has its own deadline, because a request that never left cannot have been billed."""
+_RETRY_DELAY = re.compile(rb'"retryDelay\\*"\s*:\s*\\*"(\d{1,9}(?:\.\d+)?)s')
+"""Gemini gives its wait in the error's body, which may be inside a list or a gateway's string."""
 
 
 @dataclass(frozen=True)
@@ -48,6 +53,8 @@ class Response:
         value = self.headers.get("retry-after", "")
         if (seconds := as_amount(value)) is not None:
             return seconds
+        if self.status >= 400 and (delay := _RETRY_DELAY.search(self.body)):
+            return float(delay[1])
         try:
             return max(0, parsedate_to_datetime(value).timestamp() - time.time())
         except (ValueError, OverflowError):
@@ -114,12 +121,18 @@ class Client:
         try:
             request = httpx.Request(method, self._url(path), content=body, headers=headers)
             request.headers.update(self._common_headers)
+            request.extensions["timeout"] = {"connect": _CONNECT_TIMEOUT}
             async with asyncio.timeout(self.timeout) as deadline:
                 reply = await transport.handle_async_request(request)
                 await _read(reply.aiter_bytes(), chunks, decoder, deadline)
         except TimeoutError:
             failure = Failure("timeout", f"No whole reply within {self.timeout:g} s.")
-        except (httpx.ConnectError, httpx.ProxyError, httpx.InvalidURL) as error:
+        except (
+            httpx.ConnectError,
+            httpx.ConnectTimeout,
+            httpx.ProxyError,
+            httpx.InvalidURL,
+        ) as error:
             failure = Failure("unreachable", f"Cannot connect: {root_cause(error)}.")
         except (httpx.HTTPError, ssl.SSLError) as error:
             failure = Failure("reset", f"The connection broke: {root_cause(error)}.")

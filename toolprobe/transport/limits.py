@@ -21,6 +21,15 @@ class Limit:
         self.size = max(1, min(self.size, self._in_flight / 2))
         self._overloaded = True
 
+    @property
+    def is_shared(self) -> bool:
+        """Returns whether more than one request is in flight."""
+        return self._in_flight > 1
+
+    def serialize(self) -> None:
+        """Allows only one request at a time from now on."""
+        self.size = self._maximum = 1
+
     def grow(self) -> None:
         self.size = min(self._maximum, self.size + (1 / self.size if self._overloaded else 1))
 

@@ -8,6 +8,8 @@ MAX_TIMEOUTS = 2
 FIRST_DELAY = 0.5
 MAX_BACKOFF = 28.0
 """The most seconds of backoff that a route gets between two answers."""
+MAX_ACCOUNT_WAITS = 2
+"""How often one route's long rate limit may pause the whole run between two of its answers."""
 MAX_UNANSWERED_TRIALS = 3
 """After this many trials in a row with no answer, a route is sent nothing further."""
 FAILURES_UNTIL_DOWN = 6

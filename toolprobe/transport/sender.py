@@ -2,6 +2,7 @@
 
 import time
 from dataclasses import dataclass, field
+from functools import partial
 
 from toolprobe.dialects.base import Dialect
 from toolprobe.dialects.reply import Reply
@@ -13,8 +14,10 @@ from toolprobe.store.artifacts import Artifacts
 from toolprobe.store.records import Spending
 from toolprobe.text import dollars
 from toolprobe.transport import retries
-from toolprobe.transport.budget import bill, worst_case
+from toolprobe.transport.budget import bill
 from toolprobe.transport.client import KeyRefusedError, Response
+from toolprobe.transport.pauses import MAX_ACCOUNT_WAIT, OutageTooLong
+from toolprobe.transport.reservations import Reservation, excess_tokens, worst_case
 from toolprobe.transport.throttle import RunStopped, Throttle
 
 
@@ -45,13 +48,24 @@ class PreparedRequest:
     purpose: str
 
 
+@dataclass(frozen=True)
+class _Attempt:
+    response: Response
+    reply: Reply
+    refusal: Refusal | None
+    excused: bool
+    """Whether an outage, or our own other requests, made it fail. It is then not counted."""
+
+
 class RouteSender:
     def __init__(self, throttle: Throttle, route: Route) -> None:
         self.throttle, self.route = throttle, route
         self._waited = 0.0
         self._not_before = 0.0
         self._outage: Finding | None = None
-        self._unanswered = 0
+        self._unanswered = self._account_waits = 0
+        self.excess_tokens = 0
+        """The most tokens by which one of this route's replies went past its cap."""
 
     def begin_trial(self) -> None:
         """Raises `TrialAborted` if the route's last few trials all went unanswered."""
@@ -66,13 +80,16 @@ class RouteSender:
         """Sends the request, retrying transient errors. Returns the last reply."""
         timeouts, failures, host = 0, self.throttle.failures, self.route.host
         for attempt in range(attempts):
-            await self._wait_to_send()
-            response, reply, refusal = await self._send_once(prepared, log)
+            sent = await self._send_until_counted(prepared, log)
+            response, reply, refusal = sent.response, sent.reply, sent.refusal
             if refusal is None or refusal.cause not in Group.TRANSIENT:
-                self._outage, failures[host] = None, 0
+                self._outage, failures[host], self._account_waits = None, 0, 0
                 self._waited = self._waited if refusal else 0
+                self.throttle.pauses.note_answer()
                 break
             self._outage = refusal
+            if attempt + 1 < attempts and await self._wait_for_account(response, refusal):
+                continue
             timeouts += response.failure is not None and response.failure.kind == "timeout"
             delay = retries.delay(attempt, response.retry_after)
             last = attempt + 1 == attempts or timeouts == retries.MAX_TIMEOUTS or not refusal.retry
@@ -83,6 +100,40 @@ class RouteSender:
                 failures[host] += 1
                 break
         return reply
+
+    async def _send_until_counted(self, prepared: PreparedRequest, log: TrialLog) -> _Attempt:
+        """Sends the request again for as long as its failures are not the route's own."""
+        try:
+            while True:
+                await self._wait_to_send()
+                if not (sent := await self._send_once(prepared, log)).excused:
+                    return sent
+        except OutageTooLong as error:
+            self.throttle.stop(Finding(Cause.UNAVAILABLE, self.throttle.client.redact(str(error))))
+            raise RunStopped from None
+
+    async def _wait_for_account(self, response: Response, refusal: Refusal) -> bool:
+        """Pauses the whole run if the refusal asks that of the account. Returns whether it did."""
+        throttle, wait = self.throttle, response.retry_after
+        if not (wait and refusal.retry and refusal.cause == Cause.RATE_LIMITED):
+            return False
+        if refusal.scope == "in-flight":
+            if await throttle.pauses.wait_for_account(wait):
+                return True
+            why = f"The run stopped, as the account must wait over {MAX_ACCOUNT_WAIT:g} s."
+            detail = throttle.client.redact.excerpt(refusal.detail, 300)
+            throttle.stop(Finding(Cause.RATE_LIMITED, f"{why} {detail}"))
+            return False
+        # OpenRouter marks its own rate limits with this header. The others are one provider's.
+        is_ours = "x-ratelimit-limit" in response.headers and not self.route.free
+        if throttle.client.service.has_endpoints and not is_ours:
+            return False
+        if self._waited + wait <= retries.MAX_BACKOFF:
+            return False
+        # The limit may be one model's, which must not hold up the others for ever.
+        self._account_waits += 1
+        may_wait = self._account_waits <= retries.MAX_ACCOUNT_WAITS
+        return may_wait and await throttle.pauses.wait_for_account(wait)
 
     async def _wait_to_send(self) -> None:
         wait = self._not_before - time.monotonic()
@@ -99,21 +150,15 @@ class RouteSender:
     def _check(self) -> None:
         self.throttle.check()
         blocked = self.throttle.blocked
-        if finding := blocked.get(self.route.host) or (self.route.free and blocked.get(":free")):
+        finding = blocked.get(self.route.id) or blocked.get(self.route.host)
+        if finding := finding or (blocked.get(":free") if self.route.free else None):
             raise TrialAborted(finding)
 
-    async def _send_once(
-        self, prepared: PreparedRequest, log: TrialLog
-    ) -> tuple[Response, Reply, Refusal | None]:
-        throttle, route = self.throttle, self.route
-        worst = worst_case(route, len(prepared.body), prepared.cap)
-        async with throttle.host_limits[route.host], throttle.overall_limit:
-            self._check()
-            if not await throttle.budget.reserve(worst):
-                left = dollars(max(0, throttle.budget.left))
-                detail = f"The next request could cost {dollars(worst)}, and {left} was left."
-                raise TrialAborted(Finding(Cause.BUDGET, detail))
-            cost = Spending()
+    async def _send_once(self, prepared: PreparedRequest, log: TrialLog) -> _Attempt:
+        throttle, route, limit = self.throttle, self.route, self.throttle.overall_limit
+        async with throttle.host_limits[route.host], limit, throttle.pauses.turn():
+            reservation = await self._reserve(prepared)
+            worst, cost, shared = reservation.amount, Spending(), limit.is_shared
             try:
                 self._check()
                 log.artifacts.request(prepared.body)
@@ -123,20 +168,43 @@ class RouteSender:
                 )
                 cost = bill(route, response, reply, worst)
             finally:
-                throttle.budget.settle(worst, cost)
+                throttle.budget.settle(worst, cost, reservation.headroom)
             refusal = classify(reply.error, route.provider) if reply.error else None
-            self._adjust_limits(refusal)
+            excused = throttle.pauses.outage.observe(route, response)
+            if (shared or limit.is_shared) and self._may_have_queued(response):
+                limit.serialize()
+                excused = True
+            if not excused:
+                self._adjust_limits(refusal)
         log.spending.add(cost)
         log.seconds += response.seconds
         log.artifacts.response(response.body, reply, _summary_line(prepared, response, reply))
-        if worst is not None and cost.billed > worst * 1.000001 + 1e-12:
-            self._block_overbilling(cost.billed, worst)
+        self._learn_from_bill(prepared, reservation, reply, cost)
         if is_cache_hit(response.headers):
             detail = "OpenRouter's response cache answered."
             raise TrialAborted(Finding(Cause.WRONG_PROVIDER, detail))
         if refusal and refusal.scope:
             self._handle_account_error(refusal)
-        return response, reply, refusal
+        return _Attempt(response, reply, refusal, excused)
+
+    async def _reserve(self, prepared: PreparedRequest) -> Reservation:
+        budget = self.throttle.budget
+        needed = partial(self.throttle.reservations.of, self.route, prepared.body, prepared.cap)
+        while True:
+            self._check()
+            reservation = needed()
+            if not await budget.reserve(reservation.amount, reservation.headroom):
+                worst, left = dollars(reservation.amount), dollars(max(0, budget.left))
+                detail = f"The next request could cost {worst}, and {left} was left."
+                raise TrialAborted(Finding(Cause.BUDGET, detail))
+            if needed() == reservation:
+                return reservation
+            # A bill that came in while we waited for the money has changed the worst case.
+            budget.settle(reservation.amount, Spending(), reservation.headroom)
+
+    def _may_have_queued(self, response: Response) -> bool:
+        timed_out = response.failure is not None and response.failure.kind == "timeout"
+        return timed_out and not self.throttle.client.service.has_endpoints
 
     def _adjust_limits(self, refusal: Refusal | None) -> None:
         throttle = self.throttle
@@ -149,15 +217,27 @@ class RouteSender:
             throttle.host_limits[self.route.host].grow()
             throttle.changed.set()
 
-    def _block_overbilling(self, billed: float, worst: float) -> None:
-        host = self.route.host
-        if host not in self.throttle.blocked:
+    def _learn_from_bill(
+        self, prepared: PreparedRequest, reservation: Reservation, reply: Reply, cost: Spending
+    ) -> None:
+        """Notes output beyond the token cap, and bars a route that bills above its prices."""
+        route, reservations, worst = self.route, self.throttle.reservations, reservation.listed
+        if worst is None or (reply.error and cost.billed == reservation.amount):
+            return  # There are no prices to compare with, or no bill came.
+        if excess := excess_tokens(reply.usage, prepared.cap):
+            self.excess_tokens = max(self.excess_tokens, excess)
+            reservations.note_excess(route.host, excess)
+            worst = max(worst, worst_case(route, len(prepared.body), prepared.cap, excess) or 0)
+        if cost.billed > worst * 1.000001 + 1e-12:
+            reservations.note_overbilling(route.host, cost.billed, worst)
             detail = (
-                f"{self.route.id} billed {dollars(billed)} for a request whose worst case was"
-                f" {dollars(worst)}, so {host} was sent nothing further."
+                f"{route.id} billed {dollars(cost.billed)} for a request whose worst case was"
+                f" {dollars(worst)}, so it was sent nothing further."
             )
-            self.throttle.blocked[host] = Finding(Cause.BUDGET, detail)
+            self.throttle.blocked[route.id] = Finding(Cause.BUDGET, detail)
             self.throttle.notify(detail)
+        elif cost.billed:
+            reservations.note_fair_bill(route)
 
     def _handle_account_error(self, refusal: Refusal) -> None:
         throttle = self.throttle

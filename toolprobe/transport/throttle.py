@@ -13,6 +13,8 @@ from toolprobe.transport import retries
 from toolprobe.transport.budget import Budget
 from toolprobe.transport.client import Client
 from toolprobe.transport.limits import Limit, RateLimit
+from toolprobe.transport.pauses import Countdown, Pauses, countdown_sentence
+from toolprobe.transport.reservations import Reservations
 
 INITIAL_HOST_LIMIT = 2
 """A provider starts with few requests at once, so that overbilling is caught early."""
@@ -30,13 +32,19 @@ class Throttle:
         writer: Writer,
         concurrency: int,
         notify: Callable[[str], None],
+        countdown: Countdown | None = None,
+        hosts: int = 1,
     ) -> None:
+        """`hosts` is the run's number of providers. Without `countdown`, pauses are notices."""
+        countdown = countdown or (lambda *pause: notify(countdown_sentence(*pause)))
+        self.pauses = Pauses(hosts, self._pause, countdown)
+        self.reservations = Reservations()
         self.client, self.budget, self.writer, self.notify = client, budget, writer, notify
         self.overall_limit = Limit(concurrency)
         self.host_limits = defaultdict[str, Limit](lambda: Limit(concurrency, INITIAL_HOST_LIMIT))
         self.free_rate = RateLimit(FREE_PER_MINUTE, 61)
         self.blocked: dict[str, Finding] = {}
-        """Why a host is sent nothing further. The key `:free` stands for all the free routes."""
+        """Why a route or host is sent nothing further. The key `:free` means all free routes."""
         self.active_routes: Counter[str] = Counter()
         """Counts each host's running routes, apart from those that are backing off."""
         self.failures: Counter[str] = Counter()
@@ -66,7 +74,15 @@ class Throttle:
         self.active_routes[host] -= 1
         self.changed.set()
         try:
-            with suppress(TimeoutError):
-                await asyncio.wait_for(self._stopped.wait(), seconds)
+            await self.sleep(seconds)
         finally:
             self.active_routes[host] += 1
+
+    async def sleep(self, seconds: float) -> None:
+        """Sleeps, but wakes early if the run stops."""
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self._stopped.wait(), seconds)
+
+    async def _pause(self, seconds: float) -> None:
+        await self.sleep(seconds)
+        self.check()
