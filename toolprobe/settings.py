@@ -5,14 +5,16 @@ A field that is None was not given, and takes its default from the plan or the b
 # ruff: noqa: RUF009  (`option` returns a dataclass field)
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import KW_ONLY, Field, dataclass, field, fields
+from dataclasses import KW_ONLY, Field, dataclass, field, fields, replace
 from inspect import signature
 from os import PathLike, fspath
 from pathlib import Path
 from typing import Any, ParamSpec, TypeVar
 
 from toolprobe.dialects import DIALECTS
+from toolprobe.dialects.extra_body import HIDDEN, read, secrets_in, stored_form
 from toolprobe.errors import ToolprobeError
+from toolprobe.jsondata import Json, as_dict
 from toolprobe.judge.tally import needed
 from toolprobe.services import COMPATIBLE, SERVICES
 from toolprobe.services.connection import Connection, Credentials, connect, reconnect
@@ -94,13 +96,34 @@ class ModeSettings(Settings):
     dialect: str | None = option("Mode", f"{one_of(DIALECTS)}. Default: the service's own.", "NAME")
     stream: bool | None = option("Mode", "Streamed replies.")
     reasoning: str | None = option(
-        "Mode", "least (the default), default, low, medium or high.", "LEVEL"
+        "Mode", "least (the default), default, none, low, medium or high.", "LEVEL"
     )
+    temperature: float | None = option(
+        "Mode", "The temperature of each request.", "T", bounds=(0, 2)
+    )
+    extra_body: str | Mapping[str, Any] | None = option(
+        "Mode", "More fields for each request, as an object or @FILE.", "JSON"
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.extra_body is not None:  # A file is read only once, since it may be a pipe.
+            object.__setattr__(self, "extra_body", read(self.extra_body))
+
+    @property
+    def extra(self) -> Json:
+        """Returns the extra body, with its secrets."""
+        return as_dict(self.extra_body)
 
     def mode(self, default: Mode) -> Mode:
         """Returns the chosen mode, taking whatever was not given from `default`."""
-        stream = default.stream if self.stream is None else self.stream
-        return Mode(self.dialect or default.dialect, stream, self.reasoning or default.reasoning)
+        return Mode(
+            self.dialect or default.dialect,
+            default.stream if self.stream is None else self.stream,
+            self.reasoning or default.reasoning,
+            default.temperature if self.temperature is None else float(self.temperature),
+            default.extra_body if self.extra_body is None else stored_form(self.extra),
+        )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -176,7 +199,8 @@ class RunSettings(ConnectionSettings, ModeSettings, FilterSettings):
             raise ToolprobeError("--tools makes a suite of its own. Give a suite or --tools.")
         if self.traffic and (self.suite or self.tools):
             raise ToolprobeError("--traffic makes a suite of its own. Give no suite or --tools.")
-        if self.traffic and any(getattr(self, each.name) for each in _own_fields(ModeSettings)):
+        of_mode = [getattr(self, each.name) for each in _own_fields(ModeSettings)]
+        if self.traffic and any(value is not None and value is not False for value in of_mode):
             raise ToolprobeError(
                 "--traffic sends each request in its logged dialect and with its logged settings."
                 " To change one, edit the log."
@@ -187,6 +211,24 @@ class RunSettings(ConnectionSettings, ModeSettings, FilterSettings):
             raise ToolprobeError("--baseline accepts a run by what changed, so omit --require.")
         if self.shortlist:
             self._check_shortlist()
+
+    def credentials(self, stored: Connection | None = None) -> Credentials:
+        return replace(super().credentials(stored), extra_body=self.extra)
+
+    def require_extra_body(self, mode: Mode) -> None:
+        """Checks that these settings hold the mode's extra body, if it was stored with a gap."""
+        if HIDDEN in mode.extra_body and (
+            self.extra_body is None or HIDDEN in secrets_in(self.extra)
+        ):
+            raise ToolprobeError(
+                "The extra body holds a secret, which is never stored. Give --extra-body again,"
+                f" with the secret in place of {HIDDEN}: {mode.extra_body}"
+            )
+        if self.extra_body is not None and stored_form(self.extra) != mode.extra_body:
+            raise ToolprobeError(
+                f"That run's extra body was {mode.extra_body or 'empty'}. To try another, start a"
+                " new run."
+            )
 
     def _check_shortlist(self) -> None:
         for given, conflict in (

@@ -10,7 +10,8 @@ from toolprobe.settings import RunSettings
 
 # A stored run knows its server. --base-url supplies a secret that was masked in the stored URL.
 @with_settings(
-    only=("max_cost", "timeout", "base_url", "api_key_env", "headers", "results"), hidden=("demo",)
+    only=("max_cost", "timeout", "base_url", "api_key_env", "headers", "extra_body", "results"),
+    hidden=("demo",),
 )
 def explain(
     run: RunId = None,

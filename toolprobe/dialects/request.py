@@ -49,6 +49,8 @@ class Request:
     stream: bool = False
     one_at_a_time: bool = False
     response_schema: Json | None = None
+    extra: Json = field(default_factory=dict)
+    """The user's own fields, which are merged into the body last."""
     source: Json | None = None
     """The body that this request was parsed from, if it was not built by toolprobe."""
 

@@ -20,6 +20,7 @@ class Responses(Dialect):
     path = "/responses"
     history_key = "input"
     cap_keys = ("max_output_tokens",)
+    optional_keys = ("temperature", "include")
     privacy_keys = ("store",)
 
     def encode(self, request: Request) -> Json:
@@ -48,6 +49,8 @@ class Responses(Dialect):
             temperature=request.temperature,
             reasoning=request.effort and {"effort": request.effort},
             store=False,
+            # Nothing is stored, so reasoning can be sent back only with its encrypted content.
+            include=["reasoning.encrypted_content"],
             stream=request.stream or None,
         )
 

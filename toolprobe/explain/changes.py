@@ -6,6 +6,7 @@ from typing import Any
 
 from toolprobe.dialects import DIALECTS
 from toolprobe.dialects.chat import Chat
+from toolprobe.dialects.extra_body import sets_reasoning
 from toolprobe.explain import flattening, keywords, tools
 from toolprobe.explain.variant import Remedy, Symptom, Variant
 from toolprobe.judge.causes import Cause
@@ -94,12 +95,30 @@ def _no_stream(variant: Variant, symptom: Symptom) -> Iterator[Remedy]:
 
 def _no_reasoning(variant: Variant, symptom: Symptom) -> Iterator[Remedy]:
     route, mode = variant.route, variant.mode
+    if sets_reasoning(mode.extra):
+        return
     can_stop = route.takes("reasoning") and not route.must_reason
     least = "none" if can_stop else Quirks.of(route, replace(mode, reasoning="least")).effort
     if Quirks.of(route, mode).effort != least:
         how = "Turn reasoning off" if can_stop else f"Set the reasoning effort to {least}"
         advice = f"{how} on turns that offer tools."
         yield _setting("no-reasoning", advice, reasoning="least", reasoning_off=can_stop)
+
+
+def _drop_setting(variant: Variant, symptom: Symptom) -> Iterator[Remedy]:
+    """Leaves out one of the user's own settings. `no-reasoning` covers a level that reasons."""
+    for setting, name in variant.mode.asked_for().items():
+        if setting != "reasoning" or variant.mode.reasoning == "none":
+            yield _without(setting, name)
+
+
+def _without(setting: str, name: str) -> Remedy:
+    return Remedy(
+        "drop-setting",
+        lambda variant, _: replace(variant, mode=variant.mode.without(setting)),
+        lambda _: f"Leave out the setting that you gave as {name}.",
+        option=setting.removeprefix("extra."),
+    )
 
 
 def _other_dialect(variant: Variant, symptom: Symptom) -> Iterator[Remedy]:
@@ -120,6 +139,7 @@ CHANGES: dict[str, Callable[[Variant, Symptom], Iterator[Remedy]]] = {
     "call-id-format": _call_id_format,
     "no-stream": _no_stream,
     "no-reasoning": _no_reasoning,
+    "drop-setting": _drop_setting,
     "neutral-arguments": tools.neutral_arguments,
     "neutral-name": tools.neutral_name,
     "drop-keyword": keywords.drop_keyword,

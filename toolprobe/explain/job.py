@@ -86,6 +86,7 @@ async def explain(
     say: Callable[[str], None],
     most_requests: int | None = None,
 ) -> Explanation:
+    options.require_extra_body(journal.plan.mode)
     credentials.require_key()
     plan, most_requests = journal.plan, most_requests or MOST_REQUESTS
     cap = Plan.max_cost if options.max_cost is None else options.max_cost

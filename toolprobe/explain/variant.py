@@ -70,6 +70,8 @@ class Symptom:
     def refused(self) -> bool:
         """Says whether the server refused the first request, or refused its tool_choice."""
         first_request = not self.after_result
+        if self.cause == Cause.REQUEST_UNSUPPORTED:
+            return first_request
         return self.cause in Group.REFUSAL and (
             first_request or self.cause == Cause.CHOICE_REJECTED
         )

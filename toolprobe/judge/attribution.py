@@ -37,6 +37,7 @@ class Role(StrEnum):
     PLAIN_TOOL = "control with one plain tool"
     WITHOUT_REASONING = "control without signed reasoning"
     WITHOUT_TOOLS = "control without tools"
+    WITHOUT_SETTINGS = "control without the user's settings"
 
     @property
     def is_control(self) -> bool:
@@ -72,6 +73,8 @@ class Evidence:
     route_has_called: bool = False
     own_tools: bool = False
     """Whether the probe stands for the user's agent, which has no stricter prompt to retry with."""
+    settings_left_out: str = ""
+    """The user's settings that the latest control without settings left out, as a phrase."""
 
     def last(self, *roles: Role) -> Exchange | None:
         return next((e for e in reversed(self.exchanges) if e.role in roles), None)
@@ -127,6 +130,9 @@ def control_evidence(finding: Finding, evidence: Evidence) -> str:
         return "The server kept refusing these tools, and accepted one plain tool in their place."
     if finding.cause == Cause.TOOLS_UNSUPPORTED and evidence.accepted(Role.WITHOUT_TOOLS):
         return "A control request without tools shows that the server does not pass them on."
+    if finding.cause == Cause.REQUEST_UNSUPPORTED and evidence.accepted(Role.WITHOUT_SETTINGS):
+        left_out = evidence.settings_left_out
+        return f"The server kept refusing the request, and accepted it without {left_out}."
     return ""
 
 
@@ -155,7 +161,10 @@ def _refused_opening(finding: Finding, exchange: Exchange, evidence: Evidence) -
     error, cause, detail = exchange.reply.error, finding.cause, finding.detail
     if error is None or is_too_long(error):
         return finding
-    if evidence.tests_choice:
+    if cause in Group.REFUSAL and evidence.accepted(Role.WITHOUT_SETTINGS):
+        cause = Cause.REQUEST_UNSUPPORTED
+        detail = f"The route refuses {evidence.settings_left_out}. {detail}"
+    elif evidence.tests_choice:
         # If the route has called a tool before, what it refuses now must be the `tool_choice`.
         may_be_choice = cause in Group.REFUSAL and cause != Cause.SCHEMA_REJECTED
         cause = Cause.CHOICE_REJECTED if may_be_choice and evidence.route_has_called else cause

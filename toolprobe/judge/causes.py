@@ -202,7 +202,7 @@ class Cause(StrEnum):
     REQUEST_UNSUPPORTED = (
         "request-unsupported",
         "fail",
-        "The route refuses a logged request that another provider of the model accepts.",
+        "The route refuses one of your settings, or a logged request that another provider takes.",
         "provider",
         "`toolprobe explain` finds the part of the request that it refuses.",
     )

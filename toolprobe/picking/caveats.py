@@ -4,6 +4,7 @@ import json
 from collections import defaultdict
 from collections.abc import Iterator
 
+from toolprobe.dialects.extra_body import HIDDEN
 from toolprobe.picking.evidence import ENOUGH_TRIALS, Evidence
 from toolprobe.suite.builtin import AUTO_CALL, TRAFFIC_PREFIX, UNFORCED_CALLS
 from toolprobe.text import count, some
@@ -70,5 +71,8 @@ def _about_help(evidence: Evidence) -> Iterator[str]:
     if any(verdict.requests is None for verdict in passing):
         yield "some of its runs were deleted, so it is unknown whether their passes needed a retry."
     logged = all(verdict.probe.startswith(TRAFFIC_PREFIX) for verdict in passing)
-    if "temperature" not in dropped and not logged:
+    if any(HIDDEN in verdict.extra_body for verdict in passing):
+        yield f"its extra body held a secret, so put that back in place of {HIDDEN}."
+    chosen = any(verdict.temperature is not None for verdict in passing)
+    if "temperature" not in dropped and not (logged or chosen):
         yield "the probes asked for temperature 0, and a higher one may be less reliable."

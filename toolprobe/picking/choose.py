@@ -8,10 +8,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from toolprobe.dialects.extra_body import merged
 from toolprobe.errors import ToolprobeError
 from toolprobe.jsondata import Json
 from toolprobe.picking.caveats import caveats, thin_evidence
-from toolprobe.picking.evidence import ENOUGH_TRIALS, Evidence
+from toolprobe.picking.evidence import ENOUGH_TRIALS, Evidence, under_latest_settings
 from toolprobe.picking.needs import Needs, resolve_needs
 from toolprobe.services import DEFAULT, SERVICES
 from toolprobe.services.base import Service
@@ -20,7 +21,7 @@ from toolprobe.services.selection import Selection, patterns_of
 from toolprobe.settings import Patterns, PickSettings, typed_like
 from toolprobe.store.cache import Cache, open_cache
 from toolprobe.store.mode import Mode
-from toolprobe.store.rows import KnownRoute
+from toolprobe.store.rows import KnownRoute, Verdict
 from toolprobe.suite.tool_files import TOOL_PREFIX
 from toolprobe.text import age, count, one_line, repeated, some
 
@@ -59,6 +60,8 @@ class _Matches:
     """Why each route that lacks a recent verdict is not admitted."""
     unnamed: list[str] = field(default_factory=list)
     """Why each route that passed, but that a pattern must name, is not admitted."""
+    modes: set[Mode] = field(default_factory=set)
+    """The modes in which the routes were judged."""
 
     def why_none(self, needs: Needs, where: str) -> str:
         subject = f"No route of {some(self.patterns)}" if self.patterns else "No route"
@@ -73,6 +76,8 @@ class _Criteria:
     needs: Needs
     since: float
     min_pass_rate: float
+    any_extra: bool
+    """Whether no extra body was given, so that each route's most recent one counts."""
 
     def apply(self, cache: Cache, routes: list[KnownRoute], patterns: list[str]) -> _Matches:
         """Weighs the recent verdicts of each route that the patterns match."""
@@ -80,12 +85,14 @@ class _Criteria:
         for known in routes:
             if not selection.admits(route := known.as_route()):
                 continue
-            recent = list(cache.recent(known.base_url, known.route, self.mode, self.since))
-            evidence = Evidence.of(known, recent, self.needs)
+            evidence = Evidence.of(known, self._verdicts(cache, known, self.since), self.needs)
+            mode = evidence.mode(self.mode)
+            found.modes |= {mode} if evidence.verdicts else set()
+            under = f" with {' and '.join(mode.additions)}" if mode != self.mode else ""
             if failure := evidence.failure(self.needs, self.min_pass_rate):
-                found.failed.append(f"{known.route} {failure}")
+                found.failed.append(f"{known.route} {failure}{under}")
             elif not all(evidence.needed):
-                found.unproven += self._missing(cache, evidence)
+                found.unproven += [each + under for each in self._missing(cache, evidence)]
             elif selection.may_choose(route):
                 found.admitted.append(evidence)
             else:
@@ -93,10 +100,14 @@ class _Criteria:
         found.admitted.sort(key=lambda each: each.rank)
         return found
 
+    def _verdicts(self, cache: Cache, known: KnownRoute, since: float) -> list[Verdict]:
+        recent = list(cache.recent(known.base_url, known.route, self.mode, since))
+        return under_latest_settings(recent, self.mode, any_extra=self.any_extra)
+
     def _missing(self, cache: Cache, evidence: Evidence) -> list[str]:
         """Says what a route lacks. One that was never judged in this mode gets no mention."""
         known = evidence.route
-        last = next(cache.recent(known.base_url, known.route, self.mode, 0), None)
+        last = next(iter(evidence.verdicts or self._verdicts(cache, known, 0)), None)
         if last is None:
             return []
         if last.at < self.since:
@@ -132,16 +143,23 @@ def choose(settings: PickSettings) -> Pick:
         default_dialect = SERVICES[service].dialect
         mode = settings.mode(Mode(default_dialect))
         needs = resolve_needs(patterns_of("--needs", settings.needs), cache, url)
-        criteria, known = _Criteria(mode, needs, since, min_pass_rate), cache.routes(url)
+        criteria = _Criteria(mode, needs, since, min_pass_rate, settings.extra_body is None)
+        known = cache.routes(url)
         preferred = criteria.apply(cache, known, models)
         others = criteria.apply(cache, known if fallbacks else [], fallbacks)
         only_simulated = not (base_url or cache.latest_server(None)) and cache.routes(DEMO_URL)
         tools_left_out = not settings.needs and cache.has_probe(url, TOOL_PREFIX)
     simulated, switched = url == DEMO_URL, not preferred.admitted
-    where = str(mode) if url in (DEMO_URL, DEFAULT.url) else f"{mode}, at {url}"
-    options = [*_connection_flags(url, service), *mode.arguments(default_dialect)]
-    if folder != Path("results"):
-        options += ["--results", str(folder)]
+    at = "" if url in (DEMO_URL, DEFAULT.url) else f", at {url}"
+    where = f"{mode}{at}"
+
+    def flags(modes: set[Mode]) -> list[str]:
+        """Returns the options of a run in these routes' own mode, if they all share one."""
+        shared = next(iter(modes)) if len(modes) == 1 else mode
+        results = ["--results", str(folder)] if folder != Path("results") else []
+        return [*_connection_flags(url, service), *shared.arguments(default_dialect), *results]
+
+    options = flags(preferred.modes)
     why_not = needs.unknown or preferred.why_none(needs, where)
     hint = f" Your own tools count only with --needs '{TOOL_PREFIX}*'." if tools_left_out else ""
     if needs.unknown or not (preferred.admitted or others.admitted):
@@ -155,19 +173,22 @@ def choose(settings: PickSettings) -> Pick:
     best = min(admitted, key=lambda each: (each.is_thin, each.price)) if switched else admitted[0]
     model = best.route.model
     same_model = [each for each in admitted if each.route.model == model]
-    provider, chosen, left_out = _routing(SERVICES[service], same_model, known)
-    reason = _why_chosen(chosen, needs, where)
+    provider, chosen, left_out = _routing(SERVICES[service], same_model, known, mode)
+    proven = chosen[0].mode(mode)
+    reason = _why_chosen(chosen, needs, f"{proven}{at}")
     reason = f"{why_not} Switched to the cheapest proven fallback: {reason}" if switched else reason
     warnings = [*caveats(chosen), *left_out]
     if thin := [each for each in chosen if each.is_thin]:
-        more = ["--trials", str(ENOUGH_TRIALS), *options]
+        more = ["--trials", str(ENOUGH_TRIALS), *flags({proven})]
         command = _run_command([each.route.route for each in thin], needs, more)
         warnings.insert(0, thin_evidence(thin, command))
-    request = {"model": model} | ({"provider": provider} if provider else {})
+    request: Json = {"model": model} | ({"provider": provider} if provider else {})
     request |= json.loads(chosen[0].settings or "{}") | ({"stream": True} if mode.stream else {})
+    request |= {} if proven.temperature is None else {"temperature": proven.temperature}
+    request = merged(request, proven.extra)
     return Pick(
         model=model,
-        provider=provider,
+        provider=request["provider"] if provider else None,
         switched=switched,
         reason=one_line(reason + hint),
         routes=[each.route.route for each in chosen],
@@ -180,7 +201,7 @@ def choose(settings: PickSettings) -> Pick:
 
 
 def _routing(
-    service: Service, admitted: list[Evidence], known: list[KnownRoute]
+    service: Service, admitted: list[Evidence], known: list[KnownRoute], mode: Mode
 ) -> tuple[Json | None, list[Evidence], list[str]]:
     """Returns the `provider` object, the routes that it allows, and a caveat on any left out.
 
@@ -189,7 +210,8 @@ def _routing(
     """
     siblings = [each for each in known if each.model == admitted[0].route.model]
     listed = {tag for each in siblings for tag in (each.provider or "", *json.loads(each.siblings))}
-    alike = [each for each in admitted if each.settings == admitted[0].settings]
+    best = admitted[0].settings, admitted[0].mode(mode)
+    alike = [each for each in admitted if (each.settings, each.mode(mode)) == best]
     provider, tags = service.routing([each.tag for each in alike], listed)
     others = some([each.route.route for each in admitted if each not in alike])
     caveat = f"Left out {others}, whose passes are not known to hold under this request's settings."

@@ -5,7 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from toolprobe.picking.needs import Needs
+from toolprobe.store.mode import Mode
 from toolprobe.store.rows import KnownRoute, Verdict
+from toolprobe.suite.builtin import TRAFFIC_PREFIX
 
 ENOUGH_TRIALS = 20
 """With this many trials, a route that fails 30% of its calls seldom looks reliable."""
@@ -86,6 +88,11 @@ class Evidence:
         """Returns the settings of the latest pass that has known ones, as JSON."""
         return next((v.settings for v in self.passing if v.settings is not None), None)
 
+    def mode(self, default: Mode) -> Mode:
+        """Returns the mode of the passes, or else of the other verdicts, or else `default`."""
+        verdicts = self.passing or self.verdicts
+        return next((v.mode for v in verdicts if not _is_logged(v)), default)
+
     @property
     def latency(self) -> float | None:
         requests = sum(verdict.requests or 0 for verdict in self.passing)
@@ -114,6 +121,27 @@ class Evidence:
                 f" which is under --min-pass-rate ({min_pass_rate * 100:g}%)"
             )
         return None
+
+
+def under_latest_settings(verdicts: list[Verdict], mode: Mode, *, any_extra: bool) -> list[Verdict]:
+    """Keeps the verdicts that have the newest temperature and extra body that the user allows.
+
+    A mode without a temperature allows any. A logged request has its own, and is always kept.
+    """
+    allowed = (
+        v.mode
+        for v in verdicts
+        if not _is_logged(v)
+        and mode.temperature in (None, v.temperature)
+        and (any_extra or v.extra_body == mode.extra_body)
+    )
+    latest = next(allowed, mode)
+    wanted = latest.temperature, latest.extra_body
+    return [v for v in verdicts if _is_logged(v) or (v.temperature, v.extra_body) == wanted]
+
+
+def _is_logged(verdict: Verdict) -> bool:
+    return verdict.probe.startswith(TRAFFIC_PREFIX)
 
 
 def _verdicts_on(probes: Sequence[str], verdicts: list[Verdict]) -> list[Verdict]:

@@ -41,8 +41,9 @@ async def make_plan(settings: RunSettings, client: Client) -> Plan:
             settings = replace(settings, model=models)
             notes.append(f"The log names {some(models)}. To try another model, give --model.")
     if baseline:
-        default_mode = Mode(baseline.routes[0].dialect, baseline.stream, baseline.reasoning)
+        default_mode = baseline.mode
     mode = settings.mode(default_mode)
+    settings.require_extra_body(mode)
     given = {name: getattr(settings, name) for name in ("max_cost", "concurrency", "timeout")}
     plan = Plan(
         connection=client.connection,

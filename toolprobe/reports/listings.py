@@ -8,7 +8,6 @@ from itertools import groupby
 from toolprobe.jsondata import Json
 from toolprobe.reports.page import Page, Piece
 from toolprobe.services.route import Route
-from toolprobe.store.mode import Mode
 from toolprobe.store.rows import Verdict
 from toolprobe.suite import builtin
 from toolprobe.text import age, count
@@ -97,7 +96,10 @@ def cache_json(base_url: str | None, simulated: bool, verdicts: list[Verdict]) -
     subject = ("route", "model", "provider", "dialect", "reasoning", "probe", "digest")
     keys = (*subject, "detail", "trials", "passed")
     rows = [
-        {key: getattr(v, key) for key in keys} | {"stream": bool(v.stream)} | _verdict_json(v)
+        {key: getattr(v, key) for key in keys}
+        | {"stream": bool(v.stream)}
+        | {"temperature": v.temperature, "extra_body": v.mode.extra or None}
+        | _verdict_json(v)
         for v in verdicts
     ]
     return {"base_url": base_url, "simulated": simulated, "verdicts": rows}
@@ -109,9 +111,7 @@ def add_cache(page: Page, verdicts: list[Verdict]) -> None:
     # Mark verdicts on a probe whose content differs from the built-in one, or from the latest.
     current = {v.probe: v.digest for v in sorted(verdicts, key=lambda v: v.at)}
     current |= builtin.every_digest()
-    for (route, mode), group in groupby(
-        verdicts, key=lambda v: (v.route, Mode(v.dialect, v.stream, v.reasoning))
-    ):
+    for (route, mode), group in groupby(verdicts, key=lambda v: (v.route, v.mode)):
         headings[len(rows)] = f"{route} ({mode})"
         for v in group:
             verdict = (f"fail: {v.cause}" if v.cause else "pass", v.outcome)

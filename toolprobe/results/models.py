@@ -102,6 +102,9 @@ class Run:
     _first_verdicts: int
     shortlist: list[str] | None = None
     """The reliable routes that `--shortlist` found, cheapest first."""
+    temperature: float | None = None
+    extra_body: Json | None = None
+    """The fields that `--extra-body` added to each request, without their secrets."""
     _capped: bool = False
     """Whether the cost cap stopped the run."""
 

@@ -55,6 +55,8 @@ def summarise(journal: Journal) -> Run:
         dialect=plan.mode.dialect,
         stream=plan.mode.stream,
         reasoning=plan.mode.reasoning,
+        temperature=plan.mode.temperature,
+        extra_body=plan.mode.extra or None,
         started=datetime.fromtimestamp(journal.started, UTC).isoformat(timespec="seconds"),
         seconds=round(journal.seconds, 2),
         requests=spending.requests,

@@ -24,7 +24,7 @@ from toolprobe.store.rows import Verdict
 from toolprobe.suite import builtin
 from toolprobe.transport.client import Client
 
-_RESUMABLE = ("suite", "max_cost", "concurrency", "timeout")
+_RESUMABLE = ("suite", "extra_body", "max_cost", "concurrency", "timeout")
 
 
 async def discover(settings: DiscoverSettings) -> tuple[list[Route], dict[str, Verdict]]:
@@ -66,8 +66,10 @@ async def resume(settings: RunSettings, run: str | None, watch: Watcher) -> Run:
     if settings != RunSettings(**{name: getattr(settings, name) for name in allowed}):
         raise ToolprobeError(
             "--resume follows the stored plan. It takes only --max-cost, --concurrency,"
-            " --timeout, --base-url, --api-key-env, --header, --results and --json."
+            " --timeout, --base-url, --api-key-env, --header, --results, --json and the run's own"
+            " --extra-body."
         )
+    settings.require_extra_body(stored.plan.mode)
     credentials.require_key()
     with claim(stored.folder):
         journal = read_journal(stored.folder)  # read it again, now that we hold the lock

@@ -9,8 +9,10 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from toolprobe.dialects import DIALECTS
+from toolprobe.dialects.extra_body import secrets_in as secrets_in_body
 from toolprobe.errors import ToolprobeError, nearest
 from toolprobe.files import read_text
+from toolprobe.jsondata import Json
 from toolprobe.services import COMPATIBLE, DEFAULT, SERVICES
 from toolprobe.services.urls import MASKED, join, masked, secrets_in, without_query
 
@@ -52,6 +54,7 @@ class Credentials:
     key: str | None = field(default=None, repr=False)
     headers: Mapping[str, str] = field(default_factory=dict, repr=False)
     unmasked_url: str = field(default="", repr=False)
+    extra_body: Json = field(default_factory=dict, repr=False)
 
     @property
     def url(self) -> str:
@@ -61,7 +64,7 @@ class Credentials:
     @property
     def secrets(self) -> list[str]:
         hidden = [v for name, v in self.headers.items() if self.connection.headers[name] is None]
-        hidden += [value.split()[-1] for value in hidden]
+        hidden += [value.split()[-1] for value in hidden] + secrets_in_body(self.extra_body)
         return [*filter(None, [self.key]), *hidden, *secrets_in(self.unmasked_url)]
 
     @property

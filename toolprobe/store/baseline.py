@@ -4,11 +4,13 @@ from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
 
+from toolprobe.dialects.extra_body import read, stored_form
 from toolprobe.errors import ToolprobeError
 from toolprobe.files import MEGABYTE, read_text
-from toolprobe.jsondata import as_dict, loads
+from toolprobe.jsondata import Json, as_dict, loads
 from toolprobe.judge.causes import Outcome
 from toolprobe.store.layout import refuse_newer
+from toolprobe.store.mode import Mode
 
 
 class _Probe(BaseModel):
@@ -39,7 +41,14 @@ class BaselineFile(BaseModel):
     simulated: bool = False
     stream: bool = False
     reasoning: str = "least"
+    temperature: float | None = None
+    extra_body: Json | None = None
     routes: list[_Route]
+
+    @property
+    def mode(self) -> Mode:
+        extra = stored_form(read(self.extra_body or {}))
+        return Mode(self.routes[0].dialect, self.stream, self.reasoning, self.temperature, extra)
 
 
 def read_baseline(path: str | Path) -> BaselineFile:

@@ -56,6 +56,10 @@ _MIGRATIONS = [
         # The runs that are still stored are read again, to fill the new columns.
         "UPDATE runs SET size = NULL",
     ),
+    (
+        "ALTER TABLE verdicts ADD temperature REAL",
+        "ALTER TABLE verdicts ADD extra_body TEXT NOT NULL DEFAULT ''",
+    ),
 ]
 _RUN_COLUMNS = ("run", "size", "base_url", "service", "simulated", "origin")
 
@@ -70,12 +74,15 @@ class Cache:
         """Returns the matching verdicts, oldest first."""
         wanted = {"base_url": base_url} | (vars(mode) if mode else {})
         wanted |= {"probe": probe} if probe else {}
-        where = " AND ".join(f"{column} = :{column}" for column in wanted)
+        where = " AND ".join(f"{column} IS :{column}" for column in wanted)
         query = f"SELECT {', '.join(Verdict._fields)} FROM verdicts WHERE {where} ORDER BY at"
         return map(Verdict._make, self._db.execute(query, wanted))
 
     def recent(self, base_url: str, route: str, mode: Mode, since: float) -> Iterator[Verdict]:
-        """Yields a route's verdicts back to a time, newest first, and reads no older ones."""
+        """Yields a route's verdicts back to a time, newest first, and reads no older ones.
+
+        They have the mode's dialect, streaming and reasoning, and any temperature or extra body.
+        """
         query = f"""SELECT {", ".join(Verdict._fields)} FROM verdicts INDEXED BY verdicts_by_route
             WHERE base_url = :base_url AND route = :route AND at >= :since AND (
                 dialect = :dialect AND stream = :stream AND reasoning = :reasoning

@@ -28,11 +28,8 @@ def latest(
 
 def everything(cache: Cache, base_url: str) -> list[Verdict]:
     """Returns the newest verdict for each route, mode, probe and fingerprint."""
-    newest = {
-        (v.route, v.dialect, v.stream, v.reasoning, v.probe, v.digest): v
-        for v in cache.verdicts(base_url)
-    }
-    return sorted(newest.values(), key=lambda v: (v.route, v.dialect, v.stream, v.reasoning))
+    newest = {(v.route, v.mode, v.probe, v.digest): v for v in cache.verdicts(base_url)}
+    return sorted(newest.values(), key=lambda v: (v.route, v.dialect, v.stream, repr(v.mode)))
 
 
 def had_tools(cache: Cache, base_url: str) -> set[str]:

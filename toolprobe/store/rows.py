@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from toolprobe.jsondata import Json, as_dict
 from toolprobe.services.route import Route
+from toolprobe.store.mode import Mode
 from toolprobe.suite.builtin import digests
 
 if TYPE_CHECKING:
@@ -44,6 +45,13 @@ class Verdict(NamedTuple):
     """The request's fields that the last pass rests on, as JSON, or None if they are unknown."""
     requests: int | None = None
     seconds: float | None = None
+    temperature: float | None = None
+    extra_body: str = ""
+
+    @property
+    def mode(self) -> Mode:
+        stream = bool(self.stream)
+        return Mode(self.dialect, stream, self.reasoning, self.temperature, self.extra_body)
 
     @property
     def lost_reasoning(self) -> bool:

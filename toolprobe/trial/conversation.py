@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from toolprobe.dialects import DIALECTS
+from toolprobe.dialects.extra_body import merged
 from toolprobe.dialects.reply import Reply
 from toolprobe.dialects.request import Choice, Request, Result
 from toolprobe.jsondata import Json, dumps, encode
@@ -14,8 +15,9 @@ from toolprobe.store.mode import Mode
 from toolprobe.suite.models import Case
 from toolprobe.suite.tool_files import TOOL_PREFIX
 from toolprobe.transport import retries
-from toolprobe.transport.sender import PreparedRequest, RouteSender, TrialLog
+from toolprobe.transport.sender import PreparedRequest, RouteSender, TrialAborted, TrialLog
 from toolprobe.trial.quirks import LARGEST_CAP, Quirks
+from toolprobe.trial.reasoning import calls_for_reasoning_off, reasoning_off_works
 
 
 @dataclass
@@ -71,7 +73,7 @@ class Conversation:
 
     def settings(self) -> Json:
         """Returns the fields of the request's body that set the reasoning effort."""
-        request = self.request(None)
+        request = replace(self.request(None), extra={})
         unset = self.body(replace(request, effort=None))
         return {key: value for key, value in self.body(request).items() if unset.get(key) != value}
 
@@ -97,22 +99,57 @@ class Conversation:
         want = replace(want, live=True, provider=self.route.provider_name, tag=self.route.provider)
         cut: Finding | None = None
         while True:
-            request = self.request(choice)
-            reply = await self.send(role, request, attempts)
-            # A `tool_choice` that was sent only to help is not something that the route must obey.
-            binding = None if self.probe.tool_choice == "strongest" else choice
-            finding = judge_exchange(replace(request, choice=binding), reply, want)
-            self._transcribe(reply, finding)
-            again = bool(finding and finding.cause == Cause.TRUNCATED)
+            exchange = await self._exchange(role, self.request(choice), want, attempts)
+            if self._may_turn_reasoning_off() and calls_for_reasoning_off(exchange):
+                exchange = await self._with_reasoning_off(exchange, want, attempts)
+            finding = exchange.finding
+            self._transcribe(exchange.reply, finding)
+            again = exchange.cause == Cause.TRUNCATED
             if cut and finding and finding.cause in Group.REFUSAL:
                 detail = f"{cut.detail} A larger cap was refused: {finding.detail}"
-                finding = Finding(Cause.TRUNCATED, detail)
-            file = self.log.artifacts.evidence
-            exchange = Exchange(role, request, reply, finding, bool(want.codes), file)
+                exchange = replace(exchange, finding=Finding(Cause.TRUNCATED, detail))
             self.evidence.exchanges.append(exchange)
             if not (again and self.raise_cap(exchange)):
                 return exchange
             cut = finding
+
+    async def _exchange(
+        self, role: Role, request: Request, want: Expectation, attempts: int
+    ) -> Exchange:
+        """Sends the request and judges its reply."""
+        reply = await self.send(role, request, attempts)
+        # A `tool_choice` that was sent only to help is not something that the route must obey.
+        binding = None if self.probe.tool_choice == "strongest" else request.choice
+        finding = judge_exchange(replace(request, choice=binding), reply, want)
+        return Exchange(
+            role, request, reply, finding, bool(want.codes), self.log.artifacts.evidence
+        )
+
+    def _may_turn_reasoning_off(self) -> bool:
+        untried = self.quirks.effort is None and "effort" not in self.quirks.omitted
+        plain = self.route.parameters is None
+        return untried and plain and not self.probe.logged and self.session.mode.lowers_reasoning
+
+    async def _with_reasoning_off(
+        self, before: Exchange, want: Expectation, attempts: int
+    ) -> Exchange:
+        """Sends the request again with reasoning off, and returns the exchange that counts."""
+        request, timed_out = replace(before.request, effort="none"), before.reply.error is not None
+        try:
+            after = await self._exchange(before.role, request, want, 1 if timed_out else attempts)
+        except TrialAborted:
+            self.log.artifacts.evidence = before.file
+            return before
+        if reasoning_off_works(before, after):
+            why = "a reply timed out" if timed_out else "the model reasoned"
+            self.quirks = self.quirks.changed(f"Turned reasoning off, after {why}.", effort="none")
+            self.session.quirks = self.quirks
+            return after
+        if not (timed_out and after.cause in Group.TRANSIENT):  # An outage shows nothing.
+            note = "Left reasoning as it is, since turning it off was refused or did not help."
+            self.quirks = self.quirks.changed(note, omitted=self.quirks.omitted | {"effort"})
+        self.log.artifacts.evidence = before.file
+        return before
 
     def raise_cap(self, cut: Exchange) -> bool:
         sent, largest = cut.request.cap, self.fitted(max(LARGEST_CAP, 2 * self.probe.max_tokens))
@@ -143,17 +180,20 @@ class Conversation:
             choice=choice,
             named=probe.calls[0].tool if probe.calls else "",
             cap=self.fitted(max(self.cap, quirks.least_cap)) if quirks.capped else None,
-            temperature=0,
+            temperature=self.session.mode.temperature or 0,
             effort=quirks.effort,
             stream=self.session.mode.stream or probe.stream,
             one_at_a_time=not probe.parallel,
             response_schema=probe.response_schema,
+            extra=self.session.mode.extra,
         )
 
     def body(self, request: Request) -> Json:
-        dialect, service = self.dialect, self.session.sender.throttle.client.service
+        dialect, client = self.dialect, self.session.sender.throttle.client
         body = dialect.adapt(dialect.encode(request), self.quirks.cap_key, self.quirks.omitted)
-        return service.address(body, self.route, dialect.name)
+        # The mode has the user's fields without their secrets, which only the credentials hold.
+        extra = {k: client.credentials.extra_body.get(k, v) for k, v in request.extra.items()}
+        return merged(client.service.address(body, self.route, dialect.name), extra)
 
     async def send(self, role: Role, request: Request, attempts: int) -> Reply:
         body, strict = encode(self.body(request)), any(tool.strict for tool in request.tools)

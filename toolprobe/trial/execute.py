@@ -3,13 +3,14 @@
 import time
 from dataclasses import replace
 
+from toolprobe.jsondata import Json
 from toolprobe.judge.attribution import attribute, control_evidence
 from toolprobe.judge.causes import Cause, Finding
 from toolprobe.services.route import Route
 from toolprobe.store.artifacts import Artifacts
 from toolprobe.store.mode import Mode
 from toolprobe.store.records import Trial
-from toolprobe.suite.models import Case
+from toolprobe.suite.models import Case, Probe
 from toolprobe.transport.sender import TrialAborted, TrialLog
 from toolprobe.trial.agent import run_agent
 from toolprobe.trial.conversation import Conversation, RouteSession
@@ -19,6 +20,12 @@ from toolprobe.trial.prompts import prompt_size
 from toolprobe.trial.roundtrip import RoundTrip
 
 _MOST_BYTES_PER_TOKEN = 6
+# The fields of an extra body that an endpoint's list of parameters would name, if it took them.
+_LISTED_PARAMETERS = (
+    *("top_p", "top_k", "top_a", "min_p", "seed", "stop", "logit_bias", "logprobs", "top_logprobs"),
+    *("frequency_penalty", "presence_penalty", "repetition_penalty", "response_format"),
+    "verbosity",
+)
 
 
 async def run_trial(session: RouteSession, case: Case, artifacts: Artifacts) -> Trial:
@@ -90,14 +97,18 @@ def _reason_not_to_send(route: Route, mode: Mode, case: Case) -> Finding | None:
     if route.problem:
         return Finding(Cause.UNAVAILABLE, f"Its endpoints could not be listed. {route.problem}")
     needs = {
-        "reasoning": mode.reasoning not in ("least", "default"),
+        **{parameter: parameter in mode.extra for parameter in _LISTED_PARAMETERS},
+        "reasoning": mode.names_effort or "reasoning" in mode.extra,
+        "temperature": mode.temperature is not None,
         "tool_choice": probe.tool_choice in ("required", "named", "none"),
-        "parallel_tool_calls": not probe.parallel,
+        "parallel_tool_calls": not probe.parallel or "parallel_tool_calls" in mode.extra,
         "structured_outputs": probe.response_schema is not None,
     }
     for parameter, needed in needs.items():
         if needed and not route.takes(parameter):
             return Finding(Cause.NOT_APPLICABLE, f"The endpoint does not list {parameter}.")
+    if field := _contradicted_field(probe, mode.extra):
+        return Finding(Cause.NOT_APPLICABLE, f"This probe cannot work with your own {field}.")
     size = prompt_size(case)
     if route.context and size / _MOST_BYTES_PER_TOKEN > route.context:
         detail = (
@@ -105,3 +116,11 @@ def _reason_not_to_send(route: Route, mode: Mode, case: Case) -> Finding | None:
         )
         return Finding(Cause.REQUEST_REJECTED, f"Not sent. {detail}")
     return None
+
+
+def _contradicted_field(probe: Probe, extra: Json) -> str | None:
+    """Returns a field of the extra body that would undo what the probe tests, if there is one."""
+    parallel = extra.get("parallel_tool_calls")
+    if (parallel is False and len(probe.calls) > 1) or (parallel and not probe.parallel):
+        return "parallel_tool_calls"
+    return "response_format" if probe.response_schema and "response_format" in extra else None

@@ -9,7 +9,7 @@ def help_given(conversation: Conversation) -> list[str]:
     quirks, probe = conversation.quirks, conversation.probe
     opening = conversation.evidence.last(Role.OPENING, Role.UNFORCED, Role.RETRY)
     forced = opening is not None and opening.request.choice in ("named", "required")
-    lowered = conversation.session.mode.reasoning == "least" and quirks.effort is not None
+    lowered = conversation.session.mode.lowers_reasoning and quirks.effort is not None
     dropped = sorted(quirks.omitted - {"effort"} | (set() if quirks.choices else {"tool_choice"}))
     given = {
         "forcing": forced and probe.tool_choice == "strongest",

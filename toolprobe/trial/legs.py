@@ -45,14 +45,8 @@ async def first_leg(conversation: Conversation, role: Role, want: Expectation) -
         conversation.quirks = changed
         exchange = await conversation.ask(role, conversation.opening_choice(), want, attempts)
     in_doubt = is_unexplained(exchange) or _rests_on_wording(exchange)
-    if (
-        in_doubt
-        and not conversation.evidence.tests_choice
-        and wants_controls(conversation, exchange)
-    ):
-        plain = replace(exchange.request, tools=[PLAIN_TOOL], choice=None)
-        if not await send_control(conversation, Role.PLAIN_TOOL, plain):
-            await send_without_tools(conversation)
+    if in_doubt and wants_controls(conversation, exchange):
+        await _send_controls(conversation, exchange)
     exchange = await confirmed(conversation, exchange, want)
     if exchange.reply.error:
         conversation.quirks = conversation.session.quirks  # No change helped, so none is reported.
@@ -83,15 +77,45 @@ async def later_leg(conversation: Conversation, want: Expectation) -> Exchange:
     return await confirmed(conversation, exchange, want)
 
 
-async def send_without_tools(conversation: Conversation) -> None:
-    """Sends the conversation without its tools, as a control."""
+async def _send_controls(conversation: Conversation, refused: Exchange) -> None:
+    """Finds out whether a refusal is about the tools, and if not, about the user's settings."""
+    if not conversation.evidence.tests_choice:
+        plain = replace(refused.request, tools=[PLAIN_TOOL], choice=None)
+        if await send_control(conversation, Role.PLAIN_TOOL, plain):
+            return
+        if await send_without_tools(conversation):
+            return
+    elif conversation.evidence.route_has_called or not is_unexplained(refused):
+        return
+    if is_unexplained(refused) or is_refusal(conversation.evidence.exchanges[-1]):
+        await _send_without_settings(conversation, refused.request)
+
+
+async def _send_without_settings(conversation: Conversation, refused: Request) -> None:
+    """Leaves out each of the user's settings in turn, and then all, until a request is accepted."""
+    mode = conversation.session.mode
+    names = mode.asked_for()
+    for settings in [*([each] for each in names), *([list(names)] if len(names) > 1 else [])]:
+        request = replace(
+            refused,
+            temperature=None if "temperature" in settings else refused.temperature,
+            effort=None if "reasoning" in settings else refused.effort,
+            extra=mode.without(*settings).extra,
+        )
+        conversation.evidence.settings_left_out = " and ".join(names[each] for each in settings)
+        if await send_control(conversation, Role.WITHOUT_SETTINGS, request):
+            return
+
+
+async def send_without_tools(conversation: Conversation) -> bool:
+    """Sends the conversation without its tools, as a control. Returns whether it was accepted."""
     cap = (
         conversation.fitted(max(16, conversation.quirks.least_cap))
         if conversation.quirks.capped
         else None
     )
     request = replace(conversation.request(None), tools=(), one_at_a_time=False, cap=cap)
-    await send_control(conversation, Role.WITHOUT_TOOLS, request)
+    return await send_control(conversation, Role.WITHOUT_TOOLS, request)
 
 
 async def confirmed(conversation: Conversation, exchange: Exchange, want: Expectation) -> Exchange:
@@ -119,17 +143,16 @@ def _is_confirmed(conversation: Conversation, refused: Exchange) -> bool:
 
 def _adapted(conversation: Conversation, refused: Exchange, error: Failure) -> Quirks | None:
     """Returns the quirks to try after a refusal, or None if nothing is left to change."""
-    quirks, choice, body = (
-        conversation.quirks,
-        refused.request.choice,
-        conversation.body(refused.request),
-    )
-    changed = quirks.without_named_parameter(error, body, conversation.session.mode)
+    quirks, choice, mode = conversation.quirks, refused.request.choice, conversation.session.mode
+    # Only what toolprobe added to the request may be changed.
+    users_own = {*mode.extra, *mode.asked_for()}
+    body = {k: v for k, v in conversation.body(refused.request).items() if k not in users_own}
+    changed = quirks.without_named_parameter(error, body, mode)
     if not changed and conversation.probe.tool_choice in ("strongest", "auto"):
         changed = quirks.with_weaker_choice(choice, refused.cause)
     if not changed and refused.cause == Cause.REQUEST_REJECTED:
         extras = conversation.dialect.optional_keys if conversation.route.parameters is None else ()
-        changed = quirks.without_extras([key for key in extras if key in body], choice)
+        changed = quirks.without_extras([key for key in extras if key in body], choice, mode)
     return changed
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from toolprobe.dialects import DIALECTS
+from toolprobe.dialects.extra_body import reasoning_budget
 from toolprobe.dialects.reply import Failure
 from toolprobe.dialects.request import Choice
 from toolprobe.jsondata import Json
@@ -18,6 +19,8 @@ REASONING_ROOM = 2048
 LARGEST_CAP = 8192
 # Catalogues use the Chat dialect's names for the token cap, whatever the dialect.
 _USUAL_CAP, _NEWER_CAP = DIALECTS["chat"].cap_keys
+# How an error names a parameter, where the parameter's own name is too common a word to go by.
+_NAMED_AS = {"include": r"encrypted.content|(?<!must )(?<!should )(?<!not )(?<!to )\binclude\b"}
 
 
 @dataclass(frozen=True)
@@ -51,14 +54,15 @@ class Quirks:
         if route.ambiguous:
             notes.append("Several endpoints share this tag, and any of them may have answered.")
         effort = _effort(route, mode)
-        reasons = route.must_reason or effort not in (None, "none")
+        budget = reasoning_budget(mode.extra)
+        reasons = route.must_reason or effort not in (None, "none") or budget
         return cls(
             choices=choices,
             effort=effort,
             cap_key=cap_key or _USUAL_CAP,
             capped=cap_key is not None,
             omitted=frozenset([] if route.takes("temperature") else ["temperature"]),
-            least_cap=REASONING_ROOM if reasons else 0,
+            least_cap=budget + REASONING_ROOM if reasons else 0,
             notes=tuple(notes),
         )
 
@@ -72,7 +76,7 @@ class Quirks:
         if re.search(r"tool[ _-]?choice|messages[.\[]\d|reasoning_content|signature", words):
             return None
         for key in (*dialect.optional_keys, *dialect.privacy_keys):
-            if key in body and re.search(rf"\b{key}\b", words):
+            if key in body and re.search(_NAMED_AS.get(key, rf"\b{key}\b"), words):
                 note = f"Sent no {key}, which the route refuses."
                 return self.changed(note, omitted=self.omitted | {key})
         too_small = re.search(r"greater than|at least|minimum|too (?:small|low)|>=", words)
@@ -86,7 +90,7 @@ class Quirks:
         about_effort = re.search(r"reasoning|thinking|effort", words)
         if not about_effort or "budget_tokens" in words or "effort" in self.omitted:
             return None
-        if mode.reasoning != "least":  # The user chose this level, so a refusal is the result.
+        if not mode.lowers_reasoning:  # The user chose this level, so a refusal is the result.
             return None
         if self.effort:
             note = f"Set no reasoning effort; the route refuses {self.effort}."
@@ -111,12 +115,15 @@ class Quirks:
         choices = tuple(choice for choice in self.choices if choice == "auto")
         return self.changed(f"Stopped forcing the call, after {why}.", choices=choices)
 
-    def without_extras(self, optional: list[str], sent: Choice | None) -> Self | None:
+    def without_extras(self, optional: list[str], sent: Choice | None, mode: Mode) -> Self | None:
         """Drops everything optional, as a last resort after an error that names nothing."""
-        extras = [*optional, "effort"] if self.effort == "none" else optional
+        turned_off = self.effort == "none" and not mode.names_effort
+        extras = [*optional, "effort"] if turned_off else optional
+        # Some servers need `include` to take their reasoning back, so it is the last to go.
+        extras = [key for key in extras if key != "include"] or extras
         if extras:
             note = f"Sent no {' or '.join(extras)}, after an unexplained refusal."
-            effort = None if self.effort == "none" else self.effort
+            effort = None if turned_off else self.effort
             return self.changed(note, effort=effort, omitted=self.omitted | set(extras))
         if self.choices == ("auto",) and sent == "auto":
             return self.changed("Sent no tool_choice, after an unexplained refusal.", choices=())
@@ -128,8 +135,10 @@ def _effort(route: Route, mode: Mode) -> str | None:
         return None
     if mode.reasoning != "least":
         return mode.reasoning
+    if not mode.lowers_reasoning:
+        return None
     if route.parameters is None:
-        return None  # No catalogue says whether this server knows the parameter.
+        return None  # The parameter may be unknown here, so it is tried once the model reasons.
     if not route.must_reason:
         return "none"
     return next((effort for effort in reversed(route.efforts) if effort != "none"), None)
