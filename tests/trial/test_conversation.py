@@ -264,7 +264,7 @@ def test_reasoning_is_set_where_the_route_allows_it(lab, level, optional, mandat
     for tag, setting in {"optional": optional, "mandatory": mandatory}.items():
         assert [body.get("reasoning") for body in server.posts(tag)] == [setting] * 2
     if level == "high":  # No verdict is recorded under a level that was not in effect.
-        assert (found["unlisted"], found["refuses"]) == ("inconclusive", "request-rejected")
+        assert (found["unlisted"], found["refuses"]) == ("inconclusive", "request-unsupported")
         assert not server.posts("unlisted")
         assert all(body["reasoning"] == optional for body in server.posts("refuses"))
     else:
