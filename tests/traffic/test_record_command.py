@@ -23,6 +23,7 @@ RECORD = ["record", "--demo", "--output", LOG]
 LIAR = "budgetgpu/int4"
 COUNTS_SIGNALS = """
 import signal, sys
+signal.alarm(60)  # ends the test if a signal is lost
 wanted = {signal.SIGINT, signal.SIGTERM}
 signal.pthread_sigmask(signal.SIG_BLOCK, wanted)
 print(sys.stdin.isatty(), flush=True)

@@ -12,6 +12,7 @@ from pathlib import Path
 from toolprobe.errors import ToolprobeError
 from toolprobe.traffic.recorder.addresses import HOST
 
+_POLL_SECONDS = 0.05
 _FROM_KEYBOARD = ("SIGINT", "SIGQUIT")
 _HANDLED = (*_FROM_KEYBOARD, "SIGTERM", "SIGHUP", "SIGUSR1", "SIGUSR2")
 
@@ -49,12 +50,14 @@ class Foreground:
             raise ToolprobeError(f"Cannot run {command[0]!r}: {error.strerror}.") from None
         for number in self._early:
             self._process.send_signal(number)
-        code = self._process.wait()
+        # A blocking wait would miss a signal that the system hands to another thread.
+        while (code := self._process.poll()) is None:
+            time.sleep(_POLL_SECONDS)
         return code if code >= 0 else 128 - code
 
     def wait_for_signal(self) -> None:
         while not self._early:
-            time.sleep(0.1)
+            time.sleep(_POLL_SECONDS)
 
     def _on_signal(self, number: int, _: object) -> None:
         if self._process is None:
