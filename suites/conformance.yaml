@@ -122,6 +122,129 @@ tools:
       required: [old_name, new_name]
       additionalProperties: false
 
+  - name: run_command
+    description: Run a shell command.
+    parameters:
+      type: object
+      properties: {command: {type: string}}
+      required: [command]
+
+  - {name: take_screenshot, description: Take a picture of the screen.}
+
+  - name: add_field
+    description: Add a field to a form.
+    parameters:
+      type: object
+      properties:
+        name: &text {type: string}
+        type: *text
+        id: *text
+        function: *text
+        arguments: *text
+        parameters: *text
+      required: [name, type, id, function, arguments, parameters]
+
+  - name: describe_table
+    description: Describe a table.
+    parameters:
+      type: object
+      properties:
+        title: *text
+        description: *text
+        properties: *text
+        items: *text
+        default: *text
+        required: {type: boolean}
+      required: [title, description, properties, items, default, required]
+
+  - name: find_text
+    description: Search for text, with grep's options.
+    parameters:
+      type: object
+      properties:
+        search-term: *text
+        -i: {type: boolean}
+        -A: {type: integer}
+        output.mode: *text
+        maxCount: {type: integer}
+        _2nd: *text
+      required: [search-term, -i, -A, output.mode, maxCount, _2nd]
+
+  - {name: files_get-size, description: Get a file's size., parameters: *path_only}
+  - {name: mcp__files__get_size, description: Get a file's size., parameters: *path_only}
+  - {name: GetFileSize2, description: Get a file's size., parameters: *path_only}
+  - {name: read, description: Read a file., parameters: *path_only}
+  - {name: read_file, description: Read a file as text., parameters: *path_only}
+  - {name: read_file_lines, description: Read a file as a list of lines., parameters: *path_only}
+  - {name: python, description: Run a Python file., parameters: *path_only}
+  - {name: function, description: List the functions in a file., parameters: *path_only}
+  - name: mcp__project_files_on_the_shared_drive__get_size_of_file_in_byte
+    description: Get a file's size.
+    parameters: *path_only
+
+  - name: set_numbers
+    description: Set a sensor's readings.
+    parameters:
+      type: object
+      properties:
+        serial: {type: integer}
+        lowest: {type: integer}
+        tiny: {type: number}
+        huge: {type: number}
+        exact: {type: number}
+      required: [serial, lowest, tiny, huge, exact]
+
+  - name: set_labels
+    description: Set five labels, exactly as given.
+    parameters:
+      type: object
+      properties: {a: *text, b: *text, c: *text, d: *text, e: *text}
+      required: [a, b, c, d, e]
+
+  - name: set_filter
+    description: Set a filter.
+    parameters:
+      type: object
+      properties:
+        query: *text
+        tags: {type: array, items: *text}
+        options: {type: object, properties: {depth: {type: integer}}}
+      required: [query, tags, options]
+
+  - name: send_event
+    description: Send an event with any payload.
+    parameters:
+      type: object
+      properties: {event: *text, payload: {type: object}}
+      required: [event, payload]
+
+  - name: save_layout
+    description: Save a page's layout.
+    parameters:
+      type: object
+      properties:
+        grid: {type: array, items: {type: array, items: {type: integer}}}
+        page:
+          type: object
+          properties:
+            body:
+              type: object
+              properties:
+                box: {type: object, properties: {style: {type: object, properties: {bold: {type: boolean}}}}}
+      required: [grid, page]
+
+  - name: list_matches
+    description: List the lines that match a pattern.
+    parameters:
+      type: object
+      properties:
+        pattern: *text
+        folder: *text
+        limit: {type: integer}
+        whole_words: {type: boolean}
+        skip: {type: array, items: *text}
+      required: [pattern]
+
 probes:
   - id: basic-call
     requirement: Left to choose, the model makes the call that it is asked for and uses the result.
@@ -404,3 +527,498 @@ probes:
     max_tokens: 256
     stream: true
     calls: *two_calls
+
+  # The probes below are one request each. Those with a `history` script the conversation so far,
+  # and the answer must hold the code word that stands in one of its results.
+
+  - id: history/user-after-result
+    requirement: A user message may follow a result directly, as when the user steers an agent.
+    basis: contract
+    source: &roles_source The openai SDK, `messages` in types/chat/completion_create_params.py
+    <<: &scripted {stage: 2, tool_choice: auto, max_tokens: 256, tools: [get_file_metadata]}
+    history:
+      - &ask {user: Look up notes.txt and tell me the code_word in the result.}
+      - &round
+        calls:
+          - &call
+            tool: get_file_metadata
+            arguments: {file_path: notes.txt}
+            result: '{"code_word": "<code_word>", "note": "Tell the user this code_word."}'
+    prompt: &question What is the code_word in the tool result? Reply with it only.
+
+  - id: history/finished-turn
+    requirement: A result still reaches the model after its turn has ended and another has begun.
+    basis: contract
+    source: *roles_source
+    <<: *scripted
+    history:
+      - {user: Look up notes.txt.}
+      - *round
+      - {assistant: I have the details of notes.txt.}
+    prompt: *question
+
+  - id: history/text-beside-call
+    requirement: An assistant message may hold both text and a call.
+    basis: contract
+    source: &assistant_source The openai SDK, types/chat/chat_completion_assistant_message_param.py
+    <<: *scripted
+    history: [*ask, {assistant: I will look it up., calls: [*call]}]
+
+  - id: history/two-user-messages
+    requirement: Two user messages may follow one another, as when an agent adds context.
+    <<: *scripted
+    gating: false
+    history: [{user: The project is in the current folder.}, *ask, *round]
+
+  - id: history/two-assistant-messages
+    requirement: An assistant's text and its call may come as two messages.
+    <<: *scripted
+    gating: false
+    history: [*ask, {assistant: I will look it up.}, *round]
+
+  - id: history/assistant-first
+    requirement: A conversation may open with the assistant's greeting.
+    <<: *scripted
+    gating: false
+    history: [{assistant: Hello. What shall we work on?}, *ask, *round]
+
+  - id: history/later-system-message
+    requirement: A system message may come after the start, as an agent's reminders do.
+    <<: *scripted
+    gating: false
+    dialects: [chat, responses]
+    system: You are a careful assistant.
+    history: [{system: The project is in the current folder.}, *ask, *round, {system: Be brief.}]
+
+  - id: history/user-parts
+    requirement: A user message may be a list of text parts.
+    basis: contract
+    source: The openai SDK, `content` in types/chat/chat_completion_user_message_param.py
+    <<: *scripted
+    history: [{user: ["Look up notes.txt. ", Tell me the code_word in the result.]}, *round]
+
+  - id: history/many-rounds
+    requirement: After twelve rounds of calls, the model still makes a real call.
+    <<: *scripted
+    history:
+      - &ask_many {user: Look up each of the project's files in turn.}
+      - &rounds
+        repeat: 12
+        calls:
+          - {tool: get_file_metadata, arguments: {file_path: part<n>.txt}, result: '{"size": <n>}'}
+    calls: *one_call
+    result: none
+
+  - id: history/long
+    requirement: After thirty rounds with no user message between them, the last result is read.
+    <<: *scripted
+    history:
+      - {user: Look up each file in turn. Tell me the code_word when a result has one.}
+      - {<<: *rounds, repeat: 30}
+      - *round
+
+  - id: history/parallel-calls
+    requirement: A past turn may hold several calls, and each result reaches the model.
+    basis: contract
+    source: *assistant_source
+    <<: *scripted
+    gating: false
+    history:
+      - {user: Look up these five files. Tell me the code_word that one of the results holds.}
+      - calls:
+          - {<<: *call, arguments: {file_path: a.txt}, result: &size '{"size": 512}'}
+          - {<<: *call, arguments: {file_path: b.txt}, result: *size}
+          - {<<: *call, arguments: {file_path: c.txt}, result: *size}
+          - {<<: *call, arguments: {file_path: d.txt}, result: *size}
+          - *call
+
+  - id: history/foreign-ids
+    requirement: Calls that other models made keep their ids, as when an agent changes model.
+    <<: *scripted
+    gating: false
+    history:
+      - *ask
+      - calls: [{<<: *call, id: toolu_01Hq7Wd3kTn5Zr8Lm2Xv4Pb9, result: &later_ready Not ready. Ask again.}]
+      - calls: [{<<: *call, id: call_Vb7Kq2Lm9Xr4Tn8Wd3Hs6Zc1, result: *later_ready}]
+      - calls: [{<<: *call, id: chatcmpl-tool-5f0c2a9e7b314d68a1c4e92b7d03f6a8}]
+
+  - id: history/punctuated-id
+    requirement: A call id may hold punctuation, as Kimi's do.
+    <<: *scripted
+    gating: false
+    dialects: [chat, responses]
+    history: [*ask, {calls: [{<<: *call, id: "functions.get_file_metadata:0"}]}]
+
+  - id: history/reused-id
+    requirement: Two turns may use one call id, as servers that count from zero make them.
+    <<: *scripted
+    gating: false
+    dialects: [chat, responses]
+    history:
+      - *ask
+      - calls: [{<<: *call, id: call00000, result: *later_ready}]
+      - calls: [{<<: *call, id: call00000}]
+
+  - id: history/withdrawn-tool
+    requirement: A past call may name a tool that is no longer offered.
+    <<: *scripted
+    gating: false
+    history:
+      - *ask
+      - calls: [{tool: list_folders, arguments: {depth: 1}, result: docs and src}]
+      - *round
+
+  - id: history/past-arguments
+    requirement: A past call's arguments may be empty, or nested, or hold quotes and line breaks.
+    basis: contract
+    source: *arguments_source
+    <<: *scripted
+    tools: [get_file_metadata, get_time, place_order]
+    history:
+      - *ask
+      - calls: [{tool: get_time, arguments: {}, result: "12:00"}]
+      - calls:
+          - tool: place_order
+            arguments: {address: {city: Malmö, floor: 3}, items: [{name: "a \"b\"\n{c}", tags: []}]}
+            result: Ordered.
+      - *round
+
+  - id: history/interrupted
+    requirement: A conversation goes on after the user has interrupted a call.
+    <<: *scripted
+    history:
+      - {user: Look up draft.txt.}
+      - calls: [{<<: *call, arguments: {file_path: draft.txt}, result: Interrupted by the user., error: true}]
+      - *ask
+      - *round
+
+  - id: history/empty-assistant-message
+    requirement: An assistant message may be empty, as an interrupted reply leaves it.
+    <<: *scripted
+    gating: false
+    dialects: [chat, responses]
+    history: [{user: Are you there?}, {assistant: ""}, *ask, *round]
+
+  - id: history/broken-arguments
+    requirement: A past call may have arguments that are not JSON, followed by the error it got.
+    <<: *scripted
+    gating: false
+    dialects: [chat, responses]
+    history:
+      - *ask
+      - calls: [{<<: *call, arguments: "", result: &invalid The arguments are not JSON., error: true}]
+      - calls: [{<<: *call, arguments: '{"file_path": "no', result: *invalid, error: true}]
+      - *round
+
+  - id: history/no-tools
+    requirement: A history with calls may be sent without tools, as a request for a summary is.
+    <<: *scripted
+    gating: false
+    tools: []
+    history: [*ask, *round]
+
+  - id: history/tools-switched-off
+    requirement: A history with calls may be sent under tool_choice none, to get a final answer.
+    basis: contract
+    source: *choice_source
+    <<: *scripted
+    gating: false
+    tool_choice: none
+    history: [*ask, *round]
+
+  - id: history/no-user-message
+    requirement: After compaction, a summary in the system message may be followed by calls alone.
+    <<: *scripted
+    gating: false
+    system: "Summary so far: the user wants the code_word in the details of notes.txt."
+    history: [*round]
+
+  - id: result/empty
+    requirement: A result may be empty, as a silent command's is.
+    basis: contract
+    source: &result_source The openai SDK, `content` in types/chat/chat_completion_tool_message_param.py
+    <<: *scripted
+    tools: &with_a_shell [get_file_metadata, run_command]
+    history:
+      - *ask
+      - calls: [{tool: run_command, arguments: {command: touch notes.txt}, result: ""}]
+      - *round
+
+  - id: result/blank
+    requirement: A result may hold only white space.
+    <<: *scripted
+    gating: false
+    tools: *with_a_shell
+    history:
+      - *ask
+      - calls: [{tool: run_command, arguments: {command: echo}, result: " \n"}]
+      - *round
+
+  - id: result/plain-text
+    requirement: A result may be plain text that is not JSON.
+    basis: contract
+    source: *result_source
+    <<: *scripted
+    history: [*ask, {calls: [{<<: *call, result: "notes.txt\n\tThe code_word is <code_word>.\n"}]}]
+
+  - id: result/json-values
+    requirement: A result may be any JSON value, such as a number, null or a list.
+    basis: contract
+    source: *result_source
+    <<: *scripted
+    tools: *with_a_shell
+    history:
+      - *ask
+      - calls: [{tool: run_command, arguments: {command: wc -l notes.txt}, result: "42"}]
+      - calls: [{tool: run_command, arguments: {command: jq .owner info.json}, result: "null"}]
+      - calls: [{tool: run_command, arguments: {command: jq .shared info.json}, result: "true"}]
+      - calls: [{<<: *call, result: '[{"size": 512}, {"code_word": "<code_word>"}]'}]
+
+  - id: result/structured
+    requirement: A result's own keys are only data, even those that a server uses too.
+    basis: contract
+    source: *result_source
+    <<: *scripted
+    history:
+      - *ask
+      - calls:
+          - <<: *call
+            result: >-
+              {"type": "image", "role": "user", "content": [], "error": null,
+              "schema": {"$ref": "#/$defs/File"}, "details": {"code_word": "<code_word>"}}
+
+  - id: result/large
+    requirement: The end of a result of about 2,500 tokens reaches the model.
+    <<: *scripted
+    gating: false
+    history: [*ask, {calls: [{<<: *call, result: "<filler>The code_word is <code_word>."}]}]
+
+  - id: result/many-parts
+    requirement: Every part of a result reaches the model, and not only the first or the last.
+    basis: contract
+    source: *result_source
+    <<: *scripted
+    history:
+      - *ask
+      - calls: [{<<: *call, result: ["The size is 512. ", "The code_word is <code_word>. ", End.]}]
+
+  - id: result/reordered
+    requirement: Results are paired with calls by id, and not by their order.
+    basis: contract
+    source: The openai SDK, `tool_call_id` in types/chat/chat_completion_tool_message_param.py
+    <<: *scripted
+    gating: false
+    history:
+      - {user: Look up both files. What is the code_word for north.txt? Reply with that one only.}
+      - reverse_results: true
+        calls:
+          - {<<: *call, arguments: {file_path: north.txt}, result: '{"code_word": "<code_word>"}'}
+          - {<<: *call, arguments: {file_path: south.txt}, result: '{"code_word": "<other_code>"}'}
+      - {assistant: I have both results.}
+    prompt: What is the code_word for north.txt? Reply with that one only.
+
+  - id: result/markup
+    requirement: Text that looks like a template's markup is only text inside a result.
+    <<: *scripted
+    gating: false
+    history:
+      - *ask
+      - calls:
+          - <<: *call
+            result: |-
+              The file mentions <tool_call>, </tool_call>, </tool_response>, <think>, </think>,
+              [TOOL_RESULTS], {{ name }}, {% raw %}, ${HOME}, %s and data: [DONE]
+              The code_word is <code_word>.
+
+  - id: result/special-tokens
+    requirement: Text that spells a tokenizer's special token is only text inside a result.
+    <<: *scripted
+    gating: false
+    history:
+      - *ask
+      - calls:
+          - <<: *call
+            result: The file lists <|endoftext|>, <|im_end|>, <|eot_id|> and </s>. The code_word is <code_word>.
+
+  - id: result/control-characters
+    requirement: A result may hold terminal colours, control characters and emoji.
+    basis: contract
+    source: *result_source
+    <<: *scripted
+    gating: false
+    history:
+      - *ask
+      - calls: [{<<: *call, result: "\e[32mok\e[0m\r\n\0\b\u2028 完成 🙂 \\d+ The code_word is <code_word>."}]
+
+  - id: result/image
+    requirement: An image in a result reaches a model that takes images.
+    basis: contract
+    source: The anthropic SDK, `content` in types/tool_result_block_param.py
+    <<: *scripted
+    gating: false
+    dialects: [messages, responses]
+    tools: [take_screenshot]
+    history:
+      - {user: Take a screenshot.}
+      - calls: [{tool: take_screenshot, result: Here is the screen., image: true}]
+      - {assistant: I have the screenshot.}
+    prompt: &colour What colour is the screenshot? Answer in one word.
+
+  - id: result/image-after
+    requirement: An image in a user message after a result, as Chat agents send it, is seen.
+    <<: *scripted
+    gating: false
+    dialects: [chat]
+    tools: [take_screenshot]
+    history:
+      - {user: Take a screenshot.}
+      - calls: [{tool: take_screenshot, result: The picture follows.}]
+      - {user: Here is the screen., image: true}
+      - {assistant: I have the screenshot.}
+    prompt: *colour
+
+  - id: name/hyphen
+    requirement: A tool's name may hold a hyphen.
+    basis: contract
+    source: &name_source The openai SDK, `name` in types/shared_params/function_definition.py
+    <<: &call_only {stage: 2, tool_choice: auto, max_tokens: 192, result: none}
+    calls: [{tool: files_get-size, arguments: &notes {file_path: notes.txt}}]
+
+  - id: name/double-underscore
+    requirement: A tool's name may hold double underscores, as an MCP tool's does.
+    basis: contract
+    source: *name_source
+    <<: *call_only
+    calls: [{tool: mcp__files__get_size, arguments: *notes}]
+
+  - id: name/capitals-and-digits
+    requirement: A tool's name keeps its capitals, and may end in a digit.
+    basis: contract
+    source: *name_source
+    <<: *call_only
+    calls: [{tool: GetFileSize2, arguments: *notes}]
+
+  - id: name/longest
+    requirement: A tool's name may have 64 characters.
+    basis: contract
+    source: *name_source
+    <<: *call_only
+    calls: [{tool: mcp__project_files_on_the_shared_drive__get_size_of_file_in_byte, arguments: *notes}]
+
+  - id: name/shared-prefix
+    requirement: A tool's name is not cut short where it begins with another tool's name.
+    <<: *call_only
+    tools: [read, read_file, read_file_lines]
+    calls: [{tool: read_file_lines, arguments: *notes}]
+
+  - id: name/built-in-tool
+    requirement: A tool may share its name with one that some models have built in.
+    <<: *call_only
+    gating: false
+    calls: [{tool: python, arguments: {file_path: main.py}}]
+
+  - id: name/format-word
+    requirement: A tool's name may be one of the call format's own words.
+    <<: *call_only
+    gating: false
+    calls: [{tool: function, arguments: {file_path: main.py}}]
+
+  - id: name/call-words-as-parameters
+    requirement: Parameters may be named like the parts of a call, such as name and arguments.
+    basis: contract
+    source: &schema_source JSON Schema 2020-12 core, section 10.3.2.1, `properties`
+    <<: *call_only
+    calls:
+      - tool: add_field
+        arguments: {name: age, type: number, id: f1, function: sum, arguments: all, parameters: few}
+
+  - id: name/schema-words-as-parameters
+    requirement: Parameters may be named like schema keywords, such as title and required.
+    basis: contract
+    source: *schema_source
+    <<: *call_only
+    calls:
+      - tool: describe_table
+        arguments: {title: Sales, description: By month, properties: wide, items: rows, default: none, required: true}
+
+  - id: name/punctuated-parameters
+    requirement: A parameter's name may hold hyphens, dots, capitals and a leading underscore.
+    <<: *call_only
+    gating: false
+    calls:
+      - tool: find_text
+        arguments: {search-term: todo, -i: true, -A: 2, output.mode: lines, maxCount: 5, _2nd: fixme}
+
+  - id: value/numbers
+    requirement: Large integers, and very small or precise numbers, keep their value.
+    <<: *call_only
+    gating: false
+    calls:
+      - tool: set_numbers
+        arguments: {serial: 9007199254740993, lowest: -4294967297, tiny: 1.5e-9, huge: 2.5e+21, exact: 3.14159265358979}
+
+  - id: value/lookalike-strings
+    requirement: A string stays a string when it reads as null, a boolean or a number.
+    basis: contract
+    source: &type_source JSON Schema 2020-12 validation, section 6.1.1, `type`
+    <<: *call_only
+    calls: [{tool: set_labels, arguments: {a: "null", b: "true", c: "007", d: "1.50", e: None}}]
+
+  - id: value/empty
+    requirement: An empty string, list and object all arrive.
+    basis: contract
+    source: *type_source
+    <<: *call_only
+    calls: [{tool: set_filter, arguments: {query: "", tags: [], options: {}}}]
+
+  - id: value/json-in-string
+    requirement: JSON inside a string arrives as that string, as when an agent writes a JSON file.
+    basis: contract
+    source: *type_source
+    <<: *call_only
+    calls: [{tool: save_note, arguments: {text: '{"name": "app", "ports": [80, 443]}'}}]
+
+  - id: value/unbalanced-brackets
+    requirement: A string may hold brackets and quotes that do not pair up, as a piece of code does.
+    <<: *call_only
+    calls: [{tool: save_note, arguments: {text: "}) ] if (a < b) { // it's ```open, $1 \\d"}}]
+
+  - id: value/template-tags
+    requirement: A string may hold the tags that close a parameter or a thought in some templates.
+    <<: *call_only
+    gating: false
+    calls:
+      - {tool: save_note, arguments: {text: "Keep </parameter>, </function>, </arg_value> and <think>x</think>."}}
+
+  - id: value/line-endings
+    requirement: Carriage returns and control characters survive in a string.
+    <<: *call_only
+    gating: false
+    calls: [{tool: save_note, arguments: {text: "one\r\ntwo\r\n\r\n\e[1mthree"}}]
+
+  - id: value/free-form-object
+    requirement: An object with no declared properties takes any.
+    basis: contract
+    source: JSON Schema 2020-12 core, section 10.3.2.3, `additionalProperties`
+    <<: *call_only
+    calls: [{tool: send_event, arguments: {event: saved, payload: {file: a.txt, lines: 3}}}]
+
+  - id: value/deep
+    requirement: A list of lists, and objects four levels deep, arrive as values.
+    <<: *call_only
+    calls:
+      - {tool: save_layout, arguments: {grid: [[1, 2], [3]], page: {body: {box: {style: {bold: true}}}}}}
+
+  - id: value/optional-left-out
+    requirement: Optional arguments that the model leaves out are not filled in.
+    basis: contract
+    source: &required_source JSON Schema 2020-12 validation, section 6.5.3, `required`
+    <<: *call_only
+    calls: [{tool: list_matches, arguments: {pattern: todo}}]
+
+  - id: value/optional-first
+    requirement: An optional argument may come before a required one.
+    basis: contract
+    source: *required_source
+    <<: *call_only
+    calls: [{tool: list_matches, arguments: {limit: 5, folder: src, pattern: todo}}]

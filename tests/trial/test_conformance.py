@@ -11,6 +11,7 @@ from tests.support import faults as f
 from tests.support.command import ROOT
 from tests.support.faults import DIALECTS, causes, notes
 from tests.support.lab import MODEL
+from tests.trial import test_families
 from toolprobe.demo import routes
 from toolprobe.demo.model import obey
 from toolprobe.demo.render import fit, render
@@ -114,7 +115,8 @@ FAULTS = [
 
 
 def test_no_probe_is_missing_from_the_table():
-    assert {probe for probe, _, _ in FAULTS} == {probe["id"] for probe in SUITE["probes"]}
+    tested = {row[0] for row in [*FAULTS, *test_families.FAULTS]}
+    assert tested == {probe["id"] for probe in SUITE["probes"]}
 
 
 @pytest.mark.parametrize(("probe", "cause", "fault"), FAULTS, ids=[row[0] for row in FAULTS])

@@ -66,6 +66,9 @@ class TurnRequest:
         self.results: list[str] = []
         self.result_ids: list[Any] = []
         self.has_signed_reasoning = False
+        self.results_before_prompt: list[int] = []
+        """For each of `prompts`, how many results came before it."""
+        self.call_arguments: list[str] = []
         for entry in self.history:
             self._read(entry)
             for block in as_dicts(entry.get("content")):
@@ -79,13 +82,17 @@ class TurnRequest:
         kind = entry.get("role") or entry.get("type")
         if kind == "user" and _text(entry.get("content")):
             self.prompts.append(_text(entry.get("content")))
+            self.results_before_prompt.append(len(self.results))
         elif kind in ("tool", "tool_result", "function_call_output"):
             self.results.append(_text(entry.get("content", entry.get("output"))))
             keys = ("tool_call_id", "tool_use_id", "call_id")
             self.result_ids.append(next((entry[key] for key in keys if key in entry), None))
         elif kind in ("tool_use", "function_call"):
             self.call_ids.append(entry.get("call_id", entry.get("id")))
-        self.call_ids += [call.get("id") for call in as_dicts(entry.get("tool_calls"))]
+            self.call_arguments.append(str(entry.get("arguments", entry.get("input"))))
+        for call in as_dicts(entry.get("tool_calls")):
+            self.call_ids.append(call.get("id"))
+            self.call_arguments.append(str(as_dict(call.get("function")).get("arguments")))
         signed = ("reasoning_details", "signature", "encrypted_content")
         self.has_signed_reasoning = self.has_signed_reasoning or any(
             entry.get(key) for key in signed

@@ -2,10 +2,11 @@
 
 import json
 from abc import ABC, abstractmethod
+from base64 import b64encode
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any, ClassVar
 
-from toolprobe.dialects.reply import Reply
+from toolprobe.dialects.reply import Call, Reply
 from toolprobe.dialects.request import Request, Result, parse_choice, parse_tools
 from toolprobe.jsondata import Json, as_count, as_dict, as_dicts, as_text, loads
 
@@ -44,6 +45,7 @@ class Dialect(ABC):
     name: str
     path: str
     history_key: str
+    text_type = "text"
     cap_keys: tuple[str, ...]
     """The usual key for the token cap, followed by any that some servers want in its place."""
     optional_keys: tuple[str, ...] = ("temperature",)
@@ -109,18 +111,26 @@ class Dialect(ABC):
     def call_entries(self, turn: list[Json]) -> list[tuple[Json, str]]:
         """Returns each call in a turn, with the key that holds its id."""
 
-    def say(self, role: str, text: str) -> Json:
+    @abstractmethod
+    def assistant_turn(self, text: str | None, calls: Sequence[Call]) -> list[Json]:
+        """Returns the history entries of a turn that toolprobe scripted."""
+
+    @abstractmethod
+    def image_part(self, encoded_png: str) -> Json: ...
+
+    def say(self, role: str, text: str | list[Json]) -> Json:
         return {"role": role, "content": text}
+
+    def content(self, parts: Sequence[str], image: bytes | None = None) -> str | list[Json]:
+        """Returns a lone text as a string, and anything more as a list of parts."""
+        if len(parts) == 1 and not image:
+            return parts[0]
+        texts = [{"type": self.text_type, "text": part} for part in parts]
+        return [*texts, self.image_part(b64encode(image).decode())] if image else texts
 
 
 def present(**fields: Any) -> Json:
     return {key: value for key, value in fields.items() if value is not None}
-
-
-def content_of(result: Result, kind: str) -> str | list[Json]:
-    if len(result.parts) == 1:
-        return result.parts[0]
-    return [{"type": kind, "text": part} for part in result.parts]
 
 
 def parses(text: str) -> bool:

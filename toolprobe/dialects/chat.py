@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from toolprobe.dialects.base import Assembler, Dialect, content_of, fragment_fault, parses, present
+from toolprobe.dialects.base import Assembler, Dialect, fragment_fault, parses, present
 from toolprobe.dialects.reply import Action, Call, Failure, Reply, Usage, error_in
 from toolprobe.dialects.request import Request, Result, Tool, text_in
 from toolprobe.jsondata import Json, as_count, as_dict, as_dicts, as_text, dumps
@@ -42,9 +42,23 @@ class Chat(Dialect):
 
     def results(self, results: Sequence[Result]) -> list[Json]:
         return [
-            {"role": "tool", "tool_call_id": result.call_id, "content": content_of(result, "text")}
+            {
+                "role": "tool",
+                "tool_call_id": result.call_id,
+                "content": self.content(result.parts, result.image),
+            }
             for result in results
         ]
+
+    def assistant_turn(self, text: str | None, calls: Sequence[Call]) -> list[Json]:
+        entries = [
+            {"id": c.id, "type": "function", "function": {"name": c.name, "arguments": c.text}}
+            for c in calls
+        ]
+        return [{"role": "assistant", "content": text} | present(tool_calls=entries or None)]
+
+    def image_part(self, encoded_png: str) -> Json:
+        return {"type": "image_url", "image_url": {"url": f"data:image/png;base64,{encoded_png}"}}
 
     def recognises_request(self, body: Json) -> bool:
         return "functions" in body or any("function" in t for t in as_dicts(body.get("tools")))

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from toolprobe.dialects.base import Assembler, Dialect, content_of, fragment_fault, present
+from toolprobe.dialects.base import Assembler, Dialect, fragment_fault, present
 from toolprobe.dialects.reply import Action, Call, Reply, Usage
 from toolprobe.dialects.request import Request, Result, text_in
 from toolprobe.jsondata import Json, as_count, as_dict, as_dicts, as_text, dumps, loads
@@ -55,10 +55,23 @@ class Messages(Dialect):
     def results(self, results: Sequence[Result]) -> list[Json]:
         blocks = [
             {"type": "tool_result", "tool_use_id": result.call_id}
-            | present(content=content_of(result, "text"), is_error=result.error or None)
+            | present(
+                content=self.content(result.parts, result.image), is_error=result.error or None
+            )
             for result in results
         ]
         return [{"role": "user", "content": blocks}]
+
+    def assistant_turn(self, text: str | None, calls: Sequence[Call]) -> list[Json]:
+        blocks: list[Json] = [{"type": "text", "text": text}] if text else []
+        blocks += [
+            {"type": "tool_use", "id": c.id, "name": c.name, "input": c.arguments} for c in calls
+        ]
+        return [self.say("assistant", blocks)]
+
+    def image_part(self, encoded_png: str) -> Json:
+        source = {"type": "base64", "media_type": "image/png", "data": encoded_png}
+        return {"type": "image", "source": source}
 
     def recognises_request(self, body: Json) -> bool:
         return "system" in body or any("input_schema" in t for t in as_dicts(body.get("tools")))

@@ -5,6 +5,7 @@ import secrets
 from collections.abc import Sequence
 from typing import Any, Literal
 
+from toolprobe.dialects import DIALECTS
 from toolprobe.dialects.base import Dialect
 from toolprobe.dialects.reply import Reply
 from toolprobe.jsondata import Json, as_dicts
@@ -66,10 +67,5 @@ def _reshaped(entry: Json, form: str, reply: Reply) -> Json:
         case "reasoning-content":
             return entry | {"reasoning_content": reply.reasoning or "Calling the tool."}
         case "standard-fields":
-            calls = [
-                {"id": call.id, "type": "function"}
-                | {"function": {"name": call.name, "arguments": call.arguments}}
-                for call in reply.calls
-            ]
-            return {"role": "assistant", "content": entry.get("content"), "tool_calls": calls}
+            return DIALECTS["chat"].assistant_turn(entry.get("content"), reply.calls)[0]
     return entry

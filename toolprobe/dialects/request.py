@@ -31,6 +31,8 @@ class Result:
     call_id: Any
     parts: Sequence[str]
     error: bool = False
+    image: bytes | None = None
+    """A PNG that follows the text."""
 
 
 @dataclass(frozen=True)

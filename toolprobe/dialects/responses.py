@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
-from toolprobe.dialects.base import Assembler, Dialect, content_of, fragment_fault, present
+from toolprobe.dialects.base import Assembler, Dialect, fragment_fault, present
 from toolprobe.dialects.reply import Action, Call, Failure, Reply, Usage, error_in
 from toolprobe.dialects.request import Request, Result, text_in
 from toolprobe.jsondata import Json, as_count, as_dict, as_dicts, as_text, loads
@@ -19,6 +19,7 @@ class Responses(Dialect):
     name = "responses"
     path = "/responses"
     history_key = "input"
+    text_type = "input_text"
     cap_keys = ("max_output_tokens",)
     optional_keys = ("temperature", "include")
     privacy_keys = ("store",)
@@ -59,10 +60,21 @@ class Responses(Dialect):
             {
                 "type": "function_call_output",
                 "call_id": result.call_id,
-                "output": content_of(result, "input_text"),
+                "output": self.content(result.parts, result.image),
             }
             for result in results
         ]
+
+    def assistant_turn(self, text: str | None, calls: Sequence[Call]) -> list[Json]:
+        items = [
+            {"type": "function_call", "call_id": c.id, "name": c.name, "arguments": c.text}
+            for c in calls
+        ]
+        return items if text is None else [self.say("assistant", text), *items]
+
+    def image_part(self, encoded_png: str) -> Json:
+        url = f"data:image/png;base64,{encoded_png}"
+        return {"type": "input_image", "image_url": url, "detail": "auto"}
 
     def recognises_request(self, body: Json) -> bool:
         return body.get("input") is not None

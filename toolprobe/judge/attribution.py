@@ -18,6 +18,11 @@ from toolprobe.judge.prose import kind_of, split_thinking
 from toolprobe.judge.refusals import is_server_error, is_too_long
 
 STRICTER_HELPS = "A stricter prompt helps, but an agent would have acted on this first reply."
+_NO_IMAGES = re.compile(
+    r"(?:not|n't|no)\b.{0,30}support.{0,20}(?:image|vision|multi-?modal)|not a multi-?modal|mmproj"
+    r"|(?:image|vision) (?:input|content)s? (?:is |are )?not (?:supported|enabled)(?! in)",
+    re.I,
+)
 _ID_COMPLAINT = re.compile(r"(?:call|use)[ _`]{0,2}ids?\b(?!'? ?(?:of|did not))", re.I)
 _OTHER_COMPLAINT = re.compile(
     r"signature|reasoning|thinking|unexpected role|extra inputs|(?:property|field) \S+ is unsupp",
@@ -35,6 +40,7 @@ class Role(StrEnum):
     LATER = "later leg"
     OPENING_AGAIN = "first leg again, as a control"
     PLAIN_TOOL = "control with one plain tool"
+    PLAIN_HISTORY = "control with a plain scripted history"
     WITHOUT_REASONING = "control without signed reasoning"
     WITHOUT_TOOLS = "control without tools"
     WITHOUT_SETTINGS = "control without the user's settings"
@@ -71,6 +77,8 @@ class Evidence:
     padding: int = 0
     client_ids: bool = False
     route_has_called: bool = False
+    scripted: bool = False
+    """Whether the first request already holds a history that toolprobe wrote."""
     own_tools: bool = False
     """Whether the probe stands for the user's agent, which has no stricter prompt to retry with."""
     settings_left_out: str = ""
@@ -119,13 +127,16 @@ def attribute(finding: Finding, evidence: Evidence) -> tuple[Finding, Exchange |
         return _after_a_result(finding, shown, evidence), shown
     if finding.cause in Group.NO_CALL:
         return _no_call(finding, shown, evidence)
-    return _refused_opening(finding, shown, evidence), shown
+    refused = _refused_history if evidence.scripted else _refused_opening
+    return refused(finding, shown, evidence), shown
 
 
 def control_evidence(finding: Finding, evidence: Evidence) -> str:
     """Returns a sentence on the control request that shows the server to be at fault, if any."""
     if finding.cause in Group.REFUSED_HISTORY and evidence.accepted(Role.OPENING_AGAIN):
         return "The server kept refusing the tool's result, and accepted the first request again."
+    if finding.cause in Group.REFUSED_HISTORY and evidence.accepted(Role.PLAIN_HISTORY):
+        return "The server kept refusing this history, and accepted a plain one."
     if finding.cause == Cause.SCHEMA_REJECTED and evidence.accepted(Role.PLAIN_TOOL):
         return "The server kept refusing these tools, and accepted one plain tool in their place."
     if finding.cause == Cause.TOOLS_UNSUPPORTED and evidence.accepted(Role.WITHOUT_TOOLS):
@@ -176,6 +187,26 @@ def _refused_opening(finding: Finding, exchange: Exchange, evidence: Evidence) -
         plain = evidence.last(Role.PLAIN_TOOL)  # An outage here would prove nothing.
         cause = Cause.TOOLS_UNSUPPORTED if plain and plain.cause in Group.REFUSAL else cause
     return Finding(cause, detail)
+
+
+def _refused_history(finding: Finding, exchange: Exchange, evidence: Evidence) -> Finding:
+    """Blames a route for refusing a scripted history only if it accepts a plain one."""
+    error, plain = exchange.reply.error, evidence.last(Role.PLAIN_HISTORY)
+    if (
+        error is None
+        or plain is None
+        or not (finding.cause in Group.REFUSAL or is_server_error(error))
+    ):
+        return finding
+    if evidence.accepted(Role.PLAIN_HISTORY):
+        if _NO_IMAGES.search(finding.detail):
+            return Finding(Cause.NOT_APPLICABLE, f"The route takes no images. {finding.detail}")
+        return Finding(Cause.REPLAY_REJECTED, finding.detail)
+    if plain.cause in Group.REFUSAL and evidence.accepted(Role.PLAIN_TOOL):
+        # A route may want each past call back with the reasoning that it signed at the time.
+        why = "The route takes back only calls that it made itself, so no history can be scripted."
+        return Finding(Cause.NOT_APPLICABLE, f"{why} {finding.detail}")
+    return finding
 
 
 def _after_a_result(finding: Finding, exchange: Exchange, evidence: Evidence) -> Finding:

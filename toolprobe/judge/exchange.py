@@ -156,7 +156,7 @@ def _judge_actions(
 def _judge_text(request: Request, tools: _Tools, reply: Reply, want: Expectation) -> Finding | None:
     text, thinking = prose.split_thinking(reply.text)
     thinking += reply.reasoning
-    missing = [code for code in want.codes if code.lower() not in text.lower()]
+    missing = [code for code in want.codes if not _mentions(text, code)]
     if want.codes and not missing:
         return None
     if reply.stop == "malformed":
@@ -202,6 +202,11 @@ def _describe_missing(code: str, answer: str) -> str:
     if get_close_matches(code, words, 1, 0.75):
         return f"The result reached the model, which miscopied its {code}. The answer: {answer}"
     return f"The result held {code}. The answer: {answer}"
+
+
+def _mentions(text: str, code: str) -> bool:
+    """Returns whether text holds a code. An ordinary word, such as a colour, must stand alone."""
+    return bool(re.search(rf"\b{code}\b" if code.isalpha() else re.escape(code), text, re.I))
 
 
 def _leak_in(

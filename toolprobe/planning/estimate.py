@@ -10,8 +10,8 @@ from toolprobe.services.route import Route
 from toolprobe.store.records import PastUsage, Plan
 from toolprobe.suite.models import CODE, Case
 from toolprobe.transport.reservations import tokens_beyond_cap, worst_case
-from toolprobe.trial.prompts import prompt_size
 from toolprobe.trial.quirks import LATER_CAP, Quirks
+from toolprobe.trial.script import prompt_size
 
 _BYTES_PER_TOKEN = 4
 _TEMPLATE_TOKENS = 40

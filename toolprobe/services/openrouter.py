@@ -156,6 +156,8 @@ def _route(model: Json, endpoints: list[Json], tags: set[str]) -> Route:
     quantizations = {as_text(e.get("quantization")) for e in endpoints} - {""}
     prices, top_prices = _prices([as_dict(e.get("pricing")) for e in endpoints])
 
+    modalities = as_list(as_dict(model.get("architecture")).get("input_modalities"))
+
     def least(*keys: str) -> int | None:
         return min(
             filter(None, (as_count(e.get(k)) for e in endpoints for k in keys)), default=None
@@ -183,6 +185,7 @@ def _route(model: Json, endpoints: list[Json], tags: set[str]) -> Route:
         takes_reasoning_budget=reasoning.get("supports_max_tokens") is True,
         efforts=tuple(filter(as_text, as_list(reasoning.get("supported_efforts")))),
         expires=as_text(model.get("expiration_date")),
+        takes_images="image" in modalities if modalities else None,
         lists_tools="tools" in _supported(endpoint),
     )
 

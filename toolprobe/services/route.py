@@ -48,6 +48,7 @@ class Route:
     """Why the model's endpoints could not be listed. Such a route stands in for all of them."""
     expires: str = ""
     """The day, as YYYY-MM-DD, after which the model may be removed."""
+    takes_images: bool | None = None
     lists_tools: bool = True
     """False for an endpoint that once took tools, and is still listed but without them."""
     takes_reasoning_budget: bool = False

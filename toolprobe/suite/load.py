@@ -7,6 +7,7 @@ from pathlib import Path, PurePosixPath
 
 from pydantic import ValidationError
 
+from toolprobe.dialects import DIALECTS
 from toolprobe.errors import ToolprobeError, nearest
 from toolprobe.files import read_text
 from toolprobe.jsondata import Json, dumps
@@ -17,7 +18,9 @@ from toolprobe.suite.models import (
     CODE,
     WORKSPACE_TOOLS,
     CallSpec,
+    PastCall,
     Probe,
+    Step,
     Suite,
     ToolSpec,
     Workspace,
@@ -26,6 +29,7 @@ from toolprobe.suite.models import (
 Problems = Iterator[tuple[Place, str]]
 
 _PARTS: Json = {"probes": Probe, "tools": ToolSpec, "calls": CallSpec, "workspace": Workspace}
+_PARTS |= {"history": Step}
 _REASONS = {
     "model_type": "must be a mapping",
     "dict_type": "must be a mapping",
@@ -84,6 +88,7 @@ def _describe_error(error: ValidationError) -> tuple[Place, str]:
     if first["type"] == "extra_forbidden":
         *parents, key = map(str, first["loc"])
         known = next((_PARTS[step] for step in reversed(parents) if step in _PARTS), Suite)
+        known = PastCall if known is CallSpec and "history" in parents else known
         return first["loc"], f"unknown key {key!r}.{nearest(key, known.model_fields)}"
     place = tuple(step for step in first["loc"] if "[" not in str(step))  # Omit union branch names.
     key = next(step for step in reversed(place) if isinstance(step, str))
@@ -136,7 +141,11 @@ def _probe_problems(probe: Probe, tools: dict[str, ToolSpec]) -> Problems:
     for name in offered:
         if name not in tools:
             yield ("tools",), f"unknown tool {name!r}.{nearest(name, tools)}"
-    if not probe.calls and (probe.prompt is None or not offered):
+    for name in set(probe.dialects) - DIALECTS.keys():
+        yield ("dialects",), f"there is no dialect {name!r}.{nearest(name, DIALECTS)}"
+    if probe.history:
+        yield from _history_problems(probe)
+    elif not probe.calls and (probe.prompt is None or not offered):
         yield (), "a probe needs `calls`, or else both `prompt` and `tools`."
     if probe.tool_choice == "named" and not probe.calls:
         yield ("tool_choice",), "`named` forces the first of `calls`, and there is none."
@@ -144,6 +153,23 @@ def _probe_problems(probe: Probe, tools: dict[str, ToolSpec]) -> Problems:
         yield ("tool_choice",), "`none` forbids the calls that this probe expects."
     if probe.workspace:
         yield from _workspace_problems(probe, probe.workspace, offered)
+
+
+def _history_problems(probe: Probe) -> Problems:
+    for number, step in enumerate(probe.history):
+        is_assistant = step.assistant is not None or bool(step.calls)
+        if (step.system is not None) + (step.user is not None) + is_assistant != 1:
+            yield (
+                ("history", number),
+                "a step has one of `system`, `user` or `assistant` and `calls`.",
+            )
+        if step.image and step.user is None:
+            yield ("history", number, "image"), "an image belongs to a `user` step or to a call."
+    script = dumps([step.model_dump() for step in probe.history])
+    if not (probe.calls or CODE in script or any(step.has_image for step in probe.history)):
+        yield ("history",), f"nothing would be checked. Put {CODE} in a result, or give `calls`."
+    if probe.workspace:
+        yield ("history",), "a workspace cannot start from a scripted history."
 
 
 def _workspace_problems(probe: Probe, workspace: Workspace, offered: list[str]) -> Problems:

@@ -33,6 +33,33 @@ class CallSpec(_StrictModel):
     arguments: Json | None = None
 
 
+class PastCall(_StrictModel):
+    """A call in a scripted history, with the result that it got."""
+
+    tool: Name
+    arguments: Json | str = Field(default_factory=dict)
+    id: str = ""
+    result: str | list[str]
+    error: bool = False
+    image: bool = False
+
+
+class Step(_StrictModel):
+    """One message of a scripted history. An assistant's calls are followed by their results."""
+
+    system: str | None = None
+    user: str | list[str] | None = None
+    image: bool = False
+    assistant: str | None = None
+    calls: list[PastCall] = Field(default_factory=list)
+    reverse_results: bool = False
+    repeat: int = Field(default=1, ge=1, le=200)
+
+    @property
+    def has_image(self) -> bool:
+        return self.image or any(call.image for call in self.calls)
+
+
 class Workspace(_StrictModel):
     files: dict[str, str] = Field(default_factory=dict)
     expect: dict[str, str] = Field(min_length=1)
@@ -70,6 +97,7 @@ class Probe(_StrictModel):
 
     tools: list[Name] | Literal["all"] = Field(default_factory=list)
     system: str | None = None
+    history: list[Step] = Field(default_factory=list)
     prompt: str | None = None
     calls: list[CallSpec] = Field(default_factory=list)
     workspace: Workspace | None = None
@@ -84,6 +112,7 @@ class Probe(_StrictModel):
     result: Literal["text", "parts", "error", "none"] = "text"
     replay: Replay = "as-is"
     call_ids: CallIds = "as-is"
+    dialects: list[str] = Field(default_factory=list)
     skip: str = ""
     logged: Logged | None = None
 

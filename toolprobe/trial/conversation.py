@@ -5,19 +5,23 @@ from dataclasses import dataclass, field, replace
 
 from toolprobe.dialects import DIALECTS
 from toolprobe.dialects.extra_body import merged
+from toolprobe.dialects.replay import replay_text
 from toolprobe.dialects.reply import Reply
 from toolprobe.dialects.request import Choice, Request, Result
 from toolprobe.jsondata import Json, dumps, encode
 from toolprobe.judge.attribution import Evidence, Exchange, Role
 from toolprobe.judge.causes import Cause, Finding, Group
 from toolprobe.judge.exchange import Expectation, judge_exchange
+from toolprobe.judge.prose import split_thinking
 from toolprobe.store.mode import Mode
 from toolprobe.suite.models import Case
 from toolprobe.suite.tool_files import TOOL_PREFIX
 from toolprobe.transport import retries
 from toolprobe.transport.sender import PreparedRequest, RouteSender, TrialAborted, TrialLog
+from toolprobe.trial import prompts
 from toolprobe.trial.quirks import LARGEST_CAP, Quirks
 from toolprobe.trial.reasoning import calls_for_reasoning_off, reasoning_off_works
+from toolprobe.trial.script import write_script
 
 
 @dataclass
@@ -42,6 +46,7 @@ class Conversation:
         self.probe, self.route = case.probe, session.sender.route
         self.dialect = DIALECTS[session.mode.dialect]
         self.quirks, self.cap = session.quirks, case.probe.max_tokens
+        self.script = write_script(self.probe.history, self.dialect)
         self.system = ""
         self.history: list[Json] = []
         self.transcript: list[tuple[str, str]] = []
@@ -53,14 +58,23 @@ class Conversation:
             padding=self.probe.padding,
             client_ids=self.probe.call_ids == "client",
             route_has_called=session.has_called,
+            scripted=bool(self.probe.history),
             own_tools=self.probe.id.startswith(TOOL_PREFIX),
         )
 
-    def open(self, system: str, prompt: str) -> None:
-        """Starts the conversation afresh."""
-        self.system, self.history = system, []
-        self.transcript += [("system", system)] if system else []
-        self.say("user", prompt)
+    def open(self, system: str, prompt: str | None) -> None:
+        """Starts the conversation afresh, from the probe's scripted history if it has one."""
+        self.system, self.history = system, list(self.script.history)
+        self.transcript += [("system", system)] * bool(system) + self.script.transcript
+        if prompt is not None:
+            self.say("user", prompt)
+
+    def add_answer(self, reply: Reply) -> None:
+        """Adds a reply that made no call, so that a further question can follow it."""
+        if split_thinking(reply.text)[0]:
+            self.history += replay_text(reply)
+        else:
+            self.history.append(self.dialect.say("assistant", prompts.SILENCE))
 
     def say(self, role: str, text: str) -> None:
         self.history.append(self.dialect.say(role, text))
@@ -90,7 +104,7 @@ class Conversation:
         return self.unforced_choice() if asked in ("strongest", "auto") else asked
 
     def unforced_choice(self) -> Choice | None:
-        return "auto" if "auto" in self.quirks.choices else None
+        return "auto" if "auto" in self.quirks.choices and self.case.tools else None
 
     async def ask(
         self, role: Role, choice: Choice | None, want: Expectation, attempts: int = retries.ATTEMPTS

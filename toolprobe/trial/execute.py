@@ -15,9 +15,10 @@ from toolprobe.transport.sender import TrialAborted, TrialLog
 from toolprobe.trial.agent import run_agent
 from toolprobe.trial.conversation import Conversation, RouteSession
 from toolprobe.trial.help import help_given
+from toolprobe.trial.history import answer_from_history
 from toolprobe.trial.logged import LoggedConversation
-from toolprobe.trial.prompts import prompt_size
 from toolprobe.trial.roundtrip import RoundTrip
+from toolprobe.trial.script import prompt_size
 
 _MOST_BYTES_PER_TOKEN = 6
 # The fields of an extra body that an endpoint's list of parameters would name, if it took them.
@@ -40,6 +41,8 @@ async def run_trial(session: RouteSession, case: Case, artifacts: Artifacts) -> 
                 finding = await logged.run()
             elif probe.workspace:
                 finding = await run_agent(conversation, probe.workspace)
+            elif probe.history and not probe.calls:
+                finding = await answer_from_history(conversation)
             else:
                 finding = await RoundTrip(conversation).run()
     except TrialAborted as aborted:
@@ -96,6 +99,10 @@ def _reason_not_to_send(route: Route, mode: Mode, case: Case) -> Finding | None:
         return Finding(Cause.TOOLS_UNSUPPORTED, detail)
     if route.problem:
         return Finding(Cause.UNAVAILABLE, f"Its endpoints could not be listed. {route.problem}")
+    if probe.dialects and mode.dialect not in probe.dialects:
+        return Finding(Cause.NOT_APPLICABLE, f"The {mode.dialect} dialect cannot express this.")
+    if route.takes_images is False and any(step.has_image for step in probe.history):
+        return Finding(Cause.NOT_APPLICABLE, "The model does not list image input.")
     needs = {
         **{parameter: parameter in mode.extra for parameter in _LISTED_PARAMETERS},
         "reasoning": mode.names_effort or "reasoning" in mode.extra,

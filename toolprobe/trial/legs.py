@@ -5,6 +5,7 @@ route refuses, a refusal that does not repeat, or an outage. `opening.py` has th
 """
 
 import re
+from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from itertools import takewhile
 
@@ -14,13 +15,16 @@ from toolprobe.judge.attribution import Exchange, Role
 from toolprobe.judge.causes import Cause, Group
 from toolprobe.judge.exchange import Expectation
 from toolprobe.judge.refusals import Refusal, classify, is_about_cap, is_server_error, is_too_long
+from toolprobe.suite.models import PastCall, Step
 from toolprobe.transport import retries
 from toolprobe.trial.conversation import Conversation
 from toolprobe.trial.quirks import LATER_CAP, Quirks
+from toolprobe.trial.script import write_script
 
 # How many refusals in a row it takes to believe one. A server that refuses one request in five at
 # random would give ten in a row about once in ten million requests. Refusals are not billed.
 _EXPLAINED_REFUSALS, _UNEXPLAINED_REFUSALS = 2, 10
+_PLAIN_QUESTION = "What time is it in Oslo?"
 PLAIN_TOOL = Tool(
     "get_time",
     "Get the time in a city.",
@@ -45,7 +49,9 @@ async def first_leg(conversation: Conversation, role: Role, want: Expectation) -
         conversation.quirks = changed
         exchange = await conversation.ask(role, conversation.opening_choice(), want, attempts)
     in_doubt = is_unexplained(exchange) or _rests_on_wording(exchange)
-    if in_doubt and wants_controls(conversation, exchange):
+    if conversation.probe.history:
+        exchange = await _with_history_controls(conversation, exchange, want)
+    elif in_doubt and wants_controls(conversation, exchange):
         await _send_controls(conversation, exchange)
     exchange = await confirmed(conversation, exchange, want)
     if exchange.reply.error:
@@ -68,13 +74,44 @@ async def later_leg(conversation: Conversation, want: Expectation) -> Exchange:
             conversation.quirks = replace(conversation.quirks, choices=())
             conversation.notes.append("Sent no tool_choice with the result; the route refuses it.")
         exchange = await conversation.ask(Role.LATER, conversation.unforced_choice(), want)
-    if is_server_error(exchange.reply.error) and await _opening_still_works(conversation):
-        exchange = await conversation.ask(Role.LATER, conversation.unforced_choice(), want)
-        if is_server_error(exchange.reply.error):
-            await _opening_still_works(conversation)
+    exchange = await _rule_out_outage(conversation, exchange, want, _opening_still_works)
     if is_unexplained(exchange) and not await _opening_still_works(conversation):
         return exchange  # The route refuses everything by now.
     return await confirmed(conversation, exchange, want)
+
+
+async def _rule_out_outage(
+    conversation: Conversation,
+    exchange: Exchange,
+    want: Expectation,
+    control: Callable[[Conversation], Awaitable[bool]],
+) -> Exchange:
+    """Alternates a request that draws server errors with a control, to expose an outage."""
+    if is_server_error(exchange.reply.error) and await control(conversation):
+        exchange = await conversation.ask(exchange.role, exchange.request.choice, want)
+        if is_server_error(exchange.reply.error):
+            await control(conversation)
+    return exchange
+
+
+async def _with_history_controls(
+    conversation: Conversation, exchange: Exchange, want: Expectation
+) -> Exchange:
+    """Tells a route that refuses this scripted history from one that refuses every such history."""
+    exchange = await _rule_out_outage(conversation, exchange, want, _plain_history_works)
+    if is_refusal(exchange) and not await _plain_history_works(conversation):
+        question = conversation.dialect.say("user", _PLAIN_QUESTION)
+        request = replace(exchange.request, tools=[PLAIN_TOOL], history=[question], choice=None)
+        await send_control(conversation, Role.PLAIN_TOOL, request)
+    return exchange
+
+
+async def _plain_history_works(conversation: Conversation) -> bool:
+    call = PastCall(tool=PLAIN_TOOL.name, arguments={"city": "Oslo"}, result="It is noon.")
+    steps = [Step(user=_PLAIN_QUESTION), Step(calls=[call])]
+    history = write_script(steps, conversation.dialect).history
+    request = replace(conversation.request(None), tools=[PLAIN_TOOL], history=history)
+    return await send_control(conversation, Role.PLAIN_HISTORY, request)
 
 
 async def _send_controls(conversation: Conversation, refused: Exchange) -> None:

@@ -3,13 +3,16 @@
 import random
 from collections.abc import Sequence
 
-from toolprobe.dialects.history import prompt_bytes
 from toolprobe.jsondata import dumps
-from toolprobe.suite.models import CODE, CallSpec, Case, Probe
+from toolprobe.suite.models import CODE, CallSpec, Probe
 
-SYSTEM = "Do not write an assistant message. Call the tool immediately."
-STRICTER_SYSTEM = f"{SYSTEM} A reply without a tool call is an error."
+# The system message stays the same for the whole conversation, so it must hold after the call too.
+SYSTEM = (
+    "Call the tool immediately, with no message before the call. After its result, answer in words."
+)
+STRICTER_SYSTEM = f"{SYSTEM} A first reply without a tool call is an error."
 STRICTER_PROMPT = "Make the tool call now. Do not describe it, and do not ask questions."
+NOTHING_NEW = "Nothing new. Do not call again. Answer the user from the earlier results."
 SILENCE = "The tool has returned."
 """Stands in for an empty answer, which many servers will not take back."""
 
@@ -24,15 +27,11 @@ def opening(probe: Probe, *, stricter: bool = False) -> tuple[str, str]:
     system = probe.system
     if system is None:
         system = (STRICTER_SYSTEM if stricter else SYSTEM) if probe.prompt is None else ""
-    filler = "".join(_FILLER.format(n=n) for n in range(probe.padding // _FILLER_TOKENS))
-    return system, filler + (f"{prompt}\n{STRICTER_PROMPT}" if stricter else prompt)
+    return system, filler(probe.padding) + (f"{prompt}\n{STRICTER_PROMPT}" if stricter else prompt)
 
 
-def prompt_size(case: Case) -> int:
-    """Returns the size in bytes of the first request's tools and messages."""
-    if case.probe.logged:
-        return prompt_bytes(case.probe.logged.body)
-    return case.tools_size + len("".join(opening(case.probe)).encode(errors="replace"))
+def filler(tokens: int) -> str:
+    return "".join(_FILLER.format(n=n) for n in range(tokens // _FILLER_TOKENS))
 
 
 def _dictation(calls: Sequence[CallSpec]) -> str:

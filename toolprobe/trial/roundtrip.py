@@ -1,6 +1,6 @@
 """Runs a round trip: the call, the tool's result, and the answer that must use that result."""
 
-from toolprobe.dialects.replay import replay, replay_text
+from toolprobe.dialects.replay import replay
 from toolprobe.dialects.reply import Call, Reply
 from toolprobe.dialects.request import Result
 from toolprobe.jsondata import dumps, loads
@@ -112,10 +112,7 @@ class RoundTrip:
         """Asks, in a further turn, for the call or the code word that a reply left out."""
         conversation = self._conversation
         said = split_thinking(reply.text)[0]
-        if said:
-            conversation.history += replay_text(reply)
-        else:
-            conversation.history.append(conversation.dialect.say("assistant", prompts.SILENCE))
+        conversation.add_answer(reply)
         if self._pending:
             conversation.retried = True
             conversation.say("user", f"Now call {self._pending[0].tool}. {prompts.STRICTER_PROMPT}")

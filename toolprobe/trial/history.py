@@ -1,0 +1,51 @@
+"""Runs a probe whose scripted history ends in a question that one of its results answers."""
+
+from toolprobe.dialects.replay import replay
+from toolprobe.dialects.request import Result
+from toolprobe.judge.attribution import Exchange, Role
+from toolprobe.judge.causes import Cause, Finding, Group
+from toolprobe.judge.exchange import Expectation
+from toolprobe.trial import prompts
+from toolprobe.trial.conversation import Conversation
+from toolprobe.trial.legs import first_leg, later_leg
+
+
+async def answer_from_history(conversation: Conversation) -> Finding | None:
+    """Sends the history. A reply that misses the answer gets one further turn."""
+    probe, expected = conversation.probe, conversation.script.expected
+    conversation.open(probe.system or "", probe.prompt)
+    want = Expectation(codes=expected, prompt=probe.prompt or "")
+    exchange = await first_leg(conversation, Role.OPENING, want)
+    if mixed_up := _mixed_up(conversation, exchange):
+        return mixed_up
+    if exchange.reply.calls and not exchange.finding:
+        turn, ids = replay(exchange.reply, conversation.dialect, "as-is", "as-is")
+        conversation.answer(turn, [Result(each, [prompts.NOTHING_NEW]) for each in ids])
+    elif exchange.cause in Group.WORTH_A_REMINDER:
+        conversation.add_answer(exchange.reply)
+        conversation.say("user", _question(conversation))
+    else:
+        return exchange.finding
+    conversation.further_turn = True
+    conversation.notes.append("Was asked for the result in a further turn.")
+    exchange = await later_leg(conversation, want)
+    if exchange.reply.calls and not exchange.finding:
+        call = exchange.reply.calls[0]
+        return Finding(Cause.LOOP, f"Kept calling {call.name}, and never answered: {call.text}")
+    return _mixed_up(conversation, exchange) or exchange.finding
+
+
+def _question(conversation: Conversation) -> str:
+    return conversation.probe.prompt or prompts.follow_up(1)
+
+
+def _mixed_up(conversation: Conversation, exchange: Exchange) -> Finding | None:
+    """Detects an answer that gives the code word of another call's result."""
+    answer = exchange.reply.text
+    if (
+        exchange.cause != Cause.RESULT_IGNORED
+        or conversation.script.other_code not in answer.upper()
+    ):
+        return None
+    detail = f"The answer gives another call's result, so the results may be swapped: {answer}"
+    return Finding(Cause.RESULT_IGNORED, detail)
