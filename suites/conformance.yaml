@@ -580,7 +580,7 @@ probes:
     requirement: A conversation may open with the assistant's greeting.
     <<: *scripted
     gating: false
-    history: [{assistant: Hello. What shall we work on?}, *ask, *round]
+    history: [{assistant: "Hello. What shall we work on?"}, *ask, *round]
 
   - id: history/later-system-message
     requirement: A system message may come after the start, as an agent's reminders do.
@@ -697,7 +697,7 @@ probes:
     <<: *scripted
     gating: false
     dialects: [chat, responses]
-    history: [{user: Are you there?}, {assistant: ""}, *ask, *round]
+    history: [{user: "Are you there?"}, {assistant: ""}, *ask, *round]
 
   - id: history/broken-arguments
     requirement: A past call may have arguments that are not JSON, followed by the error it got.
@@ -809,7 +809,7 @@ probes:
     <<: *scripted
     gating: false
     history:
-      - {user: Look up both files. What is the code_word for north.txt? Reply with that one only.}
+      - {user: Look up north.txt and south.txt.}
       - reverse_results: true
         calls:
           - {<<: *call, arguments: {file_path: north.txt}, result: '{"code_word": "<code_word>"}'}

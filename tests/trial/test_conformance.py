@@ -127,12 +127,15 @@ def test_the_probe_catches_its_fault(lab, probe, cause, fault):
 
 
 def not_passed(ran, tag=None):
-    return {p["probe"]: p["cause"] for p in ran.route(tag)["probes"] if p["outcome"] != "pass"}
+    """Leaves out the probes that the run's dialect cannot express."""
+    probes = [p for p in ran.route(tag)["probes"] if "cannot express" not in p["detail"]]
+    return {p["probe"]: p["cause"] for p in probes if p["outcome"] != "pass"}
 
 
 def test_one_failure_does_not_hide_the_other_probes(lab):
     ran = lab(two_faults=f.each_string(lambda text: html.escape(text.strip()))).run("conformance")
     failed = ["string/whitespace", "string/escapes", "string/markup"]
+    failed += ["value/json-in-string", "value/template-tags", "value/unbalanced-brackets"]
     assert not_passed(ran) == dict.fromkeys(failed, "wrong-arguments")
     assert ran.code == 1
 
