@@ -8,6 +8,7 @@ from tests.support import reference
 from tests.support.command import ROOT, toolprobe
 from toolprobe.demo.routes import ENDPOINTS
 from toolprobe.suite.models import CallSpec, Probe, Suite, ToolSpec, Workspace
+from toolprobe.suite.models import PastCall, Step
 
 README = (ROOT / "README.md").read_text("utf-8")
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -60,6 +61,6 @@ def test_the_manual_s_suite_runs_and_every_key_is_described(tmp_path):
     text = (ROOT / "docs/suites.md").read_text("utf-8")
     (tmp_path / "mine.yaml").write_text(blocks(text, "yaml")[0])
     assert toolprobe("run", "mine.yaml", "--demo", "--model", "orbit/sage-r1@orbit").code == 0
-    parts = (Suite, ToolSpec, Probe, CallSpec, Workspace)
+    parts = (Suite, ToolSpec, Probe, CallSpec, Workspace, Step, PastCall)
     keys = {key for part in parts for key in part.model_fields} - {"logged"}
     assert [key for key in keys if f"`{key}`" not in text] == []

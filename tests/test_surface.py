@@ -23,6 +23,7 @@ from toolprobe.services import SERVICES
 from toolprobe.store.mode import REASONING
 from toolprobe.suite import builtin
 from toolprobe.suite.models import CallSpec, Probe, Suite, ToolSpec, Workspace
+from toolprobe.suite.models import PastCall, Step
 
 
 def keys(value, path=""):
@@ -75,7 +76,7 @@ def surface(lab):
         found.setdefault(f"{name} --json", set()).update(keys(ran.json))
     found["csv columns"] = toolprobe("report", "--format", "csv").out.split()[0][1:-1].split('","')
     found["causes"] = [f"{cause.outcome}: {cause}" for cause in Cause]
-    for part in (Suite, ToolSpec, Probe, CallSpec, Workspace):
+    for part in (Suite, ToolSpec, Probe, CallSpec, Workspace, Step, PastCall):
         found[f"suite file: {part.__name__}"] = part.model_fields.keys() - {"logged"}
     for key, field in Probe.model_fields.items():
         if values := words(field.annotation):
