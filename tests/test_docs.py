@@ -7,8 +7,7 @@ import pytest
 from tests.support import reference
 from tests.support.command import ROOT, toolprobe
 from toolprobe.demo.routes import ENDPOINTS
-from toolprobe.suite.models import CallSpec, Probe, Suite, ToolSpec, Workspace
-from toolprobe.suite.models import PastCall, Step
+from toolprobe.suite.models import CallSpec, PastCall, Probe, Step, Suite, ToolSpec, Workspace
 
 README = (ROOT / "README.md").read_text("utf-8")
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

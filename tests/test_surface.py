@@ -22,8 +22,7 @@ from toolprobe.results.models import BaselineStatus
 from toolprobe.services import SERVICES
 from toolprobe.store.mode import REASONING
 from toolprobe.suite import builtin
-from toolprobe.suite.models import CallSpec, Probe, Suite, ToolSpec, Workspace
-from toolprobe.suite.models import PastCall, Step
+from toolprobe.suite.models import CallSpec, PastCall, Probe, Step, Suite, ToolSpec, Workspace
 
 
 def keys(value, path=""):
