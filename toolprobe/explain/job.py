@@ -29,7 +29,7 @@ from toolprobe.suite import builtin
 from toolprobe.suite.tool_files import TOOL_PREFIX
 from toolprobe.text import dollars, some
 from toolprobe.transport.client import Client
-from toolprobe.trial.prompts import prompt_size
+from toolprobe.trial.script import prompt_size
 
 
 def choose(journal: Journal, pattern: str | None, probe: str | None) -> tuple[Route, ProbeResult]:
