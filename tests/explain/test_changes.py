@@ -22,6 +22,11 @@ FIXES = {
     "call-id-format": (c.wants_short_ids, [], '"tool_call_id": "c'),
     "no-stream": (c.cuts_streams, ["--stream"], '"stream": true'),
     "no-reasoning": (c.leaks_while_reasoning, ["--reasoning", "high"], '"effort": "high"'),
+    "drop-setting": (
+        when(lambda t: t.body.get("temperature") == 1),
+        ["--temperature", 1],
+        '"temperature": 1',
+    ),
     "neutral-arguments": (c.declines_the_path, [], "/tmp/example.txt"),
     "neutral-name": (c.declines_the_name, [], '"process_item"'),
     "drop-keyword": (c.refuses_minimum, [], '"minimum": 1'),
@@ -34,7 +39,7 @@ AFTER_THE_RESULT = ("replay-format", "call-id-format")
 
 def test_the_table_has_every_change_in_order():
     assert list(FIXES) == list(CHANGES)
-    assert len(FIXES) == 13
+    assert len(FIXES) == 14
 
 
 @pytest.mark.parametrize("change", FIXES)
@@ -69,7 +74,7 @@ def test_the_change_is_not_claimed_when_its_effect_wears_off(lab, change):
 def test_no_change_is_claimed_where_none_helps(lab):
     tried = set()
     for fault in (c.never_calls, c.refuses_results):
-        ran = explained(lab(a=fault), "--stream", "--reasoning", "high")
+        ran = explained(lab(a=fault), "--stream", "--reasoning", "high", "--temperature", 1)
         assert (ran.code, ran.json["fixes"]) == (1, [])
         tried |= {each["change"] for each in ran.json["tried"]}
     assert tried >= set(CHANGES) - {"stricter-prompt"}
