@@ -36,7 +36,7 @@ jobs:
           SOURCE: ${{ vars.TOOLPROBE_SOURCE }}
         run: pip install "${SOURCE:?Set the variable TOOLPROBE_SOURCE}"
 
-      - uses: actions/cache/restore@v4
+      - uses: actions/cache/restore@v5
         with:
           path: toolprobe-results/cache.sqlite
           key: toolprobe-${{ github.run_id }}-${{ github.run_attempt }}
@@ -59,11 +59,11 @@ jobs:
             toolprobe report --output toolprobe-results/report.html
             toolprobe report --output toolprobe-results/junit.xml
           fi
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v6
         with:
           name: toolprobe-${{ github.run_attempt }}
           path: toolprobe-results/
-      - uses: actions/cache/save@v4
+      - uses: actions/cache/save@v5
         with:
           path: toolprobe-results/cache.sqlite
           key: toolprobe-${{ github.run_id }}-${{ github.run_attempt }}

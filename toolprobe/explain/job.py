@@ -103,7 +103,8 @@ async def explain(
         _max_cost=cap,
         passing_routes=_other_passing_routes(journal, route, failed.probe),
     )
-    limit = f"and {dollars(cap)}" if route.prices else "(with no prices, no cost cap is enforced)"
+    capped = route.prices or route.top_prices
+    limit = f"and {dollars(cap)}" if capped else "(with no prices, no cost cap is enforced)"
     say(f"Explaining {failed.probe} on {route.id}, within {most_requests} requests {limit}.")
     probes = summarise_route(journal, route).probes
     variant = Variant(route, plan.suite.cases()[failed.probe], plan.mode)

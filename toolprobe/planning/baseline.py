@@ -5,7 +5,6 @@ from dataclasses import replace
 from toolprobe.errors import ToolprobeError
 from toolprobe.planning.catalogue import CatalogueClient
 from toolprobe.results.gating import guards
-from toolprobe.services.base import Catalogue
 from toolprobe.services.route import Route
 from toolprobe.services.selection import without_free
 from toolprobe.settings import RunSettings
@@ -23,9 +22,12 @@ async def plan_against(
     chosen = bool(selection) or settings.all
     models = {route.model for route in baseline.routes}
     free_tier = await lister.free_tier()
-    catalogue = await lister.catalogue(
-        selection.wants if chosen else models.__contains__, selection
-    )
+    same_server = baseline.base_url == plan.connection.base_url
+    named = selection.named_models if chosen else sorted(models) if same_server else []
+    catalogue = await lister.catalogue(selection.wants if chosen else models.__contains__, named)
+    # A list that has some of the baseline's models is taken to show that the others have gone.
+    if not chosen and (still := [route for route in catalogue.routes if not route.unlisted]):
+        catalogue = replace(catalogue, routes=still)
     # Where a model's endpoints could not be listed, its routes are unjudged, not gone.
     problems = {route.model: route.problem for route in catalogue.routes if route.problem}
     unlisted = [
@@ -36,7 +38,7 @@ async def plan_against(
     listed = [r for r in catalogue.routes if not (r.problem and r.model in models)] + unlisted
     outcomes = {r.route: {p.probe: p.standing for p in r.probes} for r in baseline.routes}
     if chosen:
-        routes = selection.apply(Catalogue(listed, catalogue.models, catalogue.unusable))
+        routes = selection.apply(replace(catalogue, routes=listed))
         routes = without_free(routes, selection, plan.notes, free_tier=free_tier)
     else:
         routes = [route for route in listed if route.id in outcomes]

@@ -7,12 +7,12 @@ from dataclasses import replace
 
 from toolprobe.dialects.decoder import describe
 from toolprobe.dialects.reply import error_in
-from toolprobe.errors import OutageError, ToolprobeError
+from toolprobe.errors import OutageError, ToolprobeError, nearest
 from toolprobe.jsondata import Json, as_dict, loads_envelope
 from toolprobe.services.base import Catalogue
 from toolprobe.services.connection import FALLBACK_KEY
 from toolprobe.services.route import Route
-from toolprobe.services.selection import Selection
+from toolprobe.services.selection import matches
 from toolprobe.services.urls import join, without_query
 from toolprobe.transport import retries
 from toolprobe.transport.client import Client, KeyRefusedError, Response
@@ -25,8 +25,8 @@ class UnreachableError(ToolprobeError):
     """Nothing answers at the base URL."""
 
 
-class NotFoundError(ToolprobeError):
-    """The server has no such path."""
+class RedirectError(ToolprobeError):
+    """The base URL redirects elsewhere."""
 
 
 class CatalogueClient:
@@ -35,20 +35,34 @@ class CatalogueClient:
         self._client, self._had_tools = client, had_tools
         self._slots = asyncio.Semaphore(_IN_FLIGHT)
 
-    async def routes(self, selection: Selection) -> list[Route]:
-        return selection.apply(await self.catalogue(selection.wants, selection))
+    async def catalogue(
+        self, wanted: Callable[[str], bool], named: Collection[str] = ()
+    ) -> Catalogue:
+        """Lists the routes of the wanted models, and adds one for each named model that has none.
 
-    async def catalogue(self, wanted: Callable[[str], bool], selection: Selection) -> Catalogue:
+        A plain server may serve a model that it does not list, such as an alias, and may hide its
+        list from a key that can chat. Only a request can tell.
+        """
         service = self._client.service
+        named = () if service.has_endpoints else named
         try:
-            return await service.catalogue(self._get, wanted, self._had_tools)
-        except NotFoundError:
-            await self._check_version_path()
-            # Some servers list no models, and can still be asked for one by its exact id.
-            models = list(selection.models)
-            if service.has_endpoints or not models or set("*?[") & set("".join(models)):
+            catalogue = await service.catalogue(self._get, wanted, self._had_tools)
+        except (UnreachableError, OutageError, RedirectError):
+            raise
+        except ToolprobeError as error:
+            if not isinstance(error, KeyRefusedError):
+                await self._check_version_path()
+            if not named:
                 raise
-            return Catalogue([Route(model) for model in models], models)
+            problem = f"The server's models could not be listed: {error}"
+            return Catalogue([Route(model, unlisted=problem) for model in named], [])
+        listed = catalogue.models
+        added = [
+            Route(name, unlisted=f"The server does not list {name!r}.{nearest(name, listed)}")
+            for name in named
+            if not any(matches(name, model, None) for model in listed)
+        ]
+        return replace(catalogue, routes=catalogue.routes + added)
 
     async def _check_version_path(self) -> None:
         """Raises if the base URL would work with /v1 added, which is a common mistake."""
@@ -118,12 +132,11 @@ class CatalogueClient:
             raise ToolprobeError(f"{url} did not answer with a JSON listing ({detail}). {hint}")
         if status < 400:
             target = client.redact.excerpt(response.headers.get("location", "elsewhere"), 200)
-            raise ToolprobeError(f"{url} redirects to {target}, which is not followed. {hint}")
-        problem = NotFoundError if status in (404, 405) else ToolprobeError
+            raise RedirectError(f"{url} redirects to {target}, which is not followed. {hint}")
         message = f"{url} failed ({detail})."
         # Deeper paths are requested only after the base URL has worked, so they need no hint.
-        raise problem(f"{message} {hint}" if path.count("/") == 1 else message)
+        raise ToolprobeError(f"{message} {hint}" if path.count("/") == 1 else message)
 
 
 def _is_transient(status: int) -> bool:
-    return status in (408, 429) or status >= 500
+    return status in (408, 429) or (status >= 500 and status != 501)

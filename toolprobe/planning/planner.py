@@ -110,9 +110,8 @@ async def _with_routes(
         had_tools = history.had_tools(cache, client.connection.base_url)
     lister, selection = CatalogueClient(client, had_tools), settings.selection
     free_tier = await lister.free_tier()
-    routes = without_free(
-        await lister.routes(selection), selection, plan.notes, free_tier=free_tier
-    )
+    listed = selection.apply(await lister.catalogue(selection.wants, selection.named_models))
+    routes = without_free(listed, selection, plan.notes, free_tier=free_tier)
     chosen = bool(selection) or settings.all
     default = "all" if chosen else "any"
     plan = replace(plan, require=default if settings.require is None else str(settings.require))
@@ -157,6 +156,11 @@ def _validated(plan: Plan) -> Plan:
         if not any(matches(pattern, route.model, route.provider) for route in routes):
             hint = nearest(pattern, [route.id for route in routes])
             raise ToolprobeError(f"--known-good {pattern!r} matches no selected route.{hint}")
+    plan.notes.extend(
+        f"{route.unlisted} {route.model} is asked for by name, though some servers ignore the name."
+        for route in routes
+        if route.unlisted
+    )
     if not any(gates(plan, route, probe) for route in routes for probe in plan.suite.probes):
         plan.notes.append(
             "None of these probes gates, so no route can fail. Read each probe's result."

@@ -30,7 +30,8 @@ _RESUMABLE = ("suite", "extra_body", "max_cost", "concurrency", "timeout")
 async def discover(settings: DiscoverSettings) -> tuple[list[Route], dict[str, Verdict]]:
     """Returns the selected routes, and the latest verdict on each one's basic calls."""
     async with Client(settings.credentials(), Plan.timeout) as client:
-        routes = await CatalogueClient(client).routes(settings.selection)
+        selection = settings.selection
+        routes = selection.apply(await CatalogueClient(client).catalogue(selection.wants))
     mode = Mode(client.service.dialect)
     with open_cache(settings.folder) as cache:
         known = history.latest(cache, client.connection.base_url, mode, builtin.basic_calls())
@@ -97,7 +98,7 @@ async def _list_again(plan: Plan, client: Client) -> dict[str, list[Route]]:
         return {}
     models = {route.model for route in unlisted}
     lister = CatalogueClient(client, {route.id for route in unlisted if route.provider})
-    catalogue = await lister.catalogue(models.__contains__, plan.selection)
+    catalogue = await lister.catalogue(models.__contains__)
     found = [route for route in catalogue.routes if plan.selection.admits(route)]
     listed = {old.id: [r for r in found if old.id in (r.id, r.model)] for old in unlisted}
     return {name: routes for name, routes in listed.items() if routes}

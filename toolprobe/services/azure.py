@@ -8,6 +8,7 @@ from toolprobe.services.base import Catalogue, Get, Service
 class Azure(Service):
     name = "azure"
     url = ""
+    version_path = "/openai/v1"
     key_variable = "AZURE_OPENAI_API_KEY"
 
     async def catalogue(

@@ -27,6 +27,8 @@ class Catalogue:
     """Every model that may take tools, whether or not its routes were wanted."""
     unusable: dict[str, str] = field(default_factory=dict)
     """Listed models that cannot be probed, and why."""
+    not_for_chat: Collection[str] = ()
+    """Models that seem to do another job, such as embedding. They are probed only if named."""
 
 
 class Service(ABC):
@@ -37,6 +39,8 @@ class Service(ABC):
     """The official base URL, if any. A base URL at the same host gets this service and its key."""
     regional_urls: tuple[str, ...] = ()
     """Other official base URLs, which are treated in the same way."""
+    version_path = "/v1"
+    """The usual ending of a base URL, which users often leave out."""
     key_variable: str
     dialect = "chat"
     has_endpoints = False

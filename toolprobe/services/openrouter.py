@@ -21,6 +21,9 @@ _PARAMETERS = (
     "reasoning",
     "structured_outputs",
 )
+_CHARGES = ("prompt", "completion", "request", "input_cache_write", "internal_reasoning")
+_ASSUMED_PRICES = Prices(15e-6, 75e-6)
+"""What the cost cap assumes where a price is -1, which means unknown: a very dear model's."""
 # Each of these could repair, shorten or add to what the endpoint itself does.
 _PLUGINS_OFF = [
     {"id": name, "enabled": False} for name in ("response-healing", "context-compression", "web")
@@ -192,13 +195,17 @@ def _route(model: Json, endpoints: list[Json], tags: set[str]) -> Route:
 
 def _prices(tables: list[Json]) -> tuple[Prices | None, Prices | None]:
     """Returns the listed prices, and the highest that an override or surcharge could make them."""
-    if None in (as_amount(table.get(key)) for table in tables for key in ("prompt", "completion")):
-        return None, None
+    rows = tables + [row for table in tables for row in as_dicts(table.get("overrides"))]
 
     def most(rows: list[Json], *keys: str) -> float:
         return max(as_amount(row.get(key)) or 0 for row in rows for key in keys)
 
-    rows = tables + [row for table in tables for row in as_dicts(table.get("overrides"))]
+    if any(str(row.get(key)).startswith("-") for row in rows for key in _CHARGES):
+        prompt = max(most(rows, "prompt", "input_cache_write"), _ASSUMED_PRICES.prompt)
+        output = max(most(rows, "completion", "internal_reasoning"), _ASSUMED_PRICES.output)
+        return None, Prices(prompt, output, most(rows, "request"))
+    if None in (as_amount(table.get(key)) for table in tables for key in ("prompt", "completion")):
+        return None, None
     return (
         Prices(most(tables, "prompt"), most(tables, "completion"), most(tables, "request")),
         Prices(

@@ -29,7 +29,7 @@ class Route:
     provider_name: str = ""
     prices: Prices | None = None
     top_prices: Prices | None = None
-    """The highest prices that the endpoint may apply, where those are higher."""
+    """The highest prices that the endpoint may apply, where those are higher or unknown."""
     context: int | None = None
     max_output: int | None = None
     quantization: str | None = None
@@ -52,6 +52,8 @@ class Route:
     lists_tools: bool = True
     """False for an endpoint that once took tools, and is still listed but without them."""
     takes_reasoning_budget: bool = False
+    unlisted: str = ""
+    """For a model that the user named and the server did not list, sentences that say so."""
 
     @property
     def id(self) -> str:

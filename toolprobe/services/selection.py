@@ -50,6 +50,11 @@ class Selection:
     def __bool__(self) -> bool:
         return bool(self.models or self.providers) or self.max_price is not None
 
+    @property
+    def named_models(self) -> list[str]:
+        """Returns the patterns that have no wildcard."""
+        return [pattern for pattern in dict.fromkeys(self.models) if not set("*?[") & set(pattern)]
+
     def wants(self, model: str) -> bool:
         """Returns whether the model may have selected routes, so its endpoints must be fetched."""
         return not self.models or any(
@@ -102,6 +107,8 @@ class Selection:
                 raise ToolprobeError(f"No provider of these models matches {pattern!r}.{hint}")
         if self.max_price is not None:
             _check_price(list(filter(replace(self, max_price=None).admits, routes)), self.max_price)
+        if not self.models:
+            routes = [route for route in routes if route.model not in catalogue.not_for_chat]
         return list(filter(self.admits, routes))
 
 
@@ -151,7 +158,7 @@ def without_free(
     ]
     if not kept:
         free = "Only :free routes match; add :free to --model to probe those."
-        why = free if routes else "The service lists none."
+        why = free if routes else "The service lists none for chat. Name one with --model."
         raise ToolprobeError(f"There is no route to probe. {why}")
     if selection and len(kept) < len(routes):
         left_out = count(len(routes) - len(kept), ":free route")

@@ -75,10 +75,14 @@ def _replace_secrets(url: str, replacement: Callable[[str, bool], str]) -> str:
     pairs = []
     for pair in filter(None, parts.query.split("&")):
         name, equals, value = pair.partition("=")
-        is_credential = bool(_CREDENTIAL_NAME.search(unquote(name)))
-        pairs.append(f"{name}={replaced(value, is_credential)}" if equals else replaced(pair))
+        if not equals:
+            pairs.append(replaced(pair))
+        elif name in ("model", "deployment"):
+            pairs.append(pair)
+        else:
+            pairs.append(f"{name}={replaced(value, bool(_CREDENTIAL_NAME.search(unquote(name))))}")
     return parts._replace(path=path, query="&".join(pairs)).geturl()
 
 
 def _is_token(text: str) -> bool:
-    return bool(_TOKEN.search(text)) or len(_CHANGE.findall(text)) >= 5
+    return bool(_TOKEN.search(text)) or len(_CHANGE.findall(text)) >= max(5, len(text) / 5)

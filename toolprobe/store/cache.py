@@ -61,6 +61,8 @@ _MIGRATIONS = [
         "ALTER TABLE verdicts ADD extra_body TEXT NOT NULL DEFAULT ''",
     ),
 ]
+_NEWEST_FIRST = "(SELECT max(at) FROM verdicts WHERE verdicts.run = runs.run) DESC, runs.run DESC"
+"""Orders runs by their verdicts' times, because a renamed run's name says nothing of its age."""
 _RUN_COLUMNS = ("run", "size", "base_url", "service", "simulated", "origin")
 
 
@@ -99,14 +101,14 @@ class Cache:
     def latest_server(self, base_url: str | None) -> tuple[str, str] | None:
         """Returns the base URL and service of the latest run there, or of the latest real run."""
         where = "base_url = :url" if base_url else "NOT simulated"
-        query = f"SELECT base_url, service FROM runs WHERE {where} ORDER BY run DESC"
+        query = f"SELECT base_url, service FROM runs WHERE {where} ORDER BY {_NEWEST_FIRST}"
         row: tuple[str, str] | None = self._db.execute(query, {"url": base_url}).fetchone()
         return row
 
     def planned(self, base_url: str) -> list[Planned]:
         """Returns the probes of every run at this server, newest run first."""
         query = "SELECT run, probe, digest, stage, gating FROM probes JOIN runs USING (run)"
-        query += " WHERE base_url = ? ORDER BY run DESC, probes.rowid"
+        query += f" WHERE base_url = ? ORDER BY {_NEWEST_FIRST}, probes.rowid"
         return list(map(Planned._make, self._db.execute(query, [base_url])))
 
     def has_probe(self, base_url: str, prefix: str) -> bool:
@@ -128,7 +130,11 @@ class Cache:
         with self._db:
             self._db.execute("BEGIN IMMEDIATE")
             self._db.execute("DELETE FROM verdicts WHERE run = ?", [run])
-            self._insert("verdicts", Verdict._fields, verdicts_of(journal))
+            # A renamed or copied run has been stored before, and must not count twice.
+            verdicts = list(verdicts_of(journal))
+            same = "DELETE FROM verdicts WHERE base_url = ? AND route = ? AND probe = ? AND at = ?"
+            self._db.executemany(same, [(v.base_url, v.route, v.probe, v.at) for v in verdicts])
+            self._insert("verdicts", Verdict._fields, verdicts)
             self._insert("probes", Planned._fields, probes)
             self._insert("runs", _RUN_COLUMNS, [row])
             self._insert("routes", KnownRoute._fields, self._merged_routes(journal))

@@ -1,6 +1,7 @@
 """Names and finds the files in the results folder."""
 
 import hashlib
+import json
 import os
 import re
 import time
@@ -8,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from toolprobe.errors import ToolprobeError
-from toolprobe.jsondata import Json
+from toolprobe.jsondata import SHAPE_ERRORS, Json
 
 FORMAT = 1
 JOURNAL = "run.jsonl"
@@ -52,7 +53,16 @@ def new_folder(parent: Path) -> Path:
 
 def run_folders(results: Path) -> list[Path]:
     """Returns the folders of the stored runs, oldest first."""
-    return sorted(journal.parent for journal in results.glob(f"runs/*/{JOURNAL}"))
+    return [path.parent for path in sorted(results.glob(f"runs/*/{JOURNAL}"), key=_age_order)]
+
+
+def _age_order(journal: Path) -> tuple[float, bool, str]:
+    """Orders runs by when they started, since a folder may be renamed. A copy comes first."""
+    name, started = journal.parent.name, 0.0
+    with suppress(OSError, *SHAPE_ERRORS), journal.open("rb") as lines:
+        started = os.fstat(lines.fileno()).st_mtime  # This stands in for a damaged header.
+        started = float(json.loads(lines.readline(4096))["started"])
+    return started, bool(re.fullmatch(r"\d{8}-\d{6}-[0-9a-f]{4}", name)), name
 
 
 def find_run(results: Path, run: str | None) -> Path:
@@ -63,9 +73,10 @@ def find_run(results: Path, run: str | None) -> Path:
             f"There is no run in {results.absolute()}. Start one with `toolprobe run`,"
             " or give --results if your runs are in another folder."
         )
-    name = Path(run).name if run else max(folders)
+    latest = next(reversed(folders))
+    name = Path(run).name if run else latest
     if name not in folders:
-        raise ToolprobeError(f"There is no run {run!r} in {results}. The latest is {max(folders)}.")
+        raise ToolprobeError(f"There is no run {run!r} in {results}. The latest is {latest}.")
     return folders[name]
 
 

@@ -1,14 +1,15 @@
 """Keeps keys and account ids out of files and the terminal."""
 
-import json
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 
 from toolprobe.text import clip, printable
 
 MARK = "[redacted]"
 _PREFIX_LENGTH = 16
 """This much of a secret's start is hidden too, since a server may cut short what it repeats."""
+_REST_OF_SECRET = r"(?:[\w+/=%-]|\\{1,8}(?:/|u00[2-7]))*"
 
 # Local servers take any key, and their manuals suggest plain words that replies may also use.
 _PLACEHOLDERS = {"ollama", "lm-studio", "unused", "anything", "placeholder", "example", "string"}
@@ -21,6 +22,26 @@ _ACCOUNT_FIELD = re.compile(
 )
 
 
+@lru_cache(512)
+def _spellings(secret: str, ending: str = "") -> re.Pattern[str]:
+    """Returns a pattern for a secret, in which each character may be escaped in its own way."""
+    return re.compile("".join(map(_character, secret)) + ending)
+
+
+def _character(character: str) -> str:
+    """Returns a pattern for a character as it is, or escaped for a URL, JSON or HTML.
+
+    An error that has passed through gateways may have been escaped several times.
+    """
+    code, plain = ord(character), re.escape(character)
+    ways = [plain, rf"%(?:25){{0,3}}(?i:{code:02x})", rf"\\\\{{0,7}}u(?i:{code:04x})"]
+    if not character.isalnum():
+        ways += [rf"\\{{1,8}}{plain}", rf"&#(?:0*{code}|(?i:x0*{code:x}));"]
+    if character in "+ ":  # A form's encoding swaps these two.
+        ways += ["[+ ]", "%20"]
+    return f"(?:{'|'.join(ways)})"
+
+
 class Redactor:
     def __init__(self, secrets: Iterable[str] = ()) -> None:
         self._secrets: list[str] = []
@@ -29,9 +50,11 @@ class Redactor:
 
     def _add(self, secret: str) -> None:
         if len(secret) >= 6 and secret not in _PLACEHOLDERS and len(self._secrets) < 100:
-            escaped = json.dumps(secret)[1:-1]
-            spellings = {secret, escaped, escaped.replace("/", "\\/"), *self._secrets}
-            self._secrets = sorted(spellings, key=len, reverse=True)
+            self._secrets = sorted({secret, *self._secrets}, key=len, reverse=True)
+
+    def _begun_in(self, text: str) -> list[str]:
+        """Returns the secrets whose start is in the text, so that few patterns are compiled."""
+        return [s for s in self._secrets if _spellings(s[:_PREFIX_LENGTH]).search(text)]
 
     def learn(self, error_body: str) -> None:
         """Notes the account ids that an error names, to hide them wherever else they appear."""
@@ -39,19 +62,20 @@ class Redactor:
             self._add(account)
 
     def finds(self, text: str) -> bool:
-        return any(secret in text for secret in self._secrets)
+        return any(_spellings(secret).search(text) for secret in self._begun_in(text))
 
     def known(self, text: str) -> str:
         """Hides only the secrets that we hold, for text that must otherwise stay exact."""
-        for secret in self._secrets:
-            text = text.replace(secret, MARK)
+        for secret in self._begun_in(text):
+            text = _spellings(secret).sub(MARK, text)
         return text
 
     def __call__(self, text: str) -> str:
-        text = self.known(text)
-        for secret in self._secrets:
-            if len(secret) > _PREFIX_LENGTH and (start := secret[:_PREFIX_LENGTH]) in text:
-                text = re.sub(re.escape(start) + r"[\w+/=-]*", MARK, text)
+        begun = self._begun_in(text)
+        text = self.known(text) if begun else text
+        for secret in begun:
+            if len(secret) > _PREFIX_LENGTH:
+                text = _spellings(secret[:_PREFIX_LENGTH], _REST_OF_SECRET).sub(MARK, text)
         return _SECRET_PATTERNS.sub(MARK, text)
 
     def excerpt(self, text: str, limit: int) -> str:

@@ -12,6 +12,7 @@ from typing import Any
 from toolprobe.dialects import DIALECTS, dialect_of_request
 from toolprobe.dialects.base import Dialect
 from toolprobe.dialects.decoder import MAX_REPLY, decode
+from toolprobe.dialects.foreign import foreign_api
 from toolprobe.dialects.reply import Reply
 from toolprobe.errors import ToolprobeError
 from toolprobe.files import MEGABYTE, UNDECODABLE, name_of, read_lines, read_text
@@ -65,6 +66,7 @@ def inspect_input(
                 len(text) > MAX_REPLY
             )
             raise ToolprobeError(f"{error}{limit}") from None
+        _refuse_foreign(text, path)
         try:
             return _judge_reply(text.rstrip(UNDECODABLE), path, None, None)
         except ToolprobeError as not_a_reply:
@@ -91,6 +93,14 @@ def _check_arguments(response: str, request: str | None, status: int | None) -> 
         raise ToolprobeError(_in_folder(Path(response)))
 
 
+def _refuse_foreign(text: str, path: str) -> None:
+    if api := foreign_api(text):
+        raise ToolprobeError(
+            f"{name_of(path)} is in {api}, which toolprobe does not speak."
+            " It reads Chat Completions, Messages and Responses."
+        )
+
+
 def _judge_reply(text: str, path: str, request: str | None, status: int | None) -> Json:
     seen = None
     while head := _HEAD.match(text):  # `curl -i` prints a block for each 100 and each proxy
@@ -104,6 +114,8 @@ def _judge_reply(text: str, path: str, request: str | None, status: int | None) 
     known = dialect_of_reply(payloads)
     dialect = known or dialect_of_request(asked or {}) or _dialect_of_error(payloads)
     reply = decode(dialect, text.encode(), status or seen or 200)
+    if reply.error:
+        _refuse_foreign(text, path)
     kind = reply.error and reply.error.kind
     # A status shows that a server sent this, however little it looks like a reply.
     from_a_server = status or seen or kind == "error" or (known and kind in ("reset", "blank"))

@@ -5,7 +5,8 @@ import os
 import re
 import ssl
 import time
-from collections.abc import AsyncIterator, Iterator, Mapping
+import zlib
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from email.utils import parsedate_to_datetime
@@ -20,11 +21,13 @@ from toolprobe.dialects.base import Dialect
 from toolprobe.dialects.decoder import MAX_REPLY, Decoder
 from toolprobe.dialects.reply import Failure, Reply
 from toolprobe.errors import ToolprobeError
+from toolprobe.files import MEGABYTE
 from toolprobe.jsondata import as_amount
 from toolprobe.services import SERVICES
 from toolprobe.services.connection import FALLBACK_KEY, Credentials
 from toolprobe.services.urls import join
 from toolprobe.store.redact import Redactor
+from toolprobe.transport.unpacking import TooLargeError, unpacked
 from toolprobe.version import __version__
 
 _CLOSE_WAIT = 0.25
@@ -116,7 +119,7 @@ class Client:
         started = time.monotonic()
         chunks: list[bytes] = []
         reply: httpx.Response | None = None
-        failure = None
+        failure, limit = None, MAX_REPLY if decoder else _MAX_LISTING
         transport = self._idle.pop() if self._idle else self._new_transport()
         try:
             request = httpx.Request(method, self._url(path), content=body, headers=headers)
@@ -124,7 +127,9 @@ class Client:
             request.extensions["timeout"] = {"connect": _CONNECT_TIMEOUT}
             async with asyncio.timeout(self.timeout) as deadline:
                 reply = await transport.handle_async_request(request)
-                await _read(reply.aiter_bytes(), chunks, decoder, deadline)
+                await _read(reply, limit, chunks, decoder, deadline)
+        except TooLargeError:
+            failure = Failure("too-large", f"The reply is larger than {limit // MEGABYTE} MB.")
         except TimeoutError:
             failure = Failure("timeout", f"No whole reply within {self.timeout:g} s.")
         except (
@@ -134,7 +139,7 @@ class Client:
             httpx.InvalidURL,
         ) as error:
             failure = Failure("unreachable", f"Cannot connect: {root_cause(error)}.")
-        except (httpx.HTTPError, ssl.SSLError) as error:
+        except (httpx.HTTPError, ssl.SSLError, zlib.error) as error:
             failure = Failure("reset", f"The connection broke: {root_cause(error)}.")
         finally:
             if reply is not None:
@@ -152,7 +157,6 @@ class Client:
     @cached_property
     def _common_headers(self) -> httpx.Headers:
         key = self.credentials.key
-        # A compressed reply could expand far past the size limit in one step.
         headers = httpx.Headers({"User-Agent": f"toolprobe/{__version__}"})
         headers.update({"Accept": "*/*", "Accept-Encoding": "identity"})
         headers.update(self.service.authorization(key) if key else {})
@@ -198,14 +202,15 @@ class KeyRefusedError(ToolprobeError):
 
 
 async def _read(
-    stream: AsyncIterator[bytes],
+    reply: httpx.Response,
+    limit: int,
     chunks: list[bytes],
     decoder: Decoder | None,
     deadline: asyncio.Timeout,
 ) -> None:
-    room = MAX_REPLY if decoder else _MAX_LISTING
-    ended = False
-    async for chunk in stream:
+    room, ended = limit, False
+    assert isinstance(reply.stream, httpx.AsyncByteStream)
+    async for chunk in unpacked(reply.stream, reply.headers.get("content-encoding", ""), limit):
         chunks.append(chunk[:room])
         room -= len(chunk)
         if decoder:
@@ -213,8 +218,6 @@ async def _read(
             if decoder.ended and not ended:
                 ended = True
                 deadline.reschedule(asyncio.get_running_loop().time() + _CLOSE_WAIT)
-        if room < 0:
-            return
 
 
 def root_cause(error: BaseException) -> str:

@@ -6,6 +6,7 @@ from functools import partial
 
 from toolprobe.dialects.base import Dialect
 from toolprobe.dialects.reply import Reply
+from toolprobe.errors import ToolprobeError
 from toolprobe.judge.causes import Cause, Finding, Group
 from toolprobe.judge.refusals import Refusal, classify
 from toolprobe.services.headers import LOGGED_HEADERS, is_cache_hit
@@ -18,6 +19,7 @@ from toolprobe.transport.budget import bill
 from toolprobe.transport.client import KeyRefusedError, Response
 from toolprobe.transport.pauses import MAX_ACCOUNT_WAIT, OutageTooLong
 from toolprobe.transport.reservations import Reservation, excess_tokens, worst_case
+from toolprobe.transport.hints import is_not_served, with_hint
 from toolprobe.transport.throttle import RunStopped, Throttle
 
 
@@ -66,6 +68,7 @@ class RouteSender:
         self._unanswered = self._account_waits = 0
         self.excess_tokens = 0
         """The most tokens by which one of this route's replies went past its cap."""
+        self._has_answered = False
 
     def begin_trial(self) -> None:
         """Raises `TrialAborted` if the route's last few trials all went unanswered."""
@@ -180,6 +183,7 @@ class RouteSender:
         log.seconds += response.seconds
         log.artifacts.response(response.body, reply, _summary_line(prepared, response, reply))
         self._learn_from_bill(prepared, reservation, reply, cost)
+        self._stop_if_not_served(prepared.dialect, reply, refusal)
         if is_cache_hit(response.headers):
             detail = "OpenRouter's response cache answered."
             raise TrialAborted(Finding(Cause.WRONG_PROVIDER, detail))
@@ -205,6 +209,18 @@ class RouteSender:
     def _may_have_queued(self, response: Response) -> bool:
         timed_out = response.failure is not None and response.failure.kind == "timeout"
         return timed_out and not self.throttle.client.service.has_endpoints
+
+    def _stop_if_not_served(self, dialect: Dialect, reply: Reply, refusal: Refusal | None) -> None:
+        """Stops the run, before any verdict, if the server refuses a name that it did not list."""
+        self._has_answered = self._has_answered or reply.error is None
+        in_doubt = self.route.unlisted and not self._has_answered
+        if in_doubt and reply.error and refusal and is_not_served(reply.error, refusal):
+            client = self.throttle.client
+            said = client.redact.excerpt(refusal.detail, 300).rstrip(".")
+            said = with_hint(said, client.connection, dialect.name)
+            problem = f"The request for {self.route.model} was refused. {said}."
+            self.throttle.stop(ToolprobeError(f"{problem} {self.route.unlisted}"))
+            raise RunStopped
 
     def _adjust_limits(self, refusal: Refusal | None) -> None:
         throttle = self.throttle

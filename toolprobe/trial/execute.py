@@ -11,6 +11,7 @@ from toolprobe.store.artifacts import Artifacts
 from toolprobe.store.mode import Mode
 from toolprobe.store.records import Trial
 from toolprobe.suite.models import Case, Probe
+from toolprobe.transport.hints import with_hint
 from toolprobe.transport.sender import TrialAborted, TrialLog
 from toolprobe.trial.agent import run_agent
 from toolprobe.trial.conversation import Conversation, RouteSession
@@ -48,6 +49,11 @@ async def run_trial(session: RouteSession, case: Case, artifacts: Artifacts) -> 
     except TrialAborted as aborted:
         finding = aborted.finding
     finding, shown = attribute(finding, conversation.evidence) if finding else (None, None)
+    if finding and not logged:
+        connection = session.sender.throttle.client.connection
+        finding = replace(
+            finding, detail=with_hint(finding.detail, connection, session.mode.dialect)
+        )
     spending, excerpt = conversation.log.spending, artifacts.redact.excerpt
     notes = dict.fromkeys(
         [*conversation.quirks.notes, *conversation.notes] if spending.requests else []

@@ -8,7 +8,9 @@ from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
 from toolprobe.dialects.decoder import MAX_REPLY
+from toolprobe.dialects.foreign import foreign_api
 from toolprobe.jsondata import Json, as_dict, as_text, dumps, encode, loads_envelope
+from toolprobe.services.urls import masked, secrets_in
 from toolprobe.store.redact import Redactor
 from toolprobe.traffic.exchange import LoggedExchange, dialect_of_url
 
@@ -49,6 +51,8 @@ class Entry:
 def exchange_of(entry: Entry, number: int, note: Callable[[str], None]) -> LoggedExchange | None:
     """Returns the exchange, or None if the entry is not a request for a model's reply."""
     parts = urlsplit(as_text(entry.url))
+    if entry.request and (api := foreign_api(_reply_text(entry.response, lambda _: None))):
+        raise UnreadableError(f"is in {api}, which toolprobe does not speak")
     if not entry.request or not (dialect_of_url(parts.path) or _BASE_URL.search(parts.path)):
         return None
     body = _parsed(entry.request)
@@ -56,7 +60,7 @@ def exchange_of(entry: Entry, number: int, note: Callable[[str], None]) -> Logge
         return None
     in_url = dict(parse_qsl(parts.query)) | {"password": parts.password or parts.username}
     in_body = {name: value for name, value in body.items() if _NOT_SENT.fullmatch(name)}
-    secrets = list(_secrets([*entry.headers, in_url, in_body]))
+    secrets = [*_secrets([*entry.headers, in_url, in_body]), *secrets_in(parts.geturl())]
     body = _as_sent(body, note)
     long = [secret for secret in secrets if len(secret) >= _LONG_SECRET]
     if long and Redactor(long).finds(text := dumps(body)):
@@ -68,7 +72,7 @@ def exchange_of(entry: Entry, number: int, note: Callable[[str], None]) -> Logge
     response = Redactor(secrets if refused else long).known(response)
     url = parts._replace(netloc=parts.netloc.rpartition("@")[2], query="", fragment="").geturl()
     data = response.encode(errors="backslashreplace") if response or refused else None
-    return LoggedExchange(number, body, Redactor(long)(url), status, data, entry.hung_up)
+    return LoggedExchange(number, body, Redactor(long)(masked(url)), status, data, entry.hung_up)
 
 
 def _parsed(body: Any) -> Json:

@@ -1,0 +1,54 @@
+"""Recognises the errors that a wrong model name, base URL or dialect draws."""
+
+import re
+import shlex
+
+from toolprobe.dialects.reply import Failure
+from toolprobe.judge.causes import Cause
+from toolprobe.judge.refusals import Refusal, words_of
+from toolprobe.services import SERVICES
+from toolprobe.services.connection import Connection
+from toolprobe.services.urls import join, without_query
+
+_UNKNOWN_MODEL = re.compile(
+    r"model_?not_?(?:found|exist)|deployment_?not_?found|not a valid model|\bmodel: \S+ .*not_found"
+    r"|(?:unknown|invalid|no such|unsupported|unrecognized|incorrect)[ _]model\b(?! param| input)"
+    r"|(?:model|deployment)\b.{0,100}(?:not (?:be )?found|(?:not|n't) exist)"
+    r"|(?:not|n't) find (?:the |a )?model|access (?:to )?model",
+    re.I,
+)
+_RESPONSES_ONLY = re.compile(
+    r"/responses\b|responses (?:api|endpoint)|not a chat model|unsupported_api_for_model"
+    r"|chatcompletion operation does not work"
+    r"|not (?:supported|accessible|available) \w+ (?:the )?\S*chat.completions",
+    re.I,
+)
+_NO_SUCH_PATH = re.compile(r"HTTP 40[45]\b|an html page", re.I)
+_WHOLE_PATH = re.compile(r"//[^/]+.*/(?:v\d\w*|deployments)(?:/|$)")
+
+
+def is_not_served(failure: Failure, refusal: Refusal) -> bool:
+    """Returns whether an error says that there is no such model, or no such path."""
+    if failure.kind != "error" or refusal.scope:
+        return False
+    if _UNKNOWN_MODEL.search(words_of(failure)):
+        return True
+    points_at_it = failure.status in (404, 405) or failure.param == "model"
+    return points_at_it and refusal.cause == Cause.REQUEST_REJECTED
+
+
+def with_hint(detail: str, connection: Connection, dialect: str) -> str:
+    """Returns an error's detail, led by the flag that would fix it if that can be told."""
+    service, base_url = SERVICES[connection.service], connection.base_url
+    if service.has_endpoints:
+        return detail
+    if dialect != "responses" and detail.startswith("HTTP") and _RESPONSES_ONLY.search(detail):
+        return f"Try --dialect responses. {detail}"
+    if not _NO_SUCH_PATH.search(detail) or _UNKNOWN_MODEL.search(detail):
+        return detail
+    if not _WHOLE_PATH.search(base := without_query(base_url)):
+        ending = "/v1" if base.endswith("/openai") else service.version_path
+        return f"Try --base-url {shlex.quote(join(base_url, ending))}. {detail}"
+    if dialect == "chat":
+        return f"If this server has only Responses, try --dialect responses. {detail}"
+    return detail
