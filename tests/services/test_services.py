@@ -146,7 +146,7 @@ def test_a_twin_without_tools_cannot_answer_so_it_does_not_count():
 @pytest.mark.parametrize(
     ("pricing", "prices", "top"),
     [
-        ({"prompt": "-1", "completion": "-1"}, None, None),
+        ({"prompt": "-1", "completion": "-1"}, None, Prices(15e-6, 75e-6)),
         ({"discount": 0.5}, Prices(1, 2), None),
         ({"overrides": [{"completion": "5"}]}, Prices(1, 2), Prices(1, 5)),
     ],
