@@ -1,7 +1,7 @@
 import pytest
 
 from toolprobe.services.openrouter import parse_endpoints
-from toolprobe.transport.budget import worst_case
+from toolprobe.transport.reservations import worst_case
 
 
 @pytest.mark.parametrize(

@@ -17,9 +17,9 @@ from toolprobe.text import dollars
 from toolprobe.transport import retries
 from toolprobe.transport.budget import bill
 from toolprobe.transport.client import KeyRefusedError, Response
+from toolprobe.transport.hints import is_not_served, with_hint
 from toolprobe.transport.pauses import MAX_ACCOUNT_WAIT, OutageTooLong
 from toolprobe.transport.reservations import Reservation, excess_tokens, worst_case
-from toolprobe.transport.hints import is_not_served, with_hint
 from toolprobe.transport.throttle import RunStopped, Throttle
 
 
