@@ -139,6 +139,7 @@ def test_a_request_that_could_not_work_on_a_route_does_not_fail_it(lab):
     server = lab(
         Endpoint(MODEL, "small", edits, context=2000),
         long=f.refuses("This exceeds the context length."),
+        blind=f.answering(f.refuses("This model does not support image input.")),
         signature=f.refuses("Invalid signature in thinking block"),
         opaque=unless(lambda turn: turn.has_signed_reasoning),
         a=edits,

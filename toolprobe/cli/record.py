@@ -1,3 +1,4 @@
+import os
 import sys
 from contextlib import closing
 from pathlib import Path
@@ -8,7 +9,6 @@ import typer
 from toolprobe.cli.options import option
 from toolprobe.cli.output import new_page, show, tell
 from toolprobe.errors import ToolprobeError
-from toolprobe.services import DEFAULT
 from toolprobe.services.connection import url_to_send_to
 from toolprobe.services.urls import masked
 
@@ -35,13 +35,13 @@ def record(
 ) -> None:
     """Log and judge your agent's traffic, through a proxy on this machine."""
     from toolprobe.reports.recording import add_addresses, add_summary
-    from toolprobe.traffic.recorder.addresses import base_url_variables
+    from toolprobe.traffic.recorder.addresses import base_url_variables, default_base_url
     from toolprobe.traffic.recorder.command import Foreground, check_command
     from toolprobe.traffic.recorder.logfile import LogFile
     from toolprobe.traffic.recorder.recording import Recording
     from toolprobe.traffic.recorder.server import listen, serving
 
-    url = url_to_send_to(base_url, demo=demo) or DEFAULT.url
+    url = url_to_send_to(base_url, demo=demo) or default_base_url(os.environ)
     if command:
         check_command(command)
     elif sys.argv[-1] == "--":

@@ -15,14 +15,9 @@ from toolprobe.judge.calls import odd_ids
 from toolprobe.judge.causes import Cause, Finding, Group
 from toolprobe.judge.leaks import find_leak
 from toolprobe.judge.prose import kind_of, split_thinking
-from toolprobe.judge.refusals import is_server_error, is_too_long
+from toolprobe.judge.refusals import is_server_error, is_too_long, says_no_images, words_of
 
 STRICTER_HELPS = "A stricter prompt helps, but an agent would have acted on this first reply."
-_NO_IMAGES = re.compile(
-    r"(?:not|n't|no)\b.{0,30}support.{0,20}(?:image|vision|multi-?modal)|not a multi-?modal|mmproj"
-    r"|(?:image|vision) (?:input|content)s? (?:is |are )?not (?:supported|enabled)(?! in)",
-    re.I,
-)
 _ID_COMPLAINT = re.compile(r"(?:call|use)[ _`]{0,2}ids?\b(?!'? ?(?:of|did not))", re.I)
 _OTHER_COMPLAINT = re.compile(
     r"signature|reasoning|thinking|unexpected role|extra inputs|(?:property|field) \S+ is unsupp",
@@ -199,7 +194,7 @@ def _refused_history(finding: Finding, exchange: Exchange, evidence: Evidence) -
     ):
         return finding
     if evidence.accepted(Role.PLAIN_HISTORY):
-        if _NO_IMAGES.search(finding.detail):
+        if says_no_images(words_of(error)):
             return Finding(Cause.NOT_APPLICABLE, f"The route takes no images. {finding.detail}")
         return Finding(Cause.REPLAY_REJECTED, finding.detail)
     if plain.cause in Group.REFUSAL and evidence.accepted(Role.PLAIN_TOOL):

@@ -10,7 +10,13 @@ from toolprobe.dialects.history import (
 )
 from toolprobe.judge.attribution import Evidence, Exchange, Role
 from toolprobe.judge.causes import Cause, Finding, Group
-from toolprobe.judge.refusals import is_about_cap, is_server_error, is_too_long, words_of
+from toolprobe.judge.refusals import (
+    is_about_cap,
+    is_server_error,
+    is_too_long,
+    says_no_images,
+    words_of,
+)
 
 _SIGNATURE = re.compile(r"signature|encrypted[ _]content|could not be (?:verified|decrypted)")
 _NOT_STORED = re.compile(r"previous[ _]response|item with id|items? (?:are|is) not persisted")
@@ -27,6 +33,8 @@ def unfair(refused: Exchange, *, same_provider: bool, our_cap: bool) -> str | No
         return "The route refuses the token cap that toolprobe added."
     if is_stored_on_server(request.source or {}) or _NOT_STORED.search(words_of(error)):
         return "The request refers to history that is stored on a server."
+    if says_no_images(words_of(error)):
+        return "The request holds an image, and this model takes none."
     if _SIGNATURE.search(words_of(error)) and not same_provider:
         return "The route wants reasoning that it signed itself, and this came from elsewhere."
     return None

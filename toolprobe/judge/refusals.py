@@ -114,6 +114,11 @@ _SCHEMA = _any_of(
     r"\btools\W+(?:\w+ ){0,3}(?:maximum number|too long|at most)|schema conversion",
     r"additionalproperties|uniqueitems|\banyof\b|\boneof\b|\$ref\b|\$schema\b",
 )
+_NO_IMAGES = _any_of(
+    r"(?:not|n't|no)\b.{0,30}support.{0,20}(?:image|vision|multi-?modal)(?!.{0,25}\btool)",
+    r"not a multi-?modal|mmproj",
+    r"(?:image|vision) (?:input|content)s? (?:is |are )?not (?:supported|enabled)(?! in)",
+)
 _GONE = _any_of(r"no endpoints found for|model_deprecated|has been (?:deprecated|removed)")
 _ROUTING_STEP = re.compile(r"filter by ([a-z ]+?) removed ([^;]*)")
 _OUT_OF_TOKENS = _any_of(
@@ -257,3 +262,8 @@ def is_server_error(failure: Failure | None) -> bool:
     if failure is None or failure.kind != "error":
         return False
     return status_of(failure) >= 500 and classify(failure).cause == Cause.UNAVAILABLE
+
+
+def says_no_images(words: str) -> bool:
+    """Returns whether an error says that the model takes no images at all."""
+    return bool(_NO_IMAGES.search(words))

@@ -72,7 +72,7 @@ class LoggedConversation(Conversation):
             self.quirks = replace(self.quirks, cap_key=self.dialect.cap_keys[-1])
             exchange = await self._ask(want)
         if not self._unfair(exchange):
-            exchange = await self._with_controls(exchange, want)
+            exchange = await self.with_controls(exchange, want)
         if exchange.reply.error is None:
             return self._judge_answer(exchange)
         assert exchange.finding
@@ -98,7 +98,7 @@ class LoggedConversation(Conversation):
     def _same_provider(self) -> bool:
         return self._same_server and self.logged.provider == self.route.provider_name
 
-    async def _with_controls(self, exchange: Exchange, want: Expectation) -> Exchange:
+    async def with_controls(self, exchange: Exchange, want: Expectation) -> Exchange:
         """Repeats a refused request, and sends the controls that could explain the refusal."""
         request, history = exchange.request, exchange.request.history
         opening = {self.dialect.history_key: before_first_call(history)}
@@ -155,7 +155,8 @@ class LoggedConversation(Conversation):
         finding = attribute_refusal(exchange, self.evidence)
         if finding is exchange.finding and finding.cause == Cause.REQUEST_REJECTED:
             suspected = Finding(suspected_cause(exchange), finding.detail)
-            if self.logged.accepted and self._same_server and not self._same_provider:
+            elsewhere = self.logged.provider and self._same_server and not self._same_provider
+            if self.logged.accepted and elsewhere:
                 self.control = f"The log shows that {self.logged.provider} accepted this request."
                 return suspected
             self.suspected = suspected

@@ -67,7 +67,7 @@ class _OneRequest(LoggedConversation):
 
     retries = True
 
-    async def _with_controls(self, exchange: Exchange, want: Expectation) -> Exchange:
+    async def with_controls(self, exchange: Exchange, want: Expectation) -> Exchange:
         return exchange
 
     async def send(self, role: Role, request: Request, attempts: int) -> Reply:

@@ -4,9 +4,13 @@ import re
 from collections.abc import Mapping
 from urllib.parse import unquote, urlsplit
 
+from toolprobe.errors import ToolprobeError
+from toolprobe.services import DEFAULT
+from toolprobe.services.connection import service_at
 from toolprobe.services.urls import join, without_query
 
 HOST = "127.0.0.1"
+_OTHER_VENDORS_KEY = re.compile(r"(?<!\S)(?:sk-(?!or-)|AIza|xai-|gsk_)[\w-]{20}")
 _LOOPBACK = re.compile(r"(127\.0\.0\.1|localhost|\[::1\])(:\d+)?", re.I)
 
 
@@ -23,6 +27,25 @@ def upstream_url(base_url: str, path: str) -> str:
         if without_query(base_url).endswith(prefix) and f"{path}/".startswith(f"{prefix}/"):
             return join(base_url, path.removeprefix(prefix))
     return join(base_url, path)
+
+
+def default_base_url(environment: Mapping[str, str]) -> str:
+    """Returns OpenRouter's URL, unless the agent is set up for a server that the user must name."""
+    for name in ("OPENAI_BASE_URL", "ANTHROPIC_BASE_URL"):
+        if (url := environment.get(name)) and service_at(url) != DEFAULT.name:
+            raise ToolprobeError(
+                f"{name} points your agent at another server than OpenRouter, where its key and"
+                f' conversation would now go. Name the server, as in --base-url "${name}".'
+            )
+    return DEFAULT.url
+
+
+def misdirected_key(base_url: str, headers: Mapping[str, str]) -> str | None:
+    """Returns a reason for refusing a request that would take another vendor's key to OpenRouter."""
+    keys = " ".join(headers.get(name, "") for name in ("authorization", "x-api-key"))
+    if _OTHER_VENDORS_KEY.search(keys) and service_at(base_url) == DEFAULT.name:
+        return "This is not an OpenRouter key, so it was not sent there. Give record a --base-url."
+    return None
 
 
 def is_own_address(base_url: str, port: int) -> bool:

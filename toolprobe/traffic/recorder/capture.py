@@ -50,7 +50,8 @@ class Capture:
         for value in filter(str.strip, values):
             secrets += [value.split()[-1], unquote(value.split()[-1])]
             secrets += re.findall(r"=([^;\s]{16,})", value)  # the values of cookies
-        return Redactor(secrets)
+        # Local servers take any key, and a phrase such as `not-needed` may be in the conversation.
+        return Redactor(each for each in secrets if not re.fullmatch(r"[a-zA-Z_-]{1,15}", each))
 
 
 def log_entry(capture: Capture, dialect: Dialect) -> Json:

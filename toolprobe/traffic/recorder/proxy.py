@@ -10,7 +10,7 @@ import httpx
 
 from toolprobe.jsondata import encode
 from toolprobe.services.urls import join
-from toolprobe.traffic.recorder.addresses import refusal, upstream_url
+from toolprobe.traffic.recorder.addresses import misdirected_key, refusal, upstream_url
 from toolprobe.traffic.recorder.capture import MAX_BODY, READABLE_ENCODINGS, Capture
 from toolprobe.transport.client import Client, root_cause
 
@@ -32,12 +32,13 @@ class Proxy:
 
     async def __call__(self, scope: Message, receive: Receive, send: Send) -> None:
         path, headers = scope["raw_path"].decode("latin-1"), _decoded(scope["headers"])
-        if reason := refusal(path, dict(headers)):
+        base_url = self._client.credentials.url
+        if reason := refusal(path, dict(headers)) or misdirected_key(base_url, dict(headers)):
             await _send_error(send, 403, reason)
             return
         if (body := await _read_body(receive)) is None:
             return
-        url = upstream_url(self._client.credentials.url, path)
+        url = upstream_url(base_url, path)
         url, _, query = join(url, "?" + scope["query_string"].decode("latin-1")).partition("?")
         capture = Capture(url, query, headers, body)
         forwarding = asyncio.create_task(self._forward(scope["method"], capture, send))
