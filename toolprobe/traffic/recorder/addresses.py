@@ -41,7 +41,7 @@ def default_base_url(environment: Mapping[str, str]) -> str:
 
 
 def misdirected_key(base_url: str, headers: Mapping[str, str]) -> str | None:
-    """Returns a reason for refusing a request that would take another vendor's key to OpenRouter."""
+    """Returns a reason to refuse a request that would take another vendor's key to OpenRouter."""
     keys = " ".join(headers.get(name, "") for name in ("authorization", "x-api-key"))
     if _OTHER_VENDORS_KEY.search(keys) and service_at(base_url) == DEFAULT.name:
         return "This is not an OpenRouter key, so it was not sent there. Give record a --base-url."
