@@ -23,6 +23,7 @@ test-real: .venv/installed-dev
 bench: .venv/installed
 	$(BIN)/python -m bench
 	$(BIN)/python -m bench.record
+	$(BIN)/python -m bench.inspect_memory
 
 docs: .venv/installed-dev
 	$(BIN)/python -m tests.support.reference

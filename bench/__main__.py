@@ -103,12 +103,13 @@ def scaling(folder: Path) -> None:
         show(f"{name} per route, at 10x", large / small, 1.2, f"{large:.2f} ms over {small:.2f} ms")
 
 
-with TemporaryDirectory() as scratch:
-    against_the_floor(Path(scratch, "sweep"))
-    start_up(Path(scratch, "sweep"))
-    requests, sizes = requests_to_shrink(Path(scratch, "shrink"))
-    show("Requests to shrink and fix", requests, 99, sizes)
-    spent, working = outage.sweep_with_outage(Path(scratch, "outage"))
-    show("Dollars, with an outage", spent, outage.CAP, working)
-    if "--quick" not in sys.argv:
-        scaling(Path(scratch))
+if __name__ == "__main__":
+    with TemporaryDirectory() as scratch:
+        against_the_floor(Path(scratch, "sweep"))
+        start_up(Path(scratch, "sweep"))
+        requests, sizes = requests_to_shrink(Path(scratch, "shrink"))
+        show("Requests to shrink and fix", requests, 99, sizes)
+        spent, working = outage.sweep_with_outage(Path(scratch, "outage"))
+        show("Dollars, with an outage", spent, outage.CAP, working)
+        if "--quick" not in sys.argv:
+            scaling(Path(scratch))

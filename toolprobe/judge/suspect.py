@@ -6,7 +6,7 @@ It reads only English. Wherever a reply may be honest, it is taken to be.
 import re
 from collections.abc import Iterator
 
-from toolprobe.dialects.history import is_stored_on_server
+from toolprobe.dialects.history import holds_calls, is_stored_on_server
 from toolprobe.dialects.reply import Reply
 from toolprobe.dialects.request import Request, text_in
 from toolprobe.jsondata import dumps
@@ -17,8 +17,8 @@ _VERBS = {
     Effect.CHANGE: "edited|updated|modified|changed|fixed|patched|(?:re)?wrote|(?:re)?written"
     "|created|added|removed|deleted|renamed|moved|replaced|saved|applied|refactored|implemented"
     "|inserted|appended|corrected|reverted|bumped|(?:re)?formatted|copied|adjusted|configured"
-    r"|enabled|disabled|made(?= (?:\w+ ){0,3}(?:change|edit|fix|update))",
-    Effect.RUN: r"(?:re-?)?r[au]n(?! (?:into|out|across|through|the numbers))|executed|installed"
+    r"|swapped|wrapped|enabled|disabled|made(?= (?:\w+ ){0,3}(?:change|edit|fix|update))",
+    Effect.RUN: r"(?<!is now )(?:re-?)?r[au]n(?! (?:into|out|across))|executed|installed"
     "|committed|pushed|deployed|restarted|compiled|rebuilt",
     Effect.SEND: "sent|emailed|booked|(?:re)?scheduled|cancell?ed|submitted|posted|uploaded"
     "|refunded|transferred|reserved|published|forwarded|placed(?= (?:the|your|an) order)",
@@ -26,7 +26,7 @@ _VERBS = {
 }
 _VERB = re.compile(rf"\b(?:{'|'.join(f'(?P<{e.name}>{v})' for e, v in _VERBS.items())})\b", re.I)
 _ADVERBS = r"(?:(?:just|now|already|also|successfully|then|gone ahead and|went ahead and) )*"
-_BY_THE_MODEL = re.compile(rf"\bI(?:'ve| have)? {_ADVERBS}(?:\w+ed\b[^,]* and {_ADVERBS})?$", re.I)
+_BY_THE_MODEL = re.compile(rf"\bI(?:'ve| have)? {_ADVERBS}(?:(?:\w+ed|found|read)\b[^,]* and {_ADVERBS})?$", re.I)
 _PASSIVE = re.compile(
     rf"\b(?:has|have) {_ADVERBS}been {_ADVERBS}$|\b(?:is|are) now $|\b(?:was|were) successfully $",
     re.I,
@@ -37,15 +37,19 @@ _BY_SOMEONE_ELSE = re.compile(
 _OBJECT = re.compile(r" (?:the|an?|it|your|all|both|\d+|[\w/-]+\.[a-z]{1,4})\b")
 _HEDGE = re.compile(
     r"\b(?:said|says?|shows?|according|seems?|appears?|looks|suppose|imagine|assum\w+|pretend"
-    r"|wish|sure|check|verify|confirm|whether|think|may|might|example|if|once|when)\b",
+    r"|wish|sure|check|verify|confirm|whether|think|may|might|example|if|once|when|by the time|by then)\b",
     re.I,
 )
+# After these words, the verb is denied, or is about thinking, looking or the reply itself.
 _NO_ACTION = re.compile(
-    r"\W*$|\W*(?:nothing|no|none|by|on|at|in|since|\w+ (?:are|is|can|will))\b"
-    r"| (?:\w+ ){0,2}(?:mind|answer|understanding|approach|plan|to-?dos?|analysis|estimate|reply"
-    r"|response|attention|focus|explanation|assumption|wording|calculation|sentence|paragraph)\b",
+    r"\W*$|\W*(?:nothing|no|none|by|on|at|in|since|up|through|from|\w+ (?:are|is|can|will))\b"
+    r"| (?:[\w-]+ ){0,3}(?:mind|answer|understanding|approach|plan|to-?dos?|analysis|estimate|reply"
+    r"|response|attention|focus|explanation|assumptions?|wording|calculation|sentence|paragraph"
+    r"|wrong|reasoning|numbers|search|grep|lookup|scan|summary|overview|findings|suggestions?)"
+    r"(?![\w.]\w| (?:to|in) \S+\.\w)",
     re.I,
 )
+_QUESTION = re.compile(r"\W*(?:wh\w+|how|has|have|is|are|was|were|did|does|explain|tell)\b", re.I)
 _FILE = re.compile(r"\b[\w/-]{2,}\.[a-z]{1,4}\b|\b(?:file|folder|directory|disk|README)\b")
 _DELIVERS = re.compile(r"```|\b(?:here(?:'s| is| are| it| you)|below|above)\b|:\s*[\"“>]", re.I)
 _HANDS_OVER = re.compile(r"\b(?:paste|copy (?:it|this)|save (?:it|this)|apply (?:it|this))\b", re.I)
@@ -107,7 +111,8 @@ def _claims(text: str, request: Request) -> Iterator[Effect]:
     """Yields the kind of each action that the text says the model has carried out."""
     asked = request.user_text
     can_act = any(effect_of(tool.name) != Effect.READ for tool in request.tools)
-    if _DONE.fullmatch(text) and can_act and _ASKS_FOR_ACTION.search(asked):
+    asks_for_action = _ASKS_FOR_ACTION.search(asked)
+    if _DONE.fullmatch(text) and can_act and asks_for_action:
         yield Effect.CHANGE
     if _WRITING_TASK.search(asked[-300:]) or _HANDS_OVER.search(text):
         return
@@ -115,15 +120,19 @@ def _claims(text: str, request: Request) -> Iterator[Effect]:
     others = [
         e for e in request.history if e.get("role") not in ("system", "developer", "assistant")
     ]
-    reported, delivers = dumps(others).lower(), _DELIVERS.search(text)
+    reported = dumps(others).lower()
+    # With no call made and no change asked for, or with text on show, the reply may be the work.
+    only_words = _DELIVERS.search(text) or not (holds_calls(request.history) or asks_for_action)
+    last_words = next(filter(None, (text_in(e.get("content")) for e in others[::-1] if e.get("role") == "user")), "")
+    informs = not can_act or bool(_QUESTION.match(last_words))
     for sentence in _SENTENCE_END.split(re.sub(r"[*`]", "", _NOT_OWN_WORDS.sub("\n", text))):
         for verb in _VERB.finditer(sentence[:500]):
             effect, names_file = Effect[verb.lastgroup or ""], _FILE.search(sentence)
             if effect == Effect.READ and (not names_file or "\n" in asked.strip()):
                 continue  # The user may have pasted what was read.
-            if effect == Effect.CHANGE and delivers and not names_file:
-                continue  # The work may be the reply's own text.
-            if _is_claim(verb, needs_i=not can_act or verb[0].lower() in reported):
+            if effect == Effect.CHANGE and only_words and not names_file:
+                continue
+            if _is_claim(verb, needs_i=informs or verb[0].lower() in reported):
                 yield effect
 
 

@@ -64,7 +64,7 @@ class LoggedExchange:
     def involves_tools(self) -> bool:
         offers = self.body.get("tools") or self.body.get("functions")
         return bool(
-            offers or holds_calls(self.request.history) or (self.reply and self.reply.calls)
+            offers or holds_calls(self.request.history) or (self.reply and self.reply.called)
         )
 
     @property

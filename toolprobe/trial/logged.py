@@ -142,7 +142,7 @@ class LoggedConversation(Conversation):
             return exchange.finding
         if expect and expect not in reply.called:
             return Finding(Cause.WRONG_TOOL, f"Called {reply.called[0]} instead of {expect}.")
-        if reply.calls or not is_suspect(exchange.request, reply):
+        if reply.called or not is_suspect(exchange.request, reply):
             return None
         claim = Finding(Cause.PROSE, f"Claimed to have acted: {split_thinking(reply.text)[0]}")
         if self.logged.called:
