@@ -61,6 +61,9 @@ def documents():
     yield "report --cache", toolprobe("report", "--cache", *demo)
     yield "pick", toolprobe("pick", *demo)
     yield "inspect", toolprobe("inspect", reply, "--json")
+    asked = json.loads(min(reply.parent.glob("*request*")).read_bytes())
+    Path("pair.json").write_text(json.dumps({"request": asked, "response": reply.read_text()}))
+    yield "inspect LOG", toolprobe("inspect", "pair.json", "--json")
     toolprobe("run", "--demo", "--tools", ROOT / "examples/tools.json", "--model", "vega/*@north*")
     yield "explain", toolprobe("explain", "--json")
 

@@ -170,6 +170,12 @@ def test_a_key_from_a_header_is_hidden_wherever_it_is_repeated():
     assert SECRET not in repr(read(lines(record))) + inspect(lines(record)).out
 
 
+def test_a_setting_is_kept_where_a_loggers_field_of_that_name_is_dropped():
+    setting = BODY | {"usage": {"include": True}}
+    logged = read(lines(setting, BODY | {"usage": {"total_tokens": 9}}))
+    assert [exchange.body for exchange in logged] == [setting, BODY]
+
+
 def test_a_failure_in_litellm_keeps_its_status():
     error = {"error_code": "429", "error_message": "Slow down."}
     ran = inspect(lines(LITELLM | {"status": "failure", "error_information": error}), "--json")
@@ -212,7 +218,8 @@ ALIASES = "".join(f"- &a{n + 1} [*a{n}, *a{n}, *a{n}]\n" for n in range(30))
         (lines(own(url="/v1/embeddings")), "holds no Chat Completions"),
         (lines({"resourceSpans": []}), "OpenTelemetry trace"),
         (json.dumps({"data": [{"traceId": "t", "input": []}]}, indent=1), "Langfuse trace"),
-        (lines({"password": SECRET}), "toolprobe record"),
+        (lines({"name": "Ada"}), "toolprobe record"),
+        (f'{{"headers": {{"api-key": "{SECRET}"}}, "request": {{}},}}\n', "line 1 is not JSON"),
         ("name,age\nAda,36\n", "toolprobe record"),
         (har(text=REPLY)[:-40], "from line"),
         (f"interactions:\n- [{SECRET}\n", "YAML cannot be read at line"),
@@ -238,7 +245,7 @@ def test_the_size_limit_is_named(monkeypatch, text):
 
 
 def test_json_lines_are_not_held_in_memory():
-    text = lines(own(request=BODY | {"user": "x" * 50_000})) * 200
+    text = lines(own(Answer("It may rain."), request=BODY | {"user": "x" * 50_000})) * 200
     inspect(GOOD)
     Path("log").write_text(text, "utf-8")
     tracemalloc.start()

@@ -26,7 +26,9 @@ _VERBS = {
 }
 _VERB = re.compile(rf"\b(?:{'|'.join(f'(?P<{e.name}>{v})' for e, v in _VERBS.items())})\b", re.I)
 _ADVERBS = r"(?:(?:just|now|already|also|successfully|then|gone ahead and|went ahead and) )*"
-_BY_THE_MODEL = re.compile(rf"\bI(?:'ve| have)? {_ADVERBS}(?:(?:\w+ed|found|read)\b[^,]* and {_ADVERBS})?$", re.I)
+_BY_THE_MODEL = re.compile(
+    rf"\bI(?:'ve| have)? {_ADVERBS}(?:(?:\w+ed|found|read)\b[^,]* and {_ADVERBS})?$", re.I
+)
 _PASSIVE = re.compile(
     rf"\b(?:has|have) {_ADVERBS}been {_ADVERBS}$|\b(?:is|are) now $|\b(?:was|were) successfully $",
     re.I,
@@ -37,7 +39,8 @@ _BY_SOMEONE_ELSE = re.compile(
 _OBJECT = re.compile(r" (?:the|an?|it|your|all|both|\d+|[\w/-]+\.[a-z]{1,4})\b")
 _HEDGE = re.compile(
     r"\b(?:said|says?|shows?|according|seems?|appears?|looks|suppose|imagine|assum\w+|pretend"
-    r"|wish|sure|check|verify|confirm|whether|think|may|might|example|if|once|when|by the time|by then)\b",
+    r"|wish|sure|check|verify|confirm|whether|think|may|might|example|if"
+    r"|once|when|by the time|by then)\b",
     re.I,
 )
 # After these words, the verb is denied, or is about thinking, looking or the reply itself.
@@ -123,7 +126,10 @@ def _claims(text: str, request: Request) -> Iterator[Effect]:
     reported = dumps(others).lower()
     # With no call made and no change asked for, or with text on show, the reply may be the work.
     only_words = _DELIVERS.search(text) or not (holds_calls(request.history) or asks_for_action)
-    last_words = next(filter(None, (text_in(e.get("content")) for e in others[::-1] if e.get("role") == "user")), "")
+    last_words = next(
+        filter(None, (text_in(e.get("content")) for e in others[::-1] if e.get("role") == "user")),
+        "",
+    )
     informs = not can_act or bool(_QUESTION.match(last_words))
     for sentence in _SENTENCE_END.split(re.sub(r"[*`]", "", _NOT_OWN_WORDS.sub("\n", text))):
         for verb in _VERB.finditer(sentence[:500]):

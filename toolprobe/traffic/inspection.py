@@ -33,7 +33,7 @@ from toolprobe.traffic.logs import FORMS, NotALogError, exchanges_in
 from toolprobe.traffic.logs.splitting import MAX_DOCUMENT
 
 COUNTS = ("exchanges", "calls", "pass", "fail", "inconclusive", "skipped", "suspect")
-_REPLY_KEY = r'"(?:choices|stop_reason|output|error)"'
+_LOG_WORDS = re.compile(r'"(?:request|messages|headers|entries)"\s*:|\bcurl\s|(?i:authorization)')
 _HEAD = re.compile(r"\s*HTTP/[\d.]+ (\d{3})[^\n]*\n(?:[\w-]+:[^\n]*(?:\n|\Z))*")
 
 
@@ -70,8 +70,7 @@ def inspect_input(
         try:
             return _judge_reply(text.rstrip(UNDECODABLE), path, None, None)
         except ToolprobeError as not_a_reply:
-            # JSON that is no reply may be meant as a log, and quoting it could show its keys.
-            if text.lstrip().startswith(("{", "[")) and not re.search(_REPLY_KEY, text[:2000]):
+            if _LOG_WORDS.search(text):  # The other message quotes the text, which may hold keys.
                 raise error from None
             raise ToolprobeError(f"{not_a_reply}\n{FORMS}") from None
     start.close()

@@ -24,7 +24,7 @@ _NOT_SENT = re.compile(
     r"|litellm_\w+|user_api_key\w*|proxy_server_request|secret_fields|custom_llm_provider"
     r"|aws_\w+|vertex_\w+|azure_ad_token|timeout|(?:max|num)_retries"
     r"|response|status(?:_code)?|timestamp|ts|time|created_at|(?:duration|latency)\w*|level"
-    r"|(?:request_|custom_)?id|usage|cost",
+    r"|(?:request_|custom_)?id|cost",
     re.I,
 )
 _BASE_URL = re.compile(r"(?:^|/v\d+|:(?:streamR|r)awPredict)/?$")
@@ -117,6 +117,8 @@ def _as_sent(body: Json, note: Callable[[str], None]) -> Json:
     added = [name for name in body if _NOT_SENT.fullmatch(name)]
     if any(map(_PROXY_METADATA.match, as_dict(body.get("metadata")))):
         added.append("metadata")
+    if "usage" in body and "include" not in as_dict(body["usage"]):  # OpenRouter's own has it.
+        added.append("usage")
     if added:
         note("fields that a client or a logger added to a request, such as keys, were left out.")
     return {name: value for name, value in body.items() if name not in added}
