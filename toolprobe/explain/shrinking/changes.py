@@ -59,8 +59,7 @@ def changes(
     yield from _setting_changes(small, dialect, route, refused=refused)
     yield from _tool_changes(small, full, route)
     for key in structure.parameters(small, dialect):
-        if key not in dialect.cap_keys:
-            yield Change("drop-parameter", key, f"Do not send {key}.", _setting({}, key))
+        yield Change("drop-parameter", key, f"Do not send {key}.", _setting({}, key))
     if not refused:
         advice = f'When a call is due, add this user message: "{STRICTER_PROMPT}"'
         yield Change("stricter-prompt", "", advice, history.stricter)

@@ -34,9 +34,13 @@ def kind_of(entry: Json) -> str:
 
 
 def parameters(body: Json, dialect: Dialect) -> list[str]:
-    """Returns the keys that a request can do without. The data policy is never among them."""
+    """Returns the keys that a request can do without.
+
+    The data policy is never among them. Nor is the token cap, since a request that has none is
+    given one when it is sent.
+    """
     needed = ["model", "tools", "functions", dialect.history_key, *_DATA_POLICY]
-    needed += [*dialect.privacy_keys, *(dialect.cap_keys if dialect.name == "messages" else ())]
+    needed += [*dialect.privacy_keys, *dialect.cap_keys]
     return [key for key in body if key not in needed]
 
 
