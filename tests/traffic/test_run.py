@@ -213,3 +213,36 @@ def test_a_shortlist_from_python_passes_over_a_suspect_route(lab):
     log(request("ok"))
     found = package.run(traffic="log.jsonl", shortlist=1, base_url=server.url, service="openrouter")
     assert found.shortlist == [f"{MODEL}@a"]
+
+
+def test_a_long_or_filtered_conversation_is_no_failure_in_any_servers_words(lab):
+    excuses = [
+        "The input token count (1200) exceeds the maximum number of tokens allowed (1000).",
+        "Please reduce the length of the messages or completion.",
+        "Input is too long for requested model.",
+        "Range of input length should be [1, 30720]",
+        "Your request exceeded model token limit: 8192",
+        "This model's maximum prompt length is 131072 but the request contains 136973 tokens.",
+        "The decoder prompt (length 9000) is longer than the maximum model length of 8192",
+        "Prompt exceeds max length",
+        "Input data may contain inappropriate content.",
+        "Content Exists Risk",
+    ]
+    faults = ["Invalid function signature", "Tool call id is too long", "Input should be a string"]
+    routes = {f"p{number}": f.refuses(words) for number, words in enumerate(excuses + faults)}
+    ran = run(lab(a=edits, **routes), *log(request("ok")))
+    expected = ["inconclusive"] * len(excuses) + ["fail"] * len(faults)
+    assert [ran.verdict(tag=tag)[0] for tag in routes] == expected
+
+
+def test_the_fault_names_the_other_providers_once(lab):
+    ran = run(lab(liar=lies, honest=edits), *log(request("ok")))
+    assert ran.probe(tag="liar")["culprit_basis"].count("honest") == 1
+
+
+def test_stored_history_goes_to_its_own_server_when_the_base_url_has_a_query(lab):
+    server = lab(a=asks)
+    body = {"model": MODEL, "input": "Go on.", "tools": [{"type": "function", "name": "x"}]}
+    entry = {"url": f"{server.url}/responses", "request": body | {"previous_response_id": "r"}}
+    where = ["--base-url", f"{server.url}?api-version=1", "--service", "openrouter"]
+    assert toolprobe("run", *log(entry), *where, "--json").verdict() == ("pass", None)

@@ -18,7 +18,9 @@ from toolprobe.judge.refusals import (
     words_of,
 )
 
-_SIGNATURE = re.compile(r"signature|encrypted[ _]content|could not be (?:verified|decrypted)")
+_SIGNATURE = re.compile(
+    r"(?<!function )(?<!tool )signature|encrypted[ _]content|could not be (?:verified|decrypted)"
+)
 _NOT_STORED = re.compile(r"previous[ _]response|item with id|items? (?:are|is) not persisted")
 
 

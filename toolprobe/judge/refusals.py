@@ -64,11 +64,16 @@ _QUOTING = {
 _POLICY = _any_of(
     r"data[ _]policy|guardrail|privacy|zero data retention|no allowed providers",
     r"content[ _](?:policy|filter|management)|moderation|datainspectionfailed",
+    r"inappropriate content|content exists risk|unsafe or sensitive content|usage polic",
     r"(?:your|this|unsupported)[ _](?:region|country)|location is not supported",
     r"providers have been ignored|must be verified",
 )
 _TOO_LONG = _any_of(
-    r"context[ _](?:length|window|size)|prompt is too long|too many tokens|payload_too_large"
+    r"context[ _](?:length|window|size|limit)|too many (?:input )?tokens|payload_too_large",
+    r"\b(?:prompt|input|conversation|request)(?: body)? (?:is |was )?too (?:long|large)",
+    r"maximum (?:prompt|input|model|sequence) length|max_(?:model|seq)_len|model token limit",
+    r"\b(?:prompt|input) (?:tokens?|length)\b.{0,40}\b(?:exceed|should be|must be (?:<|less))",
+    r"\b(?:prompt|input) exceeds|reduce the length of the (?:messages|prompt|input)",
 )
 _BAD_CALL = _any_of(
     r"tool call validation|malformed[ _]function[ _]call",

@@ -44,6 +44,8 @@ def _culprit(route: RouteResult, probe: ProbeResult, peers: _Results) -> tuple[C
         return "model", f"All {len(providers)} providers of this model fail in the same way."
     passing = [peer.provider or "" for peer, result in peers if result.first_try == result.trials]
     control = probe._trial and probe._trial.control
+    if control and probe._trial and probe._trial.suspected:
+        return "provider", control  # It already names the other providers.
     if passing and (repeats := control.rstrip(".") if control else _repeats(route, probe)):
         return "provider", f"{repeats}, while the same model passes at {some(passing)}."
     return ("provider", control) if control else None
