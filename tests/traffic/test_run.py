@@ -52,6 +52,7 @@ def test_only_the_model_the_pin_and_a_missing_cap_change(lab):
     policy = {"data_collection": "deny", "zdr": True}
     image = {"role": "user", "content": [{"type": "image_url", "image_url": {"url": "data:,x"}}]}
     body = request("ok", temperature=0.7, reasoning_effort="high", stream=True)
+    body["usage"] = {"include": True}
     body["messages"].insert(0, image | {"cache_control": {"type": "ephemeral"}})
     routing = {"provider": policy | {"order": ["elsewhere"]}, "models": ["lab/other"]}
     ran = run(server, *log(body | routing))
@@ -60,6 +61,7 @@ def test_only_the_model_the_pin_and_a_missing_cap_change(lab):
     assert server.posts() == [body | {"max_tokens": 4096, "provider": policy | pin}]
     assert f"goes to: {MODEL}@a." in ran.err
     assert stat.S_IMODE(Path("results/runs", ran.json["run"]).stat().st_mode) == 0o700
+    assert stat.S_IMODE(Path("results/cache.sqlite").stat().st_mode) == 0o600
 
 
 def test_each_request_goes_only_to_its_own_model_unless_one_is_named(lab):

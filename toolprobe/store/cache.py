@@ -127,6 +127,8 @@ class Cache:
         sendable = [probe for probe in plan.suite.probes if not (probe.logged and probe.skip)]
         probes = [(run, p.id, digest[p.id], p.stage, p.gating is True) for p in sendable]
         row = run, size, server.base_url, server.service, server.demo, json.dumps(plan.origin)
+        if any(probe.logged for probe in plan.suite.probes):
+            self._make_private()
         with self._db:
             self._db.execute("BEGIN IMMEDIATE")
             self._db.execute("DELETE FROM verdicts WHERE run = ?", [run])
@@ -138,6 +140,13 @@ class Cache:
             self._insert("probes", Planned._fields, probes)
             self._insert("runs", _RUN_COLUMNS, [row])
             self._insert("routes", KnownRoute._fields, self._merged_routes(journal))
+
+    def _make_private(self) -> None:
+        """Lets only the user read the file, since a verdict may quote their conversation."""
+        _, _, file = self._db.execute("PRAGMA database_list").fetchone()
+        if file:
+            with suppress(PermissionError):  # The file belongs to another user.
+                Path(file).chmod(0o600)
 
     def _merged_routes(self, journal: "Journal") -> list[KnownRoute]:
         """Returns the newer facts about each of a run's routes. Runs may arrive in any order."""

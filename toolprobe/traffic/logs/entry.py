@@ -115,6 +115,8 @@ def _as_sent(body: Json, note: Callable[[str], None]) -> Json:
     """Returns the body as an SDK would send it, without a client's or a logger's own fields."""
     body = {k: v for k, v in body.items() if k != "extra_body"} | as_dict(body.get("extra_body"))
     added = [name for name in body if _NOT_SENT.fullmatch(name)]
+    if "usage" in body and "include" not in as_dict(body["usage"]):
+        added.append("usage")  # These are a logger's token counts, and not OpenRouter's option.
     if any(map(_PROXY_METADATA.match, as_dict(body.get("metadata")))):
         added.append("metadata")
     if "usage" in body and "include" not in as_dict(body["usage"]):  # OpenRouter's own has it.
