@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from functools import lru_cache
+from typing import Any
 
 from toolprobe.text import clip, printable
 
@@ -13,6 +14,9 @@ _REST_OF_SECRET = r"(?:[\w+/=%-]|\\{1,8}(?:/|u00[2-7]))*"
 
 # Local servers take any key, and their manuals suggest plain words that replies may also use.
 _PLACEHOLDERS = {"ollama", "lm-studio", "unused", "anything", "placeholder", "example", "string"}
+_SECRET_NAME = re.compile(
+    r"auth|key|token|secret|cookie|passw|credential|signature|^sig$|^code$", re.I
+)
 _SECRET_PATTERNS = re.compile(
     r"sk-(?<![A-Za-z0-9]sk-)[\w*-]{20,}|user_[0-9][A-Za-z0-9]{15,}|org[-_][A-Za-z0-9]{20,}"
 )
@@ -20,6 +24,11 @@ _ACCOUNT_FIELD = re.compile(
     r'"(?:\w*user_id|org(?:anization)?_id|account_id|workspace_id|safety_identifier)\\?"'
     r'\s?:\s?\\?"([^"\\]{6,200})\\?"'
 )
+
+
+def is_secret_name(name: str) -> bool:
+    """Returns whether the name of a header, parameter or field suggests that it holds a secret."""
+    return bool(_SECRET_NAME.search(name))
 
 
 @lru_cache(512)
@@ -69,6 +78,14 @@ class Redactor:
         for secret in self._begun_in(text):
             text = _spellings(secret).sub(MARK, text)
         return text
+
+    def known_in_json(self, value: Any) -> Any:
+        """Returns a JSON value with the secrets that we hold hidden in its strings and names."""
+        if isinstance(value, dict):
+            return {self.known(name): self.known_in_json(item) for name, item in value.items()}
+        if isinstance(value, list):
+            return [self.known_in_json(item) for item in value]
+        return self.known(value) if isinstance(value, str) else value
 
     def __call__(self, text: str) -> str:
         begun = self._begun_in(text)

@@ -7,7 +7,6 @@ import sys
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
 from pathlib import Path
-from typing import Any
 
 from toolprobe.dialects import DIALECTS, dialect_of_request
 from toolprobe.dialects.base import Dialect
@@ -208,21 +207,13 @@ def _redactor(error_body: str) -> Redactor:
     return redact
 
 
-def _without_secrets(value: Any, redact: Redactor) -> Any:
-    if isinstance(value, dict):
-        return {redact.known(key): _without_secrets(item, redact) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_without_secrets(item, redact) for item in value]
-    return redact.known(value) if isinstance(value, str) else value
-
-
 def _document(dialect: Dialect, reply: Reply, finding: Finding | None, redact: Redactor) -> Json:
     notes = [*reply.notes, *filter(None, [odd_ids(reply.calls)])]
     calls = [{"id": c.id, "name": c.name, "arguments": c.arguments} for c in reply.calls]
     return {
         "dialect": dialect.name,
         "stream": reply.streamed,
-        "calls": _without_secrets(calls, redact),
+        "calls": redact.known_in_json(calls),
         "finish": reply.finish,
         "error": reply.error and redact.excerpt(reply.error.message, 2000),
         "outcome": finding.outcome if finding else "pass",

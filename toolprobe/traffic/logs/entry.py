@@ -11,10 +11,9 @@ from toolprobe.dialects.decoder import MAX_REPLY
 from toolprobe.dialects.foreign import foreign_api
 from toolprobe.jsondata import Json, as_dict, as_text, dumps, encode, loads_envelope
 from toolprobe.services.urls import masked, secrets_in
-from toolprobe.store.redact import Redactor
+from toolprobe.store.redact import Redactor, is_secret_name
 from toolprobe.traffic.exchange import LoggedExchange, dialect_of_url
 
-_SECRET_NAME = re.compile(r"auth|key|token|secret|cookie|password|signature|^sig$|^code$", re.I)
 _LABEL = re.compile(r"(?:alias|id|email|route|authority)$", re.I)
 _PROXY_METADATA = re.compile(r"user_api_key|litellm_|api_key|headers$")
 _LONG_SECRET = 16
@@ -134,5 +133,5 @@ def _secrets(value: Any, name: str = "") -> Iterator[str]:
     elif isinstance(value, list):
         for item in value:
             yield from _secrets(item, name)
-    elif isinstance(value, str) and _SECRET_NAME.search(name) and not _LABEL.search(name):
+    elif isinstance(value, str) and is_secret_name(name) and not _LABEL.search(name):
         yield from value.split()[-1:]

@@ -7,7 +7,6 @@ import zlib
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from typing import Any
 from urllib.parse import unquote
 
 from toolprobe.dialects.base import Dialect
@@ -15,12 +14,11 @@ from toolprobe.dialects.decoder import Decoder
 from toolprobe.files import MEGABYTE
 from toolprobe.jsondata import Json, dumps, loads_envelope
 from toolprobe.services.urls import masked, secrets_in
-from toolprobe.store.redact import Redactor
+from toolprobe.store.redact import Redactor, is_secret_name
 
 MAX_BODY = 50 * MEGABYTE
 """A larger request or reply is forwarded, but not logged."""
 READABLE_ENCODINGS = ("identity", "gzip", "x-gzip", "deflate")
-_KEY_NAME = re.compile(r"key|auth|token|secret|cookie|passw|credential|signature|^sig$", re.I)
 
 
 @dataclass
@@ -44,7 +42,7 @@ class Capture:
     def redactor(self) -> Redactor:
         """Returns a redactor for the keys in the headers, the URL and the environment."""
         query = [pair.partition("=")[::2] for pair in self.query.split("&")]
-        values = [value for name, value in (*self.headers, *query) if _KEY_NAME.search(name)]
+        values = [value for name, value in (*self.headers, *query) if is_secret_name(name)]
         values += [v for name, v in os.environ.items() if name.endswith(("_API_KEY", "_TOKEN"))]
         secrets = secrets_in(f"{self.url}?{self.query}")
         for value in filter(str.strip, values):
@@ -66,7 +64,7 @@ def log_entry(capture: Capture, dialect: Dialect) -> Json:
         raise ValueError("it is not a JSON object")
     entry = {
         "url": redact.known(masked(capture.url.rstrip("/"))),
-        "request": _without_keys(request, redact) if redact.finds(dumps(request)) else request,
+        "request": redact.known_in_json(request) if redact.finds(dumps(request)) else request,
         "status": capture.status,
         "response": None,
         "time": datetime.fromtimestamp(capture.started, UTC).isoformat(timespec="milliseconds"),
@@ -121,11 +119,3 @@ def _unpack(data: bytes) -> bytes:
         with suppress(zlib.error):
             return zlib.decompressobj(framing).decompress(data, MAX_BODY + 1)
     raise ValueError("its compressed data is damaged")
-
-
-def _without_keys(value: Any, redact: Redactor) -> Any:
-    if isinstance(value, dict):
-        return {redact.known(key): _without_keys(item, redact) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_without_keys(item, redact) for item in value]
-    return redact.known(value) if isinstance(value, str) else value
