@@ -17,15 +17,9 @@ from toolprobe.judge.suspect import is_suspect
 from toolprobe.services.urls import without_query
 from toolprobe.suite.models import Case
 from toolprobe.transport.sender import TrialLog
+from toolprobe.trial.controls import PLAIN_TOOL, send_control, wants_controls
 from toolprobe.trial.conversation import Conversation, RouteSession
-from toolprobe.trial.legs import (
-    PLAIN_TOOL,
-    confirmed,
-    is_refusal,
-    is_unexplained,
-    send_control,
-    wants_controls,
-)
+from toolprobe.trial.refusals import confirmed, is_refusal, is_unexplained
 
 _TOOL_KEYS = ("tools", "tool_choice", "parallel_tool_calls", "functions", "function_call")
 

@@ -13,8 +13,9 @@ from toolprobe.judge.exchange import Expectation, is_cut
 from toolprobe.judge.prose import claims_action, split_thinking
 from toolprobe.transport.sender import TrialAborted
 from toolprobe.trial import prompts
+from toolprobe.trial.controls import send_without_tools
 from toolprobe.trial.conversation import Conversation
-from toolprobe.trial.legs import first_leg, send_without_tools
+from toolprobe.trial.legs import first_leg
 from toolprobe.trial.quirks import LARGEST_CAP
 
 _RETRY_CAP = 512

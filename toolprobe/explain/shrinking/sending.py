@@ -25,9 +25,9 @@ from toolprobe.transport.client import Client
 from toolprobe.transport.sender import RouteSender, TrialAborted, TrialLog
 from toolprobe.transport.throttle import RunStopped, Throttle
 from toolprobe.trial.conversation import RouteSession
-from toolprobe.trial.legs import is_refusal
 from toolprobe.trial.logged import LoggedConversation
 from toolprobe.trial.quirks import Quirks
+from toolprobe.trial.refusals import is_refusal
 
 
 @dataclass(frozen=True)
