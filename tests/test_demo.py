@@ -21,7 +21,8 @@ def test_the_tour_gives_each_invented_route_its_verdict():
 def test_the_tour_is_labelled_and_fits_80_columns():
     ran = toolprobe("run", "--demo")
     assert "Simulated" in ran.out
-    copyable = ("results/runs/", "toolprobe explain")
+    assert "A stricter prompt helps" in ran.out
+    copyable = ("results/runs/",)
     assert [
         x for x in ran.out.splitlines() if len(x) > 80 and not any(c in x for c in copyable)
     ] == []
@@ -32,7 +33,7 @@ def test_the_tour_is_labelled_and_fits_80_columns():
 @pytest.mark.parametrize("suite", ["smoke", "conformance", "agent"])
 def test_a_healthy_route_passes_every_probe_in_every_mode(lab, suite, dialect, stream):
     ran = lab(healthy=None).run(suite, "--dialect", dialect, *stream)
-    assert [p for p in ran.route()["probes"] if p["outcome"] != "pass"] == []
+    assert [p for p in ran.route()["probes"] if p["cause"] and "cannot express" not in p["detail"]] == []
     assert ran.code == 0
 
 

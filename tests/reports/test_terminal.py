@@ -10,6 +10,9 @@ import pytest
 from tests.support.command import spawn, toolprobe
 from toolprobe.demo.routes import Endpoint, leaks
 from toolprobe.demo.turn import Answer, refuse
+import shlex
+from tests.support import faults as f
+from toolprobe.demo.routes import claims_work
 
 HOSTILE = "[bold]A[/x]\x1b[2J\x1b]0;title\x07\x9b31m\r\u202e\x08 end"
 CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202e]")
@@ -63,7 +66,7 @@ def test_no_color_and_an_ascii_terminal_are_respected(lab):
     assert shown.isascii()
     assert not COLOUR.search(shown)
     assert "D\\xe9sol\\xe9" in shown
-    assert "PASS  lab/model@a  +  +  +" in shown
+    assert "PASS  lab/model@a  with reasoning off" in shown
 
 
 def test_a_pipe_gets_plain_data_with_progress_apart(lab):
@@ -83,3 +86,41 @@ def test_a_reader_that_has_gone_changes_neither_the_run_nor_its_exit_code(lab, c
     assert process.returncode == 0
     assert "Error" not in (err or "")
     assert toolprobe("report", "--format", "json").json["complete"]
+
+
+def suggested(shown, title):
+    """The command under a title, as a shell would read it."""
+    lines = shown.replace("\\\n", "").partition(f"{title}:\n")[2]
+    return shlex.split(lines.splitlines()[0])[1:]
+
+
+def test_thirty_two_routes_with_two_causes_fit_in_seventy_lines(lab):
+    routes = {f"host{n:02}": (leaks, claims_work, None, None)[n % 4] for n in range(32)}
+    shown = lab(**routes).command("run", "--all").out
+    assert len(shown.splitlines()) <= 70
+    assert shown.count("FAIL  8 routes") == 2
+    assert toolprobe(*suggested(shown, "To use the routes that work")).code == 0
+
+
+def test_a_sweep_with_many_causes_fits_in_a_hundred_lines(lab):
+    faults = [leaks, claims_work, f.says(), f.says(stop="calls"), f.each_string(str.upper)]
+    faults += [f.forgets, f.answering(f.says("Fine.")), f.refuses("Blocked by your data policy")]
+    endpoints = [
+        Endpoint(f"vendor/model-{n // 3}-instruct", f"provider{n % 3}", [*faults, f.obeys()][n % 9])
+        for n in range(90)
+    ]
+    shown = lab(*endpoints).command("run", "--all", "--probe", "simple-tool").out
+    assert len(shown.splitlines()) <= 100
+    assert "Further causes" in shown
+    assert toolprobe(*suggested(shown, "To see every route and probe")).code == 0
+
+
+def test_a_profile_groups_probes_by_family_and_repeats_only_the_failures(lab):
+    server = lab(a=f.each_string(str.strip))
+    shown = server.command("run", "conformance", "--all", "--probe", "[sn]*").out
+    assert re.search(r"string +4/5  whitespace \(wrong-arguments\)", shown)
+    assert re.search(r"name +10/10\n", shown)
+    assert "string/whitespace, seen once" in shown
+    again = toolprobe(*suggested(shown, "To repeat only the failed probes"), "--json")
+    assert [(p["probe"], p["trials"]) for p in again.route()["probes"]] == [("string/whitespace", 5)]
+    assert "seen once" not in toolprobe("report").out

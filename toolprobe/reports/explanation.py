@@ -6,7 +6,7 @@ from pathlib import Path
 from toolprobe.explain.findings import Explanation, Fix, Shrunk
 from toolprobe.jsondata import pretty
 from toolprobe.judge.causes import Cause
-from toolprobe.reports import wording
+from toolprobe.reports import commands, wording
 from toolprobe.reports.page import Page, Piece
 from toolprobe.results.models import public
 from toolprobe.suite.models import Probe
@@ -102,10 +102,10 @@ def _add_fix(page: Page, fix: Fix, found: Explanation) -> None:
 
 def _curl(found: Explanation) -> str | None:
     if logged := found.repro and _probe(found).logged:
-        return wording.curl(found._plan.connection, logged.dialect, found.repro or "")
+        return commands.curl(found._plan.connection, logged.dialect, found.repro or "")
     if found.fixes or found.recovered or found.stopped or not found.evidence:
         return None
-    return wording.curl(found._plan.connection, found._plan.mode.dialect, found.evidence)
+    return commands.curl(found._plan.connection, found._plan.mode.dialect, found.evidence)
 
 
 def save(found: Explanation) -> None:

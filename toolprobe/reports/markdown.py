@@ -3,7 +3,8 @@
 import re
 
 from toolprobe.judge.causes import Cause
-from toolprobe.reports import wording
+from toolprobe.reports import commands, wording
+from toolprobe.reports.families import families
 from toolprobe.results.models import ProbeResult, RouteResult, Run
 from toolprobe.text import clip, count, one_line
 
@@ -25,7 +26,7 @@ def _code(text: str) -> str:
 def render(run: Run) -> str:
     blocks = [f"## toolprobe: {wording.verdict(run)}"]
     if not run.complete:
-        blocks.append(f"> **Partial run.** Finish it with {_code(wording.resume(run))}.")
+        blocks.append(f"> **Partial run.** Finish it with {_code(commands.resume(run))}.")
     if run.simulated:
         blocks.append(f"> {wording.SIMULATED}")
     blocks.append(f"{wording.totals(run)}. {wording.spending(run)}.")
@@ -33,7 +34,7 @@ def render(run: Run) -> str:
     if run.shortlist:
         found_routes = "\n".join(f"1. {_code(route)}" for route in run.shortlist)
         blocks += [f"**{wording.SHORTLIST_TITLE}**", found_routes]
-        blocks.append(f"To use them: {_code(wording.pick_command(run))}")
+        blocks.append(f"To use them: {_code(commands.pick(run) or "")}")
     lists = [*wording.baseline_lists(run), ("Changed since the last run", wording.changes(run))]
     for title, lines in [*lists, ("Notes", run.notes)]:
         items = [f"- {_code(clip(line, 300))}" for line in lines[:_MAX_LISTED]]
@@ -45,6 +46,8 @@ def render(run: Run) -> str:
     found = wording.problems(run.routes)
     blocks += ["### What went wrong"] if found else []
     blocks += [_problem(problem) for problem in found[:_MAX_PROBLEMS]]
+    if repeat := commands.repeat_failures(run, run.routes):
+        blocks.append(f"To repeat only the failed probes: {_code(repeat)}")
     if len(found) > _MAX_PROBLEMS:
         blocks.append(f"The HTML report has {len(found) - _MAX_PROBLEMS:,} more.")
     return "\n\n".join(blocks) + "\n"
@@ -88,8 +91,8 @@ def _summary_cells(route: RouteResult) -> list[str]:
     each = [f"{_name(probe.probe, gating=probe.gating)} {probe.cause}" for probe in bad[:4]]
     if len(bad) > 4:
         each.append(f"and {len(bad) - 4} more")
-    passed = sum(probe.outcome == "pass" for probe in route.probes)
-    return [f"{passed}/{len(route.probes)}", ", ".join(each)]
+    scores = [f"{_code(family.name)} {family.score}" for family in families(route.probes)]
+    return [", ".join(scores), ", ".join(each)]
 
 
 def _problem(problem: wording.Problem) -> str:
@@ -97,6 +100,8 @@ def _problem(problem: wording.Problem) -> str:
     which = _name(first.probe, gating=first.gating) + problem.and_others
     lines = [f"**{first.cause}** at {_code(problem.route.route)}, in {which}. {cause.meaning}", ""]
     lines += [f"- Baseline: {wording.BASELINE_LABELS[first.baseline]}"] if first.baseline else []
+    if wording.seen_once(first):
+        lines.append("- This was seen once.")
     if first.detail:
         lines.append(f"- Seen: {_code(clip(first.detail, 300))}")
     if first.culprit_basis:

@@ -1,5 +1,6 @@
 """Lays out text for a terminal, and never lets an escape sequence through."""
 
+import re
 import textwrap
 from collections.abc import Collection, Mapping, Sequence
 
@@ -8,6 +9,8 @@ from toolprobe.text import one_line, printable
 Piece = str | tuple[str, str]
 """Text, or text and its style."""
 
+# A command's first words, or an option with its value. Quoted text is never broken.
+_OPTION = re.compile(r"""(?: --)?(?:'[^']*'|"[^"]*"|(?! --).)+""")
 _CODES = {"pass": 32, "fail": 31, "inconclusive": 33, "skipped": 2, "dim": 2, "bold": 1}
 
 
@@ -48,6 +51,24 @@ class Page:
             self.text(text, lead=lead)
         elif text:
             self._indented(lead, text.split("\n"))
+
+    def listing(self, names: Sequence[str]) -> str:
+        """Joins as many names as fit on two lines, and counts the rest."""
+        room, shown = 2 * (min(self.width, 110) - 30), 1
+        while shown < len(names) and len(", ".join(names[: shown + 1])) <= room:
+            shown += 1
+        more = f" and {len(names) - shown:,} more" if names[shown:] else ""
+        return ", ".join(names[:shown]) + more
+
+    def command(self, command: str | None, lead: str = "  ") -> None:
+        """Adds a command, broken before its options with backslashes so that it still pastes."""
+        lines: list[str] = []
+        for option in _OPTION.findall(command or ""):
+            if lines and len(lead + lines[-1] + option) + 2 <= self.width:
+                lines[-1] += option
+            else:
+                lines.append(f" {option}" if lines else option)
+        self._indented(lead, [f"{line} \\" for line in lines[:-1]] + lines[-1:])
 
     def _indented(self, lead: str, lines: list[str], style: str = "") -> None:
         for number, line in enumerate(lines):

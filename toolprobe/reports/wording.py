@@ -1,19 +1,13 @@
-"""Builds the sentences and commands that the reports share."""
+"""Builds the sentences that the reports share."""
 
-import shlex
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from toolprobe.dialects import DIALECTS
-from toolprobe.explain.variant import explainable
 from toolprobe.judge.causes import OUTCOMES, Cause
-from toolprobe.reports import shortlist
+from toolprobe.reports import commands, shortlist
 from toolprobe.reports.traffic import call_rate
 from toolprobe.results.models import ProbeResult, RouteResult, Run
-from toolprobe.services import SERVICES
-from toolprobe.services.connection import FALLBACK_KEY, Connection
-from toolprobe.services.urls import MASKED, join
 from toolprobe.text import count, dollars, one_line
 
 SIMULATED = "Simulated: these routes, replies and prices are invented."
@@ -32,29 +26,13 @@ BASELINE_LABELS = {
 
 
 def mode(run: Run) -> str:
-    if run._plan.suite.probes[0].logged:
+    if commands.is_traffic(run):
         return "your traffic, sent as it was logged"
     return f"{run.suite} suite, {run._plan.mode}"
 
 
 def partial(run: Run) -> str:
-    return f"Partial run. Finish it with: {resume(run)}"
-
-
-def resume(run: Run) -> str:
-    capped = any(probe.cause == Cause.BUDGET for route in run.routes for probe in route.probes)
-    command = f"toolprobe run --resume {run.run}{results_option(run)}"
-    return f"{command} --max-cost USD" if capped or run._capped else command
-
-
-def results_option(run: Run) -> str:
-    folder = run._folder.rpartition("/runs/")[0] or "."
-    return "" if folder == "results" else f" --results {shlex.quote(folder)}"
-
-
-def pick_command(run: Run) -> str:
-    """Returns the command that chooses among the routes that a shortlist found."""
-    return shortlist.pick_command(run) + results_option(run)
+    return f"Partial run. Finish it with: {commands.resume(run)}"
 
 
 def totals(run: Run) -> str:
@@ -154,46 +132,18 @@ def score(probe: ProbeResult) -> str:
     return f"{probe.passed}/{probe.trials}" if probe.trials > 1 and probe.interval else ""
 
 
+def seen_once(probe: ProbeResult) -> bool:
+    """Returns whether a failure rests on a single trial, with no control to back it."""
+    confirmed = probe._trial and probe._trial.control
+    return probe.outcome == "fail" and probe.trials - probe.passed == 1 and not confirmed
+
+
 def trials(probe: ProbeResult) -> str:
     """Returns the score with its confidence interval, or nothing for a single trial."""
     if not (score(probe) and probe.interval):
         return ""
     low, high = probe.interval
     return f"{score(probe)} ({low:.0%}-{high:.0%}){', flaky' if probe.flaky else ''}"
-
-
-def _shell_url(url: str) -> str:
-    """Quotes a stored URL for a shell, with a numbered variable for each masked secret."""
-    first, *rest = (shlex.quote(part) if part else "" for part in MASKED.split(url))
-    return first + "".join(f'"$URL_SECRET_{n}"{part}' for n, part in enumerate(rest, 1))
-
-
-def curl(connection: Connection, dialect: str, request_file: str) -> str:
-    """Returns a command that sends a stored request again, with secrets only as variables."""
-    service = SERVICES[connection.service]
-    lines = [f"curl -N {_shell_url(join(connection.base_url, DIALECTS[dialect].path))}"]
-    variable = connection.key_variable or (FALLBACK_KEY if connection.demo else None)
-    secret = service.authorization(f"${variable}") if variable else {}
-    plain = {"Content-Type": "application/json"} | service.headers(dialect)
-    for name, value in connection.headers.items():
-        secret = {key: each for key, each in secret.items() if key.lower() != name.lower()}
-        plain = {key: each for key, each in plain.items() if key.lower() != name.lower()}
-        if value is None:
-            secret[name] = "$" + name.upper().replace("-", "_")
-        else:
-            plain[name] = value
-    lines += [f'-H "{name}: {value}"' for name, value in secret.items()]
-    shown = {name: value for name, value in plain.items() if name != "X-OpenRouter-Metadata"}
-    lines += [f"-H {shlex.quote(f'{name}: {value}')}" for name, value in shown.items()]
-    lines.append(f"--data-binary {shlex.quote(f'@{request_file}')}")
-    return " \\\n  ".join(lines)
-
-
-def explain_command(run: Run, route: RouteResult, probe: ProbeResult) -> str | None:
-    if not explainable(probe.outcome, probe.cause):
-        return None
-    words = ["toolprobe", "explain", run.run, "--model", route.route, "--probe", probe.probe]
-    return one_line(shlex.join(words)) + results_option(run)
 
 
 def cause(code: str) -> str:
@@ -240,6 +190,7 @@ def facts(run: Run, route: RouteResult, probe: ProbeResult) -> dict[str, str]:
         "Cause": probe.cause and cause(probe.cause),
         "Seen": probe.detail,
         "Trials": trials(probe),
+        "Seen once": seen_once(probe) and "One trial failed. Repeat it before you rely on that.",
         "Help": probe.help and f"It passed {help_given([probe])}, which an agent may not give it.",
         "Request": logged and logged.requirement.removeprefix("The route handles "),
         "Calls": call_rate([probe]),
@@ -247,9 +198,9 @@ def facts(run: Run, route: RouteResult, probe: ProbeResult) -> dict[str, str]:
         "Gating": not probe.gating and "No: this result is informational.",
         "Fault": probe.cause and fault(probe.cause, probe),
         "Next": probe.cause and Cause(probe.cause).next_step,
-        "Explain": explain_command(run, route, probe),
+        "Explain": commands.explain(run, route, probe),
         "Evidence": probe.artifacts and f"{probe.artifacts}/",
-        "Repeat": request and curl(run._plan.connection, dialect, request),
+        "Repeat": request and commands.curl(run._plan.connection, dialect, request),
     }
     return {label: str(text) for label, text in texts.items() if text}
 
@@ -266,6 +217,13 @@ class Problem:
         return self.probes[0].cause or Cause.UNFINISHED
 
     @property
+    def urgency(self) -> tuple[int, int, bool]:
+        """Ranks regressions first, then failures before inconclusive results, then gating ones."""
+        first = self.probes[0]
+        rank = {"regression": 0, "unjudged": 1, "known": 3}.get(first.baseline or "", 2)
+        return rank, OUTCOMES.index(first.outcome), not first.gating
+
+    @property
     def and_others(self) -> str:
         """Returns the words that follow the first probe's name."""
         others = len(self.probes) - 1
@@ -277,19 +235,13 @@ def unsuccessful(route: RouteResult) -> list[ProbeResult]:
 
 
 def problems(routes: list[RouteResult]) -> list[Problem]:
-    """Groups similar results. Regressions come first, and failures before inconclusive ones."""
+    """Groups each route's similar results, and puts the most urgent first."""
     grouped: dict[object, Problem] = {}
     for route in routes:
         for probe in unsuccessful(route):
             key = (route.route, probe.cause, _detail_key(probe), probe.gating, probe.baseline)
             grouped.setdefault(key, Problem(route, [])).probes.append(probe)
-
-    def urgency(problem: Problem) -> tuple[int, int, bool]:
-        first = problem.probes[0]
-        rank = {"regression": 0, "unjudged": 1, "known": 3}.get(first.baseline or "", 2)
-        return rank, OUTCOMES.index(first.outcome), not first.gating
-
-    return sorted(grouped.values(), key=urgency)
+    return sorted(grouped.values(), key=lambda problem: problem.urgency)
 
 
 def _detail_key(probe: ProbeResult) -> str:
@@ -305,10 +257,10 @@ def causes(run: Run) -> list[tuple[str, int]]:
     return Counter(c for codes in by_route for c in dict.fromkeys(codes) if c).most_common()
 
 
-def disagreements(run: Run) -> list[tuple[str, list[RouteResult]]]:
+def disagreements(routes: list[RouteResult]) -> list[tuple[str, list[RouteResult]]]:
     """Returns the models that pass at one provider and fail at another, with their routes."""
     models: dict[str, list[RouteResult]] = {}
-    for route in run.routes:
+    for route in routes:
         models.setdefault(route.model, []).append(route)
     split = [(m, rs) for m, rs in models.items() if {"pass", "fail"} <= {r.outcome for r in rs}]
     return sorted(split, key=lambda pair: -sum(route.outcome == "fail" for route in pair[1]))

@@ -8,7 +8,7 @@ from typing import Any
 from jinja2 import Environment, StrictUndefined
 
 from toolprobe.judge.causes import Cause
-from toolprobe.reports import wording
+from toolprobe.reports import commands, wording
 from toolprobe.results.models import ProbeResult, RouteResult, Run
 from toolprobe.text import printable
 
@@ -30,13 +30,14 @@ def render(run: Run) -> str:
     html = environment.from_string(page).render(
         run=run,
         wording=wording,
+        commands=commands,
         cost=_cost_format(run),
         informational=wording.informational(run.routes),
         marks=_MARKS,
         meanings={cause.value: cause.meaning for cause in Cause},
         outcomes={cause.value: cause.outcome for cause in Cause},
         models=models,
-        split={model for model, _ in wording.disagreements(run)},
+        split={model for model, _ in wording.disagreements(run.routes)},
         probes=probes,
         compact=len(probes) > wording.MAX_PROBE_COLUMNS,
         details=[[_detail(run, route, probe) for probe in route.probes] for route in run.routes],

@@ -1,0 +1,136 @@
+"""Builds the commands that a report suggests, so that each can be pasted as it is."""
+
+import shlex
+from collections.abc import Sequence
+
+from toolprobe.dialects import DIALECTS
+from toolprobe.explain.variant import explainable
+from toolprobe.judge.causes import Cause
+from toolprobe.results.models import ProbeResult, RouteResult, Run
+from toolprobe.services import DEFAULT, SERVICES
+from toolprobe.services.connection import FALLBACK_KEY, Connection, service_at
+from toolprobe.services.urls import MASKED, join
+from toolprobe.suite import builtin
+from toolprobe.suite.tool_files import TOOL_PREFIX
+from toolprobe.text import one_line, repeated
+
+_REPEAT_TRIALS = 5
+_MOST_NAMED_ROUTES = 8
+
+
+def results_option(run: Run) -> str:
+    folder = run._folder.rpartition("/runs/")[0] or "."
+    return "" if folder == "results" else f" --results {shlex.quote(folder)}"
+
+
+def _command(run: Run, *words: str) -> str:
+    return one_line(shlex.join(["toolprobe", *words])) + results_option(run)
+
+
+def resume(run: Run) -> str:
+    capped = any(probe.cause == Cause.BUDGET for route in run.routes for probe in route.probes)
+    command = _command(run, "run", "--resume", run.run)
+    return f"{command} --max-cost USD" if capped or run._capped else command
+
+
+def report(run: Run, *options: str) -> str:
+    return _command(run, "report", run.run, *options)
+
+
+def explain(run: Run, route: RouteResult, probe: ProbeResult) -> str | None:
+    if not explainable(probe.outcome, probe.cause):
+        return None
+    return _command(run, "explain", run.run, "--model", route.route, "--probe", probe.probe)
+
+
+def pick(run: Run) -> str | None:
+    """Returns the command that chooses among the routes that passed, if any did."""
+    passing = [route for route in run.routes if route.outcome == "pass"]
+    if run.shortlist is not None:
+        passing = [route for route in passing if route.route in run.shortlist]
+    if not passing:
+        return None
+    models = repeated("--model", run.shortlist or run._plan.selection.models)
+    needs = repeated("--needs", _needs(run, passing))
+    return _command(run, "pick", *models, *needs, *_mode(run), *_server(run._plan.connection))
+
+
+def repeat_failures(run: Run, routes: Sequence[RouteResult]) -> str | None:
+    """Returns the command that gives only the failed probes more trials."""
+    plan, connection = run._plan, run._plan.connection
+    failed = [(route, p) for route in routes for p in route.probes if p.outcome == "fail"]
+    if not failed:
+        return None
+    ids = list(dict.fromkeys(route.route for route, _ in failed))
+    # A logged request is judged against the other providers, so they must be asked too.
+    if is_traffic(run) or len(ids) > _MOST_NAMED_ROUTES:
+        ids = list(dict.fromkeys(route.model for route, _ in failed))
+    if len(ids) > _MOST_NAMED_ROUTES:
+        return None
+    origin = (
+        plan.origin[: plan.origin.index("--probe")] if "--probe" in plan.origin else plan.origin
+    )
+    words = [*origin, *repeated("--probe", dict.fromkeys(probe.probe for _, probe in failed))]
+    words += [*repeated("--model", ids), "--trials", str(max(_REPEAT_TRIALS, plan.trials))]
+    words += [*_mode(run), *_server(connection)]
+    if not connection.demo and connection.service != service_at(connection.base_url):
+        words += ["--service", connection.service]
+    usual_keys = (None, FALLBACK_KEY, SERVICES[connection.service].key_variable)
+    if connection.key_variable not in usual_keys:
+        words += ["--api-key-env", str(connection.key_variable)]
+    return _command(run, "run", *words)
+
+
+def is_traffic(run: Run) -> bool:
+    return run._plan.suite.probes[0].logged is not None
+
+
+def _mode(run: Run) -> list[str]:
+    usual = SERVICES[run._plan.connection.service].dialect
+    return [] if is_traffic(run) else run._plan.mode.arguments(usual)
+
+
+def _server(connection: Connection) -> list[str]:
+    if connection.demo:
+        return ["--demo"]
+    return [] if connection.base_url == DEFAULT.url else ["--base-url", connection.base_url]
+
+
+def _needs(run: Run, passing: list[RouteResult]) -> list[str]:
+    """Returns the probes that `pick` must be told about. A whole built-in suite needs none."""
+    plan = run._plan
+    whole = "--probe" not in plan.origin
+    if whole and (not plan.origin or plan.origin[0] in builtin.NAMES):
+        return []
+    missed = {p.probe for route in passing for p in route.probes if p.outcome != "pass"}
+    for prefix in (TOOL_PREFIX, builtin.TRAFFIC_PREFIX):
+        if whole and not missed and all(p.id.startswith(prefix) for p in plan.suite.probes):
+            return [f"{prefix}*"]
+    return [probe.id for probe in plan.suite.probes if probe.id not in missed]
+
+
+def _shell_url(url: str) -> str:
+    """Quotes a stored URL for a shell, with a numbered variable for each masked secret."""
+    first, *rest = (shlex.quote(part) if part else "" for part in MASKED.split(url))
+    return first + "".join(f'"$URL_SECRET_{n}"{part}' for n, part in enumerate(rest, 1))
+
+
+def curl(connection: Connection, dialect: str, request_file: str) -> str:
+    """Returns a command that sends a stored request again, with secrets only as variables."""
+    service = SERVICES[connection.service]
+    lines = [f"curl -N {_shell_url(join(connection.base_url, DIALECTS[dialect].path))}"]
+    variable = connection.key_variable or (FALLBACK_KEY if connection.demo else None)
+    secret = service.authorization(f"${variable}") if variable else {}
+    plain = {"Content-Type": "application/json"} | service.headers(dialect)
+    for name, value in connection.headers.items():
+        secret = {key: each for key, each in secret.items() if key.lower() != name.lower()}
+        plain = {key: each for key, each in plain.items() if key.lower() != name.lower()}
+        if value is None:
+            secret[name] = "$" + name.upper().replace("-", "_")
+        else:
+            plain[name] = value
+    lines += [f'-H "{name}: {value}"' for name, value in secret.items()]
+    shown = {name: value for name, value in plain.items() if name != "X-OpenRouter-Metadata"}
+    lines += [f"-H {shlex.quote(f'{name}: {value}')}" for name, value in shown.items()]
+    lines.append(f"--data-binary {shlex.quote(f'@{request_file}')}")
+    return " \\\n  ".join(lines)

@@ -1,0 +1,63 @@
+"""Shows what went wrong in a terminal: one block for each cause, or for each route in full."""
+
+from collections.abc import Sequence
+
+from toolprobe.judge.causes import Cause, Group
+from toolprobe.reports import wording
+from toolprobe.reports.page import Page
+from toolprobe.reports.wording import Problem
+from toolprobe.results.models import Run
+from toolprobe.text import clip, count
+from toolprobe.judge.attribution import STRICTER_HELPS
+
+
+def by_cause(problems: Sequence[Problem]) -> list[list[Problem]]:
+    """Groups problems by cause, keeping apart regressions and those that a retry helped."""
+    groups: dict[tuple[str, bool, bool], list[Problem]] = {}
+    for problem in problems:
+        first = problem.probes[0]
+        key = problem.cause, first.baseline == "regression", first.detail.startswith(STRICTER_HELPS)
+        groups.setdefault(key, []).append(problem)
+    return sorted(groups.values(), key=lambda group: (group[0].urgency, -len(group)))
+
+
+def add_failure(page: Page, run: Run, problems: Sequence[Problem], *, in_full: bool) -> None:
+    """Adds a block for problems that share a cause. The first of them is the example."""
+    example, cause = problems[0], Cause(problems[0].cause)
+    first, facts = example.probes[0], wording.facts(run, example.route, example.probes[0])
+    routes = list(dict.fromkeys(problem.route.route for problem in problems))
+    probes = [probe for problem in problems for probe in problem.probes]
+    word = "REGRESSION" if first.baseline == "regression" else first.outcome.upper()
+    page.gap()
+    subject = routes[0] if len(routes) == 1 else count(len(routes), "route")
+    page.line((word, first.outcome), "  ", (subject, "bold"))
+    page.field("Cause", wording.cause(cause))
+    if len(routes) > 1:
+        page.field("Routes", page.listing(routes))
+    names = list(dict.fromkeys(probe.probe for probe in probes))
+    remarks = [
+        "informational" if not any(probe.gating for probe in probes) else "",
+        wording.trials(first) if len(probes) == 1 else "",
+        "seen once" if len(probes) == 1 and wording.seen_once(first) else "",
+    ]
+    page.field(
+        "Probes" if names[1:] else "Probe", ", ".join(filter(None, [page.listing(names), *remarks]))
+    )
+    page.field("Request", facts.get("Request"))
+    if first.baseline != "regression":
+        page.field("Baseline", facts.get("Baseline"))
+    where = [example.route.route] * bool(routes[1:]) + [first.probe] * bool(names[1:])
+    page.field("Example", ", ".join(where))
+    page.field("Seen", clip(first.detail, 300 if in_full else 200))
+    refused = first.cause in Group.MAY_BE_ONE_TOOL and first.artifacts
+    if refused and 1 < len(example.probes) == sum(bool(p.trials) for p in example.route.probes):
+        page.field("Hint", "Every request was refused, so one bad tool may be the cause of all.")
+    page.field("Fault", facts.get("Fault"))
+    page.field("Next", cause.next_step)
+    if in_full:
+        page.command(facts.get("Explain"), lead=" " * 12)
+    page.field("Evidence", facts.get("Evidence"), wrap=False)
+    if in_full and "Explain" in facts and (curl := facts.get("Repeat")):
+        page.field("Repeat", curl, wrap=False)
+        if run.simulated:
+            page.field("", "This shows the form only: curl cannot reach the simulated service.")

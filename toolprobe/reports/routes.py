@@ -1,0 +1,104 @@
+"""Lists a run's routes in a terminal, with the probes that each did not pass."""
+
+from collections import Counter
+
+from toolprobe.reports import wording
+from toolprobe.reports.families import families
+from toolprobe.reports.page import Page, Piece
+from toolprobe.reports.traffic import call_rate
+from toolprobe.results.models import ProbeResult, RouteResult
+from toolprobe.text import count, some
+
+_WORDS = {"pass": "PASS", "fail": "FAIL", "inconclusive": "????", "skipped": "SKIP"}
+_MOST_ROWS = 20
+_MOST_PROBE_ROWS = 12
+_MOST_ROUTES_BY_FAMILY = 6
+_MOST_GROUPS = 3
+
+
+def add_routes(page: Page, routes: list[RouteResult]) -> None:
+    if len(routes) == 1:
+        _add_one_route(page, routes[0])
+    elif len(routes) <= _MOST_ROWS:
+        _add_row_for_each(page, routes)
+    else:
+        _add_groups(page, routes)
+
+
+def _add_one_route(page: Page, route: RouteResult) -> None:
+    by_family = len(route.probes) > _MOST_PROBE_ROWS
+    remark = wording.route_remark(route) if by_family or route._dropped_for else ""
+    page.line((route.outcome.upper(), route.outcome), "  ", (route.route, "bold"), f"  {remark}")
+    if by_family:
+        _add_families(page, route, passing_too=True)
+        return
+    rows: list[list[Piece]] = [["PROBE", "OUTCOME", ""]]
+    for probe in route.probes:
+        facts = [probe.cause, "" if probe.gating else "informational", wording.trials(probe)]
+        facts += [wording.help_given([probe]), call_rate([probe])]
+        rows.append([probe.probe, (probe.outcome, probe.outcome), ", ".join(filter(None, facts))])
+    page.table(rows)
+
+
+def _add_families(page: Page, route: RouteResult, *, passing_too: bool) -> None:
+    for family in families(route.probes):
+        if family.unsuccessful or passing_too:
+            names = [
+                _with_cause(probe, probe.probe.split("/", 1)[-1]) for probe in family.unsuccessful
+            ]
+            lead = f"      {family.name:<9} {family.score:>7}  "
+            if names:
+                page.text(", ".join(names) if passing_too else some(names), lead=lead)
+            else:
+                page.line((lead, "dim"))
+
+
+def _with_cause(probe: ProbeResult, name: str) -> str:
+    remarks = [probe.cause, wording.score(probe), "" if probe.gating else "informational"]
+    return f"{name} ({', '.join(filter(None, remarks))})"
+
+
+def _add_row_for_each(page: Page, routes: list[RouteResult]) -> None:
+    by_family = len(routes[0].probes) > _MOST_PROBE_ROWS and len(routes) <= _MOST_ROUTES_BY_FAMILY
+    width = max(len(route.route) for route in routes)
+    for route in sorted(routes, key=lambda route: list(_WORDS).index(route.outcome)):
+        failed = sorted(wording.unsuccessful(route), key=lambda probe: not probe.gating)
+        remarks = [wording.route_remark(route)]
+        if failed and not by_family:
+            more = f" and {len(failed) - 1} more" if len(failed) > 1 else ""
+            remarks.append(_with_cause(failed[0], failed[0].probe) + more)
+        elif not failed and route.cause:
+            remarks.append(route.cause)
+        start: list[Piece] = [(_WORDS[route.outcome], route.outcome), f"  {route.route:<{width}}  "]
+        for remark in [each for each in remarks if each] or [""]:
+            # A remark that does not fit beside the route goes under it.
+            if width + 8 + len(remark) > page.width:
+                if start:
+                    page.line(*start)
+                page.text(remark, "dim", lead=" " * 8)
+            else:
+                page.line(*(start or [" " * (width + 8)]), (remark, "dim"))
+            start = []
+        if by_family:
+            _add_families(page, route, passing_too=False)
+
+
+def _add_groups(page: Page, routes: list[RouteResult]) -> None:
+    """Lists the passing routes by the help that they had, and the models whose providers differ."""
+    groups: dict[str, list[str]] = {}
+    for route in routes:
+        if route.outcome == "pass":
+            groups.setdefault(wording.route_remark(route), []).append(route.route)
+    largest = sorted(groups.items(), key=lambda group: -len(group[1]))
+    for remark, names in largest[:_MOST_GROUPS]:
+        page.line(("PASS", "pass"), f"  {count(len(names), 'route')} {remark}")
+        page.text(page.listing(names), lead=" " * 6)
+    if others := sum(len(names) for _, names in largest[_MOST_GROUPS:]):
+        page.line(("PASS", "pass"), f"  {count(others, 'more route')}, with other help")
+    for outcome in ("fail", "inconclusive"):
+        if causes := [route.cause or "" for route in routes if route.outcome == outcome]:
+            ranked = [f"{cause} {n:,}" for cause, n in Counter(causes).most_common()]
+            page.line((_WORDS[outcome], outcome), f"  {count(len(causes), 'route')}")
+            page.text(page.listing(ranked), lead=" " * 6)
+    if split := [model for model, _ in wording.disagreements(routes)]:
+        page.text(f"Providers disagree on {count(len(split), 'model')}: {page.listing(split)}.")
