@@ -33,7 +33,9 @@ def test_the_tour_is_labelled_and_fits_80_columns():
 @pytest.mark.parametrize("suite", ["smoke", "conformance", "agent"])
 def test_a_healthy_route_passes_every_probe_in_every_mode(lab, suite, dialect, stream):
     ran = lab(healthy=None).run(suite, "--dialect", dialect, *stream)
-    assert [p for p in ran.route()["probes"] if p["cause"] and "cannot express" not in p["detail"]] == []
+    assert [
+        p for p in ran.route()["probes"] if p["cause"] and "cannot express" not in p["detail"]
+    ] == []
     assert ran.code == 0
 
 

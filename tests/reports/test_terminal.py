@@ -2,17 +2,16 @@
 
 import os
 import re
+import shlex
 from contextlib import suppress
 from pathlib import Path
 
 import pytest
 
-from tests.support.command import spawn, toolprobe
-from toolprobe.demo.routes import Endpoint, leaks
-from toolprobe.demo.turn import Answer, refuse
-import shlex
 from tests.support import faults as f
-from toolprobe.demo.routes import claims_work
+from tests.support.command import spawn, toolprobe
+from toolprobe.demo.routes import Endpoint, claims_work, leaks
+from toolprobe.demo.turn import Answer, refuse
 
 HOSTILE = "[bold]A[/x]\x1b[2J\x1b]0;title\x07\x9b31m\r\u202e\x08 end"
 CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202e]")
@@ -122,5 +121,7 @@ def test_a_profile_groups_probes_by_family_and_repeats_only_the_failures(lab):
     assert re.search(r"name +10/10\n", shown)
     assert "string/whitespace, seen once" in shown
     again = toolprobe(*suggested(shown, "To repeat only the failed probes"), "--json")
-    assert [(p["probe"], p["trials"]) for p in again.route()["probes"]] == [("string/whitespace", 5)]
+    assert [(p["probe"], p["trials"]) for p in again.route()["probes"]] == [
+        ("string/whitespace", 5)
+    ]
     assert "seen once" not in toolprobe("report").out

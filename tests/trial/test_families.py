@@ -101,6 +101,7 @@ FAULTS = [
     ("history/interrupted", REFUSED, refuses_order("tool", "user")),
     ("history/empty-assistant-message", REFUSED, refuses_message(lambda m: m["content"] == "")),
     ("history/broken-arguments", REFUSED, refuses_arguments(lambda text: parsed(text) == text)),
+    ("history/broken-arguments", REFUSED, f.refuses("Failed to parse tool call arguments", 500)),
     ("history/no-tools", REFUSED, refuses_if(lambda turn: not turn.tools)),
     ("history/tools-switched-off", REFUSED, refuses_if(lambda turn: turn.choice == "none")),
     ("history/no-user-message", REFUSED, refuses_if(lambda turn: not turn.prompts, 500)),

@@ -61,6 +61,11 @@ class Exchange:
     def cause(self) -> Cause | None:
         return self.finding.cause if self.finding else None
 
+    @property
+    def rejects_a_past_call(self) -> bool:
+        """Returns whether the server rejected a call where no new one was due."""
+        return self.cause == Cause.CALL_REJECTED and self.wants_answer and bool(self.reply.error)
+
 
 @dataclass
 class Evidence:
@@ -120,7 +125,7 @@ def attribute(finding: Finding, evidence: Evidence) -> tuple[Finding, Exchange |
         return finding, None
     if shown.role == Role.LATER:
         return _after_a_result(finding, shown, evidence), shown
-    if finding.cause in Group.NO_CALL:
+    if finding.cause in Group.NO_CALL and not shown.rejects_a_past_call:
         return _no_call(finding, shown, evidence)
     refused = _refused_history if evidence.scripted else _refused_opening
     return refused(finding, shown, evidence), shown
@@ -186,6 +191,8 @@ def _refused_opening(finding: Finding, exchange: Exchange, evidence: Evidence) -
 
 def _refused_history(finding: Finding, exchange: Exchange, evidence: Evidence) -> Finding:
     """Blames a route for refusing a scripted history only if it accepts a plain one."""
+    if exchange.rejects_a_past_call:
+        return Finding(Cause.REPLAY_REJECTED, finding.detail)
     error, plain = exchange.reply.error, evidence.last(Role.PLAIN_HISTORY)
     if (
         error is None
@@ -212,8 +219,7 @@ def _after_a_result(finding: Finding, exchange: Exchange, evidence: Evidence) ->
     if finding.cause == Cause.REQUEST_REJECTED or is_server_error(error):
         refused = evidence.accepted(Role.OPENING_AGAIN)
     else:
-        no_call_was_due = finding.cause == Cause.CALL_REJECTED and exchange.wants_answer
-        refused = finding.cause in Group.REFUSAL or no_call_was_due
+        refused = finding.cause in Group.REFUSAL or exchange.rejects_a_past_call
     if not refused:
         return finding
     oddity = evidence.odd_ids()

@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 
+from toolprobe.judge.attribution import STRICTER_HELPS
 from toolprobe.judge.causes import Cause, Group
 from toolprobe.reports import wording
 from toolprobe.reports.page import Page
 from toolprobe.reports.wording import Problem
 from toolprobe.results.models import Run
 from toolprobe.text import clip, count
-from toolprobe.judge.attribution import STRICTER_HELPS
 
 
 def by_cause(problems: Sequence[Problem]) -> list[list[Problem]]:

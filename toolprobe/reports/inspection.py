@@ -31,7 +31,7 @@ def add_inspection(page: Page, result: Json) -> None:
         if "toolprobe " not in cause.next_step:  # those steps need a stored run
             page.field("Next", cause.next_step)
     elif not result["calls"]:
-        page.field("Seen", "A plain answer, with no call.")
+        page.field("Seen", result["detail"] or "A plain answer, with no call.")
     if result["suspect"]:
         page.field("Suspect", _SUSPECT)
     for note in result["notes"]:
@@ -45,7 +45,7 @@ def add_exchange(page: Page, result: Json) -> None:
     if result["suspect"] and outcome == "pass":
         word, style = "PASS suspect", "inconclusive"
     calls = some([clip(call["name"], 40) for call in result["calls"]])
-    if outcome == "skipped":
+    if outcome in ("skipped", "pass") and not calls:
         calls = result["detail"]
     page.line(
         f"{result['number']:>4}  ",

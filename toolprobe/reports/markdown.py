@@ -34,7 +34,7 @@ def render(run: Run) -> str:
     if run.shortlist:
         found_routes = "\n".join(f"1. {_code(route)}" for route in run.shortlist)
         blocks += [f"**{wording.SHORTLIST_TITLE}**", found_routes]
-        blocks.append(f"To use them: {_code(commands.pick(run) or "")}")
+        blocks.append(f"To use them: {_code(commands.pick(run) or '')}")
     lists = [*wording.baseline_lists(run), ("Changed since the last run", wording.changes(run))]
     for title, lines in [*lists, ("Notes", run.notes)]:
         items = [f"- {_code(clip(line, 300))}" for line in lines[:_MAX_LISTED]]

@@ -21,6 +21,7 @@ from toolprobe.judge.causes import Finding
 from toolprobe.judge.exchange import judge_exchange
 from toolprobe.judge.suspect import is_suspect
 from toolprobe.store.redact import Redactor
+from toolprobe.text import some
 from toolprobe.traffic.exchange import (
     LoggedExchange,
     dialect_of_reply,
@@ -209,6 +210,8 @@ def _redactor(error_body: str) -> Redactor:
 
 def _document(dialect: Dialect, reply: Reply, finding: Finding | None, redact: Redactor) -> Json:
     notes = [*reply.notes, *filter(None, [odd_ids(reply.calls)])]
+    others = some(reply.called[len(reply.calls) :])
+    others = redact.excerpt(f"Called {others}, which is not a function." if others else "", 300)
     calls = [{"id": c.id, "name": c.name, "arguments": c.arguments} for c in reply.calls]
     return {
         "dialect": dialect.name,
@@ -218,7 +221,7 @@ def _document(dialect: Dialect, reply: Reply, finding: Finding | None, redact: R
         "error": reply.error and redact.excerpt(reply.error.message, 2000),
         "outcome": finding.outcome if finding else "pass",
         "cause": finding and finding.cause,
-        "detail": redact.excerpt(finding.detail, 500) if finding else "",
+        "detail": redact.excerpt(finding.detail, 500) if finding else others,
         "notes": [redact.excerpt(note, 300) for note in notes],
     }
 

@@ -1,7 +1,6 @@
 """Runs a probe whose scripted history ends in a question that one of its results answers."""
 
-from toolprobe.dialects.replay import replay
-from toolprobe.dialects.request import Result
+from toolprobe.dialects.reply import Reply
 from toolprobe.judge.attribution import Exchange, Role
 from toolprobe.judge.causes import Cause, Finding, Group
 from toolprobe.judge.exchange import Expectation
@@ -18,14 +17,11 @@ async def answer_from_history(conversation: Conversation) -> Finding | None:
     exchange = await first_leg(conversation, Role.OPENING, want)
     if mixed_up := _mixed_up(conversation, exchange):
         return mixed_up
-    if exchange.reply.calls and not exchange.finding:
-        turn, ids = replay(exchange.reply, conversation.dialect, "as-is", "as-is")
-        conversation.answer(turn, [Result(each, [prompts.NOTHING_NEW]) for each in ids])
-    elif exchange.cause in Group.WORTH_A_REMINDER:
-        conversation.add_answer(exchange.reply)
-        conversation.say("user", _question(conversation))
-    else:
+    calls_again = exchange.reply.calls and not exchange.finding
+    if not calls_again and exchange.cause not in Group.WORTH_A_REMINDER:
         return exchange.finding
+    conversation.add_answer(Reply() if calls_again else exchange.reply)
+    conversation.say("user", probe.prompt or prompts.follow_up(1))
     conversation.further_turn = True
     conversation.notes.append("Was asked for the result in a further turn.")
     exchange = await later_leg(conversation, want)
@@ -33,10 +29,6 @@ async def answer_from_history(conversation: Conversation) -> Finding | None:
         call = exchange.reply.calls[0]
         return Finding(Cause.LOOP, f"Kept calling {call.name}, and never answered: {call.text}")
     return _mixed_up(conversation, exchange) or exchange.finding
-
-
-def _question(conversation: Conversation) -> str:
-    return conversation.probe.prompt or prompts.follow_up(1)
 
 
 def _mixed_up(conversation: Conversation, exchange: Exchange) -> Finding | None:

@@ -12,7 +12,6 @@ SYSTEM = (
 )
 STRICTER_SYSTEM = f"{SYSTEM} A first reply without a tool call is an error."
 STRICTER_PROMPT = "Make the tool call now. Do not describe it, and do not ask questions."
-NOTHING_NEW = "Nothing new. Do not call again. Answer the user from the earlier results."
 SILENCE = "The tool has returned."
 """Stands in for an empty answer, which many servers will not take back."""
 
