@@ -106,6 +106,7 @@ def test_the_requests_own_stop_sequence_is_not_the_routes_fault():
             {"message": "No.", "param": "tools", "code": "unknown_parameter"},
             "tools-unsupported",
         ),
+        (400, {"message": "Bad: 'insufficient funds'", "param": "tools[0]"}, "schema-rejected"),
         (400, {"message": "Invalid schema.", "param": "response_format"}, "request-rejected"),
         (422, {"detail": [{"loc": ["body", "tools", 0], "msg": "Missing"}]}, "schema-rejected"),
         (400, {"message": "This deployment: tool calling not support"}, "tools-unsupported"),

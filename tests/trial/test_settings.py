@@ -12,6 +12,7 @@ from tests.support.faults import DIALECTS, FIRST, causes
 from tests.support.lab import MODEL
 from toolprobe.demo.routes import Endpoint
 from toolprobe.demo.turn import refuse
+from toolprobe.dialects.extra_body import stored_form
 
 EXTRA = {"chat_template_kwargs": {"tools_in_user_message": False}, "provider": {"zdr": True}}
 BOTH = ("--temperature", 0.6, "--extra-body", json.dumps(EXTRA))
@@ -164,3 +165,8 @@ def test_encrypted_reasoning_is_asked_for_and_dropped_if_refused(lab, message):
     assert server.posts()[0]["include"] == ["reasoning.encrypted_content"]
     assert ran.verdict() == ("pass", None)
     assert "without-include" in ran.probe()["help"]
+
+
+@pytest.mark.parametrize("name", ["api_key_2", "token_value", "pwd"])
+def test_a_secret_in_the_extra_body_is_known_by_its_name(name):
+    assert "hunter22" not in stored_form({name: "hunter22"})

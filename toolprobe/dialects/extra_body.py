@@ -26,10 +26,10 @@ _RESERVED = {
     ),
     "would change the token cap, on which the cost cap rests. Set a probe's max_tokens": (
         "max_tokens max_completion_tokens max_output_tokens max_new_tokens n_predict"
-        " options.num_predict"
+        " options.num_predict num_predict maxTokens"
     ),
     "can add charges that the cost cap does not foresee": (
-        "n best_of plugins web_search_options search_parameters service_tier speed"
+        "n best_of plugins web_search_options search_parameters service_tier speed modalities prediction"
     ),
     "has a flag of its own. Use --stream": "stream",
     "has a flag of its own. Use --temperature": "temperature",
@@ -42,8 +42,8 @@ _OTHER_REASONING_SWITCH = re.compile(r"think|\.reasoning_effort|reasoning_budget
 _REASONING_BUDGET = re.compile(r"budget_tokens|(thinking|reasoning)_budget|reasoning\.max_tokens")
 
 _SECRET_NAME = re.compile(
-    r"(?<!cache_)keys?\b|(?<!os_)(?<!stop_)(?<!pad_)token\b|secret|passw|credential|cookie"
-    r"|auth(?!or\b)|signature|connection_?string",
+    r"(?<!cache_)keys?(?![a-z])|(?<!os_)(?<!stop_)(?<!pad_)token(?![a-z])|secret|passw|pwd"
+    r"|credential|cookie|auth(?!or\b)|signature|connection_?string",
     re.I,
 )
 _SECRET_VALUE = re.compile(
@@ -132,7 +132,9 @@ def _replace_secrets(value: Any, replacement: Callable[[str], Any], path: str = 
     if not isinstance(value, str) or len(value) < _SHORTEST_SECRET:
         return value
     named = _SECRET_NAME.search(path) and not path.endswith(".type")
-    secret = named or value == HIDDEN or _SECRET_VALUE.search(value)
+    # An id, such as an adapter's, may look like a key, and must still tell two runs apart.
+    looks_secret = _SECRET_VALUE.search(value) and not path.endswith(("lora_id", "adapter_id"))
+    secret = named or value == HIDDEN or looks_secret
     return replacement(value) if secret else value
 
 

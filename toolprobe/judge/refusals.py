@@ -160,6 +160,9 @@ def classify(failure: Failure, tag: str | None = None) -> Refusal:
     detail = f"HTTP {failure.status}: {failure.message}" if failure.status else failure.message
     if status not in (401, 402, 429) and status <= 502 and (quoting := _first(_QUOTING, words)):
         return Refusal(quoting, detail)
+    # This comes before the wording, since such an error may quote the tool's own description.
+    if status in (400, 404, 413, 422) and (coded := _by_parameter(failure)):
+        return Refusal(coded, detail)
     if 300 <= status < 400:
         return Refusal(Cause.UNAVAILABLE, f"HTTP {status}: a redirect, which is never followed.")
     if status == 403 and words.startswith("an html page"):  # A firewall answered, not the API.
@@ -170,8 +173,6 @@ def classify(failure: Failure, tag: str | None = None) -> Refusal:
         return Refusal(Cause.TIMEOUT, detail, retry=True)
     if status <= 502 and not _POLICY.search(words) and (transient := _first(_TRANSIENT, words)):
         return Refusal(transient, detail, retry=True)
-    if status < 500 and (coded := _by_parameter(failure)):
-        return Refusal(coded, detail)
     # Some servers refuse with a 500, and gateways pass an upstream refusal on as a 502.
     if status <= 502 and (named := _about_request(words, tag, certain=status < 500)):
         return Refusal(named, detail, from_wording=True)

@@ -14,7 +14,10 @@ def calls_for_reasoning_off(exchange: Exchange) -> bool:
 
 def reasoning_off_works(before: Exchange, after: Exchange) -> bool:
     """Returns whether turning reasoning off was accepted, took effect and did no harm."""
-    if after.reply.error or _shows_reasoning(after) or (after.finding and not before.finding):
+    failed_before = before.finding is not None and before.finding.outcome == "fail"
+    fails_now = after.finding is not None and after.finding.outcome == "fail"
+    harmed = (after.finding and not before.finding) or (fails_now and not failed_before)
+    if after.reply.error or _shows_reasoning(after) or harmed:
         return False
     return _shows_reasoning(before) or not _has_no_output(after)
 
