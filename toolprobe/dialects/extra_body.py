@@ -29,7 +29,8 @@ _RESERVED = {
         " options.num_predict num_predict maxTokens"
     ),
     "can add charges that the cost cap does not foresee": (
-        "n best_of plugins web_search_options search_parameters service_tier speed modalities prediction"
+        "n best_of plugins web_search_options search_parameters service_tier speed"
+        " modalities prediction"
     ),
     "has a flag of its own. Use --stream": "stream",
     "has a flag of its own. Use --temperature": "temperature",
