@@ -134,6 +134,22 @@ class TestFormat1:
         picked = toolprobe("pick", "--demo", "--max-age", "9999w", "--json")
         assert picked.json["routes"] == ["acme/atlas-70b@northcloud/fp8"]
 
+    @pytest.mark.parametrize("lost", [None, "results/runs", "results/cache.sqlite"])
+    def test_a_run_with_a_token_in_its_base_url_is_still_found(self, lost):
+        old, url = "https://demo.invalid/api/v1", "http://127.0.0.1:9/q7Zk2Lm9Xw4Rt8Yv1Bn6/v1"
+        journal().write_text(journal().read_text().replace(old, url))
+        with closing(sqlite3.connect(CACHE)) as database, database:
+            for table in ("runs", "verdicts"):
+                database.execute(f"UPDATE {table} SET base_url = ?", [url])
+        if lost:
+            shutil.move(lost, "aside")
+        picked = toolprobe("pick", "--base-url", url, "--max-age", "9999w", "--json")
+        assert picked.json["routes"] == ["acme/atlas-70b@northcloud/fp8"]
+        assert "q7Zk2" not in picked.out + picked.err
+        assert len(known("--base-url", url)) == len(
+            json.loads(Path("cache.json").read_text())["verdicts"]
+        )
+
     def test_a_new_migration_upgrades_the_cache_once_and_keeps_its_verdicts(self, monkeypatch):
         shutil.move("results/runs", "aside")
         step = [f"ALTER TABLE {t} ADD extra DEFAULT 7" for t in ("runs", "probes", "verdicts")]

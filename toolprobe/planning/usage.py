@@ -10,6 +10,7 @@ from statistics import fmean
 from toolprobe.errors import ToolprobeError
 from toolprobe.planning.estimate import Estimator
 from toolprobe.services.route import Route
+from toolprobe.services.urls import masked
 from toolprobe.store.journal import Journal, read_journal
 from toolprobe.store.layout import run_folders
 from toolprobe.store.records import PastUsage, Plan
@@ -40,7 +41,7 @@ def with_past_usage(plan: Plan, results: Path) -> Plan:
 def _latest_runs(results: Path, base_url: str) -> Iterator[Journal]:
     for folder in run_folders(results)[-_RUNS:]:
         with suppress(ToolprobeError):  # A run that cannot be read only makes the range wider.
-            if (journal := read_journal(folder)).plan.connection.base_url == base_url:
+            if masked((journal := read_journal(folder)).plan.connection.base_url) == base_url:
                 yield journal
 
 

@@ -9,6 +9,7 @@ from toolprobe.errors import ToolprobeError
 from toolprobe.files import MEGABYTE, read_text
 from toolprobe.jsondata import Json, as_dict, loads
 from toolprobe.judge.causes import Outcome
+from toolprobe.services.urls import masked
 from toolprobe.store.layout import refuse_newer
 from toolprobe.store.mode import Mode
 
@@ -63,6 +64,7 @@ def read_baseline(path: str | Path) -> BaselineFile:
         value = loads(text)
         refuse_newer(path, as_dict(value))
         baseline = BaselineFile.model_validate(value)
+        baseline.base_url = masked(baseline.base_url)  # The first release kept a URL's secrets.
     except ValidationError as error:
         first = error.errors()[0]
         place = ".".join(map(str, first["loc"]))

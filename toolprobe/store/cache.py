@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from toolprobe.errors import ToolprobeError
+from toolprobe.services.urls import masked
 from toolprobe.store.layout import JOURNAL, NewerFormatError, run_folders
 from toolprobe.store.mode import Mode
 from toolprobe.store.rows import KnownRoute, Planned, Verdict, routes_of, verdicts_of
@@ -60,6 +61,11 @@ _MIGRATIONS = [
         "ALTER TABLE verdicts ADD temperature REAL",
         "ALTER TABLE verdicts ADD extra_body TEXT NOT NULL DEFAULT ''",
     ),
+    # The first release stored a base URL with its secrets, and lookups use the masked one.
+    tuple(
+        f"UPDATE OR REPLACE {table} SET base_url = masked(base_url)"
+        for table in ("runs", "verdicts", "routes")
+    ),
 ]
 _NEWEST_FIRST = "(SELECT max(at) FROM verdicts WHERE verdicts.run = runs.run) DESC, runs.run DESC"
 """Orders runs by their verdicts' times, because a renamed run's name says nothing of its age."""
@@ -74,7 +80,7 @@ class Cache:
         self, base_url: str, mode: Mode | None = None, probe: str | None = None
     ) -> Iterator[Verdict]:
         """Returns the matching verdicts, oldest first."""
-        wanted = {"base_url": base_url} | (vars(mode) if mode else {})
+        wanted = {"base_url": masked(base_url)} | (vars(mode) if mode else {})
         wanted |= {"probe": probe} if probe else {}
         where = " AND ".join(f"{column} IS :{column}" for column in wanted)
         query = f"SELECT {', '.join(Verdict._fields)} FROM verdicts WHERE {where} ORDER BY at"
@@ -126,7 +132,14 @@ class Cache:
         server, digest = plan.connection, digests(plan.suite.written())
         sendable = [probe for probe in plan.suite.probes if not (probe.logged and probe.skip)]
         probes = [(run, p.id, digest[p.id], p.stage, p.gating is True) for p in sendable]
-        row = run, size, server.base_url, server.service, server.demo, json.dumps(plan.origin)
+        row = (
+            run,
+            size,
+            masked(server.base_url),
+            server.service,
+            server.demo,
+            json.dumps(plan.origin),
+        )
         if any(probe.logged for probe in plan.suite.probes):
             self._make_private()
         with self._db:
@@ -150,7 +163,8 @@ class Cache:
 
     def _merged_routes(self, journal: "Journal") -> list[KnownRoute]:
         """Returns the newer facts about each of a run's routes. Runs may arrive in any order."""
-        stored = {known.route: known for known in self.routes(journal.plan.connection.base_url)}
+        base_url = masked(journal.plan.connection.base_url)
+        stored = {known.route: known for known in self.routes(base_url)}
         merged = []
         for new in routes_of(journal):
             old = stored.get(new.route, new)
@@ -205,6 +219,7 @@ def _connect(path: Path | str, results: Path, running: Path | None) -> sqlite3.C
     database = sqlite3.connect(path, timeout=30, isolation_level=None)
     try:
         if _version(database) != len(_MIGRATIONS):
+            database.create_function("masked", 1, masked)
             with database:
                 database.execute("BEGIN IMMEDIATE")
                 if (version := _version(database)) > len(_MIGRATIONS):

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from toolprobe.jsondata import Json, as_dict
 from toolprobe.services.route import Route
+from toolprobe.services.urls import masked
 from toolprobe.store.mode import Mode
 from toolprobe.suite.builtin import digests
 
@@ -99,7 +100,7 @@ def routes_of(journal: "Journal") -> Iterator[KnownRoute]:
     for route in journal.plan.routes:
         if not route.problem:
             yield KnownRoute(
-                base_url=journal.plan.connection.base_url,
+                base_url=masked(journal.plan.connection.base_url),
                 route=route.id,
                 model=route.model,
                 provider=route.provider,
@@ -128,7 +129,7 @@ def verdicts_of(journal: "Journal") -> Iterator[Verdict]:
             codes = list(dict.fromkeys(code for trial in passes for code in trial.help))
             settings = _settings(journal.folder, passes[-1]) if passes else None
             yield Verdict(
-                base_url=plan.connection.base_url,
+                base_url=masked(plan.connection.base_url),
                 route=route.id,
                 model=route.model,
                 provider=route.provider,
