@@ -35,7 +35,9 @@ class Estimate:
     worst: float = 0
     """The cost if each of those requests uses its whole reservation. Retries are extra."""
     unpriced: int = 0
-    """The number of routes that have no prices, which the costs leave out."""
+    """The number of routes that have no prices, which the likely costs leave out."""
+    uncapped: int = 0
+    """How many of those have no assumed prices either, so that nothing is reserved for them."""
     low: float = 0
     high: float = 0
     """With `low`, the range in which the bill should fall if each probe passes."""
@@ -120,6 +122,7 @@ class Estimator:
             expected=expected,
             worst=worst,
             unpriced=route.prices is None,
+            uncapped=not (route.prices or route.top_prices),
             low=low,
             high=high,
             learned=past is not None,

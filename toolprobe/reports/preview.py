@@ -15,18 +15,24 @@ from toolprobe.transport.reservations import UNBOUNDED_REASONING
 def cost_sentence(estimate: Estimate, routes: int, cap: float) -> str:
     work = f"{count(routes, 'route')}, {count(estimate.requests, 'request')}"
     work += f", about {estimate.prompt_tokens:,} prompt tokens."
-    if estimate.unpriced >= routes:
+    if estimate.uncapped >= routes:
         return f"{work} Prices are unknown here, so the cost cap cannot be enforced."
-    text = f"{work} Expected cost {dollars(estimate.expected)} ({_range(estimate)});"
+    expected = f"{dollars(estimate.expected)} ({_range(estimate)})"
+    text = f"{work} Expected cost {expected if estimate.unpriced < routes else 'unknown'};"
     text += f" {dollars(cap)} may be spent."
+    if assumed := estimate.unpriced - estimate.uncapped:
+        text += (
+            f" The price of {count(assumed, 'route')} is unknown, so the cap is kept by"
+            " reserving at a high assumed price."
+        )
     if estimate.beyond_cap:
         text += (
             f" The token cap does not bound reasoning on {count(estimate.beyond_cap, 'route')}."
             f" A request there reserves for it ({UNBOUNDED_REASONING:,} tokens if nothing else"
             " bounds it), and a reply that reasons for longer can pass the cost cap by the rest."
         )
-    if estimate.unpriced:
-        text += f" The cap cannot be enforced on {count(estimate.unpriced, 'route')} with no price."
+    if estimate.uncapped:
+        text += f" The cap cannot be enforced on {count(estimate.uncapped, 'route')} with no price."
     if estimate.expected > cap:
         text += " That is over the cap, so the dearest routes will be left. Raise --max-cost."
     return text
@@ -45,16 +51,13 @@ def _range(estimate: Estimate) -> str:
 
 def _costs(estimate: Estimate, routes: int = 1) -> dict[str, float | None]:
     """Returns the costs by their JSON keys. They are unknown if no route has a price."""
+    likely = {"expected_usd": estimate.expected, "low_usd": estimate.low, "high_usd": estimate.high}
     costs = {
-        "expected_usd": estimate.expected,
-        "low_usd": estimate.low,
-        "high_usd": estimate.high,
-        # The high end allows for asking again with a larger cap, which no reservation does.
-        "worst_usd": max(estimate.worst, estimate.high),
+        key: round(usd, 8) if estimate.unpriced < routes else None for key, usd in likely.items()
     }
-    return {
-        key: round(usd, 8) if estimate.unpriced < routes else None for key, usd in costs.items()
-    }
+    # The high end allows for asking again with a larger cap, which no reservation does.
+    worst = round(max(estimate.worst, estimate.high), 8)
+    return costs | {"worst_usd": worst if estimate.uncapped < routes else None}
 
 
 def preview_json(plan: Plan, estimates: Mapping[str, Estimate]) -> Json:
