@@ -29,7 +29,12 @@ _TOOLS = r"\b(?:tools?(?![ _-]?(?:choice|call[ _]id|message|role|result|name|typ
 _CALLING = r"\b(?:tool|function)[ _-]?(?:call(?:ing|s)?|use)\b(?![ _]id)"
 
 _NO_CREDITS = _any_of(
-    r"insufficient[ _](?:quota|credits?|balance|funds)",
+    r"(?:insufficient|(?:not|n't) have (?:any|enough|sufficient))[ _]?(?:(?:user|account)[ _]?)?"
+    r"(?:credits?|balance|funds)|insufficient[ _]?(?:user[ _]?)?quota",
+    r"(?:\bcredits?|balance|\bspend(?:ing)?|(?:^|error\W+|monthly |your )budget)[ _](?:(?:limit|cap)[ _])?"
+    r"(?:is |has |have |was )?"
+    r"(?:been )?(?:exceeded|reached|exhausted|expired|too low)(?!.{0,40}(?:per|/) ?min)",
+    r"\bno credits? (?:left|remaining)|billing_not_active|payment[ _]required",
     r"enforced_spend_limit|billing_error|credit balance is too low|key limit exceeded",
     r"budget has been exceeded|budget_exceeded|billing_hard_limit|exceeded_current_quota|arrearage",
     r"(?:reached|exceeded|hit) (?:\w+ ){0,4}"
@@ -39,7 +44,8 @@ _NO_CREDITS = _any_of(
     r"(?:out of|not enough|no remaining|negative) (?:credits?|balance|funds)",
     r"余额不足|欠费",
     r"balance is (?:insufficient|not enough|negative)",
-    r"overdue[ -]payment|please (?:top up|recharge)",
+    r"overdue[ -]payment",
+    r"^(?!.*rate.?limit).*please (?:top up|recharge)",  # A rate limit may advertise a higher tier.
 )
 _BAD_KEY = _any_of(
     r"api[ _]key (?:is )?(?:not valid|invalid|expired)|(?:invalid|incorrect) api.key"
@@ -92,7 +98,11 @@ _LISTED = r"(?:(?:tool_choice|parallel_tool_calls)['\"]?, ['\"]?)*"
 _NO_TOOLS = _any_of(
     rf"{_NOT} (?:\w+ )?(?:support|accept|allow)\w*(?: \w+:)?[\s'\"`\[{{]+(?:the )?"
     rf"{_LISTED}(?:{_TOOLS}|{_CALLING})(?! with)",
-    rf"not supported for [\w /]{{0,20}}{_CALLING}|can(?:no|')t (?:use|call) {_TOOLS}",
+    rf"not supported for [\w /]{{0,20}}{_CALLING}",
+    rf"(?:can(?:no|')t|unable to) (?:use|call|handle) (?:{_TOOLS}|{_CALLING})(?! with| when| and)",
+    rf"model is (?:in|not )compatible with (?:{_TOOLS}|{_CALLING})",
+    rf"(?:{_TOOLS}|{_CALLING}) (?:(?:is|are) unavailable|cannot be used) \w+ (?:this|the) model",
+    rf"\bno (?:tool|{_CALLING}) support",
     rf"{_TOOLS}\W+(?:msg\W+)?extra (?:inputs|fields)",
     rf"(?:{_TOOLS}|{_CALLING})['\"`]? (?:param\w* |field |feature )?(?:is |are )?(?:currently )?"
     rf"(?:{_NOT} (?:\w+ )?(?:supported|enabled|allowed|implemented|permitted|available)"
