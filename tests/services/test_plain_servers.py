@@ -132,6 +132,23 @@ def test_masking_keeps_names_and_tells_servers_apart():
     assert join("http://h?a=1&b=2", "/models?b=3") == "http://h/models?a=1&b=3"
 
 
+@pytest.mark.parametrize(
+    "rest",
+    [
+        "/token/hunter22/v1",
+        "/api-key/hunter22/v1",
+        "/key=hunter22/v1",
+        "/v1?a=1;key=hunter22",
+        "/v1?next=%2Fchat%3Ftoken%3Dhunter22",
+        "/hf_hunterABCDEFGhijkl/v1",
+    ],
+)
+def test_a_value_that_is_named_as_a_secret_is_masked_wherever_it_stands(rest):
+    stored_url = masked(f"http://h{rest}")
+    assert "hunter" not in stored_url
+    assert masked(stored_url) == stored_url
+
+
 def test_azure_gets_its_key_from_the_environment(lab, monkeypatch):
     monkeypatch.setenv("AZURE_OPENAI_API_KEY", TOKEN)
     server = plain(lab, listing("sold-here"))

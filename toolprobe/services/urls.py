@@ -13,9 +13,11 @@ _CREDENTIAL_NAME = re.compile(
 )
 _TOKEN = re.compile(
     r"^(?:sk|pk|tok|token|key)[-_].{6}|secret|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}"
-    r"|(?=[a-z]*\d)[a-z0-9]{16,}|[a-z]{24,}",
+    r"|(?=[a-z]*\d)[a-z0-9]{16,}|[a-z]{24,}|^(?:hf|gsk|gh[pous])_[a-z0-9]{16}"
+    r"|(?:key|token|auth|password|sig)[=:].",
     re.I,
 )
+_BEFORE_TOKEN = re.compile(r"(?:api|access|auth)?[-_]?(?:key|token)s?", re.I)
 # Random text changes between digits, capitals and small letters far more often than a name does.
 _CHANGE = re.compile(r"[a-z](?=[A-Z0-9])|[A-Z](?=[0-9])|[0-9](?=[A-Za-z])")
 
@@ -66,12 +68,17 @@ def _replace_secrets(url: str, replacement: Callable[[str, bool], str]) -> str:
         keep = not is_secret or MASKED.fullmatch(f"/{value}", 1)
         return value if keep else replacement(value, is_credential)
 
+    def in_path(before: str, segment: str) -> str:
+        if before in ("deployments", "models"):
+            return segment
+        is_announced = _BEFORE_TOKEN.fullmatch(before) and len(segment) >= 8
+        if is_announced and not MASKED.fullmatch(f"/{segment}", 1):
+            return replacement(segment, False)
+        return replaced(segment)
+
     parts = urlsplit(url)
     segments = parts.path.split("/")
-    path = "/".join(
-        segment if before in ("deployments", "models") else replaced(segment)
-        for before, segment in zip(["", *segments], segments, strict=False)
-    )
+    path = "/".join(map(in_path, ["", *segments], segments))
     pairs = []
     for pair in filter(None, parts.query.split("&")):
         name, equals, value = pair.partition("=")
