@@ -149,6 +149,51 @@ def test_a_value_that_is_named_as_a_secret_is_masked_wherever_it_stands(rest):
     assert masked(stored_url) == stored_url
 
 
+def gemini_error(status, message):
+    return RawReply(status, json.dumps([{"error": {"code": status, "message": message}}]))
+
+
+def test_gemini_lists_a_name_with_a_prefix_and_a_typo_gets_no_hint_about_dialects(lab):
+    missing = gemini_error(404, "models/flsh is not found for API version v1main")
+    server = plain(
+        lab, listing("models/flash"), lambda seen: seen.body["model"] != "flash" and missing
+    )
+    ran = toolprobe("run", "--model", "flash", "--base-url", server.url)
+    assert (ran.code, "does not list" in ran.err) == (0, False)
+    ran = toolprobe("run", "--model", "flsh", "--base-url", server.url)
+    assert (ran.code, "Nearest" in ran.err, "--dialect" in ran.err) == (2, True, False)
+
+
+@pytest.mark.parametrize("model", [[], ["--model", "flash"]])
+def test_a_bad_key_that_gets_a_400_is_reported_as_a_bad_key(lab, monkeypatch, model):
+    monkeypatch.setenv("GEMINI_API_KEY", TOKEN)
+    bad = gemini_error(400, "API key not valid. Please pass a valid API key.")
+    url = plain(lab, bad, lambda seen: bad).url
+    ran = toolprobe("run", *model, "--api-key-env", "GEMINI_API_KEY", "--base-url", url)
+    assert (ran.code, "Check GEMINI_API_KEY" in ran.err) == (2, True)
+
+
+def test_a_key_that_may_not_list_models_is_not_called_wrong(lab, monkeypatch):
+    monkeypatch.setenv("TOOLPROBE_API_KEY", TOKEN)
+    where = ["--base-url", plain(lab, refusal(403, "Missing scopes")).url]
+    assert "name one with --model" in toolprobe("run", *where).err
+    ran = toolprobe("run", "--model", "m", *where)
+    assert (ran.code, "refused the key" in ran.err) == (0, False)
+
+
+def test_an_azure_deployment_without_a_version_gets_that_hint(lab):
+    missing = refusal(404, "Resource not found")
+    url = plain(lab, missing, lambda seen: missing).url.replace("api/v1", "openai/deployments/d")
+    assert "?api-version=" in toolprobe("run", "--model", "d", "--base-url", url).err
+
+
+def test_a_reply_in_another_api_is_not_paid_for_again(lab):
+    native = RawReply(200, json.dumps({"message": {"content": "Hello"}, "done": True}))
+    server = plain(lab, listing("m"), lambda seen: native)
+    ran = toolprobe("run", "--base-url", server.url)
+    assert (ran.code, len(server.posts()), "Ollama" in ran.out) == (3, 1, True)
+
+
 def test_azure_gets_its_key_from_the_environment(lab, monkeypatch):
     monkeypatch.setenv("AZURE_OPENAI_API_KEY", TOKEN)
     server = plain(lab, listing("sold-here"))

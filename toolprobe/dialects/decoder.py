@@ -171,7 +171,7 @@ class Decoder:
             problem = f"The body is not a whole reply in the {self._dialect.name} dialect: {text}"
             if api := foreign_api(text):
                 problem = f"The reply is in {api}. Use the server's OpenAI-compatible base URL."
-            reply.error = Failure("garbled", problem)
+            reply.error = Failure("garbled", problem, codes="foreign_api" if api else "")
         return reply
 
     def _read(self, body: Json) -> Reply:

@@ -31,8 +31,8 @@ _CALLING = r"\b(?:tool|function)[ _-]?(?:call(?:ing|s)?|use)\b(?![ _]id)"
 _NO_CREDITS = _any_of(
     r"(?:insufficient|(?:not|n't) have (?:any|enough|sufficient))[ _]?(?:(?:user|account)[ _]?)?"
     r"(?:credits?|balance|funds)|insufficient[ _]?(?:user[ _]?)?quota",
-    r"(?:\bcredits?|balance|\bspend(?:ing)?|(?:^|error\W+|monthly |your )budget)[ _](?:(?:limit|cap)[ _])?"
-    r"(?:is |has |have |was )?"
+    r"(?:\bcredits?|balance|\bspend(?:ing)?|(?:^|error\W+|monthly |your )budget)[ _]"
+    r"(?:(?:limit|cap)[ _])?(?:is |has |have |was )?"
     r"(?:been )?(?:exceeded|reached|exhausted|expired|too low)(?!.{0,40}(?:per|/) ?min)",
     r"\bno credits? (?:left|remaining)|billing_not_active|payment[ _]required",
     r"enforced_spend_limit|billing_error|credit balance is too low|key limit exceeded",
@@ -165,7 +165,8 @@ def classify(failure: Failure, tag: str | None = None) -> Refusal:
     """Finds an error's cause. `tag` is the pinned endpoint, which a routing error may name."""
     if failure.kind != "error":
         cause = Cause.TIMEOUT if failure.kind == "timeout" else Cause.UNAVAILABLE
-        return Refusal(cause, failure.message, retry=failure.kind != "too-large")
+        would_recur = failure.kind == "too-large" or failure.codes == "foreign_api"
+        return Refusal(cause, failure.message, retry=not would_recur)
     status, words = status_of(failure), words_of(failure)
     detail = f"HTTP {failure.status}: {failure.message}" if failure.status else failure.message
     if status not in (401, 402, 429) and status <= 502 and (quoting := _first(_QUOTING, words)):
@@ -215,7 +216,7 @@ def _about_account(failure: Failure, status: int, words: str, detail: str) -> Re
     ours = not (failure.metadata.get("provider_name") or failure.metadata.get("raw"))
     if failure.metadata.get("limit_source") == "openrouter_in_flight_budget":
         return Refusal(Cause.RATE_LIMITED, detail, retry=True, scope="in-flight")
-    if status == 401:
+    if status == 401 or (status == 400 and _BAD_KEY.search(words)):  # Gemini and xAI send a 400.
         return Refusal(Cause.ACCOUNT, detail, scope="key" if ours else None)
     if status == 402 or _NO_CREDITS.search(words):
         one_request = failure.metadata.get("reason") == "weight_exceeds_budget"
@@ -224,8 +225,7 @@ def _about_account(failure: Failure, status: int, words: str, detail: str) -> Re
         return Refusal(Cause.RATE_LIMITED, detail, scope="free-quota")
     if status == 429 or (status == 403 and _TRANSIENT[Cause.RATE_LIMITED].search(words)):
         return Refusal(Cause.RATE_LIMITED, detail, retry=True)
-    barred = status in (403, 407, 451) or (status == 400 and _BAD_KEY.search(words))
-    return Refusal(Cause.ACCOUNT, detail) if barred else None
+    return Refusal(Cause.ACCOUNT, detail) if status in (403, 407, 451) else None
 
 
 def _about_request(words: str, tag: str | None, *, certain: bool) -> Cause | None:

@@ -9,6 +9,7 @@ from toolprobe.dialects.decoder import describe
 from toolprobe.dialects.reply import error_in
 from toolprobe.errors import OutageError, ToolprobeError, nearest
 from toolprobe.jsondata import Json, as_dict, loads_envelope
+from toolprobe.judge.refusals import classify
 from toolprobe.services.base import Catalogue
 from toolprobe.services.connection import FALLBACK_KEY
 from toolprobe.services.route import Route
@@ -50,15 +51,23 @@ class CatalogueClient:
         except (UnreachableError, OutageError, RedirectError):
             raise
         except ToolprobeError as error:
-            if not isinstance(error, KeyRefusedError):
+            if isinstance(error, KeyRefusedError):
+                if not named and not service.has_endpoints and error.detail.startswith("HTTP 403"):
+                    remedy = "If the key may not list models, name one with --model."
+                    raise ToolprobeError(f"{error} {remedy}") from None
+                problem = f"This key could not list the server's models ({error.detail})."
+            else:
                 await self._check_version_path()
+                problem = f"The server's models could not be listed: {error}"
             if not named:
                 raise
-            problem = f"The server's models could not be listed: {error}"
             return Catalogue([Route(model, unlisted=problem) for model in named], [])
         listed = catalogue.models
+        names = [model.removeprefix("models/") for model in listed]  # Gemini lists this prefix.
         added = [
-            Route(name, unlisted=f"The server does not list {name!r}.{nearest(name, listed)}")
+            Route(name)
+            if name in names
+            else Route(name, unlisted=f"The server does not list {name!r}.{nearest(name, names)}")
             for name in named
             if not any(matches(name, model, None) for model in listed)
         ]
@@ -111,7 +120,8 @@ class CatalogueClient:
             value = loads_envelope(text)
         except ValueError:
             value = None
-        body = as_dict(value)
+        # Gemini puts its error inside a list.
+        body = as_dict(value[0] if isinstance(value, list) and value else value)
         if response.status < 300 and isinstance(value, list):
             return {"data": value}
         if response.status < 300 and body and not body.get("error"):
@@ -122,7 +132,7 @@ class CatalogueClient:
         status = error.status or response.status
         detail = f"HTTP {status}: {client.redact.excerpt(error.message, 300)}"
         hint = "Check --base-url" + ("." if base.endswith("/v1") else "; most end in /v1.")
-        if status == 401 or (status == 403 and body):
+        if status == 401 or (status == 403 and body) or classify(error).scope == "key":
             raise KeyRefusedError(client, detail)
         if _is_transient(status):
             keyless = status == 500 and not client.connection.key_variable

@@ -13,7 +13,7 @@ from toolprobe.services.urls import join, without_query
 _UNKNOWN_MODEL = re.compile(
     r"model_?not_?(?:found|exist)|deployment_?not_?found|not a valid model|\bmodel: \S+ .*not_found"
     r"|(?:unknown|invalid|no such|unsupported|unrecognized|incorrect)[ _]model\b(?! param| input)"
-    r"|(?:model|deployment)\b.{0,100}(?:not (?:be )?found|(?:not|n't) exist)"
+    r"|(?:models?|deployment)\b.{0,100}(?:not (?:be )?found|(?:not|n't) exist)"
     r"|(?:not|n't) find (?:the |a )?model|access (?:to )?model",
     re.I,
 )
@@ -49,6 +49,8 @@ def with_hint(detail: str, connection: Connection, dialect: str) -> str:
     if not _WHOLE_PATH.search(base := without_query(base_url)):
         ending = "/v1" if base.endswith("/openai") else service.version_path
         return f"Try --base-url {shlex.quote(join(base_url, ending))}. {detail}"
+    if "/openai/deployments/" in base and "api-version=" not in base_url:
+        return f"Add ?api-version=VERSION to --base-url, as Azure needs it there. {detail}"
     if dialect == "chat":
         return f"If this server has only Responses, try --dialect responses. {detail}"
     return detail
