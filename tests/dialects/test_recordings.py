@@ -32,6 +32,7 @@ CAUSES = {
     "chat-openrouter-stream-error-after-finish": "truncated",
     "chat-openrouter-xiaomi-call-as-xml-text": "leaked-call",
     "messages-anthropic-400-tool-schema": "schema-rejected",
+    "responses-chatgpt-stream-final-output-empty": "bad-stream",
     "responses-openai-stream-failed-quota": "account",
     "responses-openai-stream-incomplete-call": "truncated",
 }

@@ -58,7 +58,6 @@ ORDINARY = {
     "chat: empty opening fragment": (chat(opening(), part(HEAD), part(TAIL)), [OSLO]),
     "chat: whole call in one delta": (chat(opening(OSLO)), [OSLO]),
     "chat: comments and usage": (chat(": wait\n\n", opening(OSLO), {"choices": []}), [OSLO]),
-    "chat: id on every delta": (chat(opening(HEAD), part(TAIL, "", id="call_a")), [OSLO]),
     "chat: text beside the call": (chat(chunk(content="One moment."), opening(OSLO)), [OSLO]),
     "chat: finish reason twice": (chat(opening(OSLO), chunk("tool_calls")), [OSLO]),
     "chat: interleaved calls": (
@@ -85,7 +84,7 @@ ORDINARY = {
     ),
     "responses: interleaved calls": (interleaved("fc_b", 1), [OSLO, LIMA]),
     "responses: one item id for two": (interleaved("fc_a", 1), [OSLO, LIMA]),
-    "responses: one index for two": (interleaved("fc_b", 0), [OSLO, LIMA]),
+    "responses: null final output": (responses(done(item(OSLO)), output=None), [OSLO]),
     "responses: two finished at one index": (
         responses(done(item(OSLO)), done(item(LIMA, **SECOND))),
         [OSLO, LIMA],
@@ -108,11 +107,11 @@ SURVIVABLE = {
     "id changes from": chat(opening(HEAD), part(TAIL, id="call_z")),
     "without [DONE]": ("chat", sse(opening(OSLO), chunk("tool_calls"))),
     "stop reason": messages(block(), delta(OSLO), finish="end_turn"),
-    "skip a number": messages(block(1), delta(OSLO, 1)),
-    "No message_start": messages(block(), delta(OSLO), start=""),
-    "omits calls": responses(added(item()), more(OSLO), done(item(OSLO)), output=[]),
-    "id changes midway": responses(added(item(call_id="early")), done(item(OSLO))),
-    "never added": responses(more(OSLO), done(item(OSLO))),
+    "id is repeated": chat(opening(HEAD), part(TAIL, "", id="call_a")),
+    "An id changes": responses(added(item(id="early")), done(item(OSLO))),
+    "do not identify": responses(
+        added(item()), done(item(OSLO)), added(item(**SECOND)), done(item(LIMA, **SECOND))
+    ),
 }
 
 
@@ -177,6 +176,16 @@ BROKEN = {
     "messages: events have no names": (("messages", UNNAMED), "bad-stream"),
     "messages: error event": (messages(block(), delta(OSLO), BUSY), "unavailable"),
     "messages: [DONE] is no end": (("messages", sse(START, block(), DONE)), "unavailable"),
+    "messages: index skipped": (messages(block(1), delta(OSLO, 1)), "bad-stream"),
+    "messages: no start": (messages(block(), delta(OSLO), start=""), "bad-stream"),
+    "chat: object as a fragment": (chat(opening(), part({"city": "Oslo"})), "bad-stream"),
+    "responses: final omits the call": (responses(done(item(OSLO)), output=[]), "bad-stream"),
+    "responses: one index for two": (interleaved("fc_b", 0), "bad-stream"),
+    "responses: never added": (responses(more(OSLO), done(item(OSLO))), "bad-stream"),
+    "responses: call id changes": (
+        responses(added(item(call_id="early")), done(item(OSLO))),
+        "bad-stream",
+    ),
     "responses: deltas differ": (
         responses(added(item()), more(LIMA), done(item(OSLO))),
         "bad-stream",

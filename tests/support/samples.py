@@ -59,7 +59,8 @@ DONE = "data: [DONE]\n\n"
 
 
 def chunk(finish=None, **delta):
-    return {"choices": [{"index": 0, "delta": delta, "finish_reason": finish}]}
+    choice = {"index": 0, "delta": delta, "finish_reason": finish}
+    return {"object": "chat.completion.chunk", "choices": [choice]}
 
 
 def part(arguments=None, name=None, index=0, **fields):
@@ -86,7 +87,8 @@ def delta(text, index=0, kind="input_json_delta", key="partial_json"):
     return {"type": "content_block_delta", "index": index, "delta": {"type": kind, key: text}}
 
 
-START = {"type": "message_start", "message": {"role": "assistant", "usage": {"input_tokens": 9}}}
+_EMPTY_MESSAGE = {"role": "assistant", "content": [], "usage": {"input_tokens": 9}}
+START = {"type": "message_start", "message": _EMPTY_MESSAGE}
 
 
 def messages(*events, finish="tool_use", start=START):

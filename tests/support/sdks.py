@@ -1,6 +1,7 @@
 """Sends a request through the official SDKs: each gives the calls, text, finish and tokens."""
 
 import anthropic
+import httpx2
 import openai
 
 OPTIONS = {"api_key": "unused", "max_retries": 0}
@@ -48,3 +49,32 @@ def by_responses(url, body, stream):
 
 
 ASK = {"chat": by_chat, "messages": by_messages, "responses": by_responses}
+
+
+def replaying(name):
+    """Returns a function that gives the calls that the SDK's stream helper makes of some bytes."""
+    streams = []
+
+    def respond(request):
+        headers = {"content-type": "text/event-stream"}
+        return httpx2.Response(200, content=streams.pop(), headers=headers)
+
+    sdk = anthropic.Anthropic if name == "messages" else openai.OpenAI
+    http_client = httpx2.Client(transport=httpx2.MockTransport(respond))
+    client = sdk(base_url="http://127.0.0.1", http_client=http_client, **OPTIONS)
+
+    def calls(data):
+        streams.append(data)
+        if name == "chat":
+            with client.chat.completions.stream(model="m", messages=[]) as events:
+                found = events.get_final_completion().choices[0].message.tool_calls or []
+            return [(c.id, c.function.name, c.function.arguments) for c in found]
+        if name == "messages":
+            with client.messages.stream(model="m", messages=[], max_tokens=9) as events:
+                found = events.get_final_message().content
+            return [(b.id, b.name, b.input) for b in found if b.type == "tool_use"]
+        with client.responses.stream(model="m", input="") as events:
+            found = events.get_final_response().output
+        return [(i.call_id, i.name, i.arguments) for i in found if i.type == "function_call"]
+
+    return calls

@@ -181,7 +181,7 @@ class _Assembler(Assembler):
         self._calls: defaultdict[int | None, _OpenCall] = defaultdict(_OpenCall)
         self._choice: Json = {}
         self._usage: Json = {}
-        self._cut = False
+        self._cut = self._has_first_choice = False
 
     def done_marker(self) -> None:
         self.ended = True
@@ -195,6 +195,8 @@ class _Assembler(Assembler):
     def add(self, event: Json) -> None:
         self._usage = as_dict(event.get("usage")) or self._usage
         choice = next((c for c in as_dicts(event.get("choices")) if not c.get("index")), {})
+        self._check_chunk(event, choice)
+        self._has_first_choice |= bool(choice)
         for key in ("finish_reason", "native_finish_reason", "error"):
             if choice.get(key):
                 self._choice[key] = choice[key]
@@ -212,6 +214,20 @@ class _Assembler(Assembler):
             elif value and (isinstance(value, dict) or "signature" in key or "opaque" in key):
                 self._message[key] = value
 
+    def _check_chunk(self, event: Json, choice: Json) -> None:
+        """Checks the fields that the SDK reads from every chunk."""
+        if event.get("object") != "chat.completion.chunk":
+            if as_dict(choice.get("delta")).get("tool_calls"):
+                self.notes.append("Calls come in unlabelled chunks, which the SDK's helper skips.")
+        elif event.get("choices") is None:
+            self.notes.append("A chunk has no list of choices, which the SDK's helper needs.")
+        elif choice and not isinstance(choice.get("delta"), dict):
+            self.faults.append("A chunk's choice has no delta, so the SDK raises an error.")
+        elif event["choices"] and not (choice or self._has_first_choice):
+            self.faults.append("The first choice's index is not 0, so the SDK raises an error.")
+        elif choice and choice.get("index") is None:
+            self.notes.append("A chunk's choice has no index, which the SDK's helper needs.")
+
     def _add_call(self, delta: Json) -> None:
         index = as_count(delta.get("index"))
         if index is None:
@@ -219,7 +235,11 @@ class _Assembler(Assembler):
             index = next(reversed(self._calls), 0)
         elif index and not self._calls:
             self.notes.append(f"The first call's index is {index}; clients that expect 0 break.")
+        elif index not in self._calls and index > len(self._calls):
+            self.notes.append("Call indexes skip a number, which breaks the SDK's helper.")
         call, function = self._calls[index], as_dict(delta.get("function"))
+        if delta.get("id") and delta["id"] in call.ids[-1:]:
+            self.notes.append("The call's id is repeated, and the SDK's helper joins the copies.")
         if delta.get("id") not in (None, "") and delta["id"] not in call.ids[-1:]:
             call.ids.append(delta["id"])
         if name := as_text(function.get("name")):
@@ -259,6 +279,8 @@ class _Assembler(Assembler):
             self.faults.append("The name is repeated in later deltas, so clients join the copies.")
         elif not call.names and len(self._calls) > 1:
             self.faults.append("Argument fragments arrive under an index that no call opened.")
+        elif len(pieces) > 1 and pieces != call.fragments:
+            self.faults.append("An argument fragment is not a string, so clients cannot join it.")
         elif fault := fragment_fault(pieces):
             self.faults.append(fault)
         elif len(call.ids) > 1:

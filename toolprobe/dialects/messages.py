@@ -146,30 +146,50 @@ class _Assembler(Assembler):
 
     def add(self, event: Json) -> None:
         index = as_count(event.get("index"))
-        match event.get("type"):
+        kind = as_text(event.get("type"))
+        if kind.startswith(("message_", "content_block_")):
+            self._check_order(kind, index)
+        match kind:
             case "message_start":
                 self._message = dict(as_dict(event.get("message")))
                 self._usage = dict(as_dict(self._message.get("usage")))
+                self._check_fields(kind, self._message, "content")
             case "content_block_start":
-                if index in self._open:
-                    self.faults.append(f"Two content blocks start at index {index}.")
-                elif index != len(self._blocks):
-                    self.notes.append("Block indexes skip a number, which breaks the SDK's helper.")
-                if not self._message:
-                    self.notes.append("No message_start came first, which the SDK's helper needs.")
                 self._open[index] = defaultdict(list)
                 self._blocks.append((as_dict(event.get("content_block")), self._open[index]))
-            case "content_block_delta" if index not in self._open:
-                self.faults.append(f"A delta arrives for block {index}, which never started.")
-            case "content_block_delta":
-                for key, value in as_dict(event.get("delta")).items():
+            case "content_block_delta" if index in self._open:
+                delta = as_dict(event.get("delta"))
+                if delta.get("partial_json") and delta.get("type") != "input_json_delta":
+                    self.faults.append("Argument fragments are not typed as input_json_delta.")
+                elif delta.get("type") == "input_json_delta" and delta.get("partial_json") is None:
+                    self.faults.append("An argument delta has no partial_json, so the SDK raises.")
+                for key, value in delta.items():
                     if key != "type" and isinstance(value, str):
                         self._open[index][key].append(value)
             case "message_delta":
+                self._check_fields(kind, event, "delta")
                 self._message |= present(**as_dict(event.get("delta")))
                 self._usage |= present(**as_dict(event.get("usage")))
             case "message_stop":
                 self.ended = True
+
+    def _check_order(self, kind: str, index: int | None) -> None:
+        """Checks the order of events. The SDK finds a block by its position among the blocks."""
+        if not self._message:
+            if kind in ("content_block_start", "content_block_delta"):
+                self.faults.append("No message_start came first, so the SDK loses the content.")
+        elif kind == "content_block_start" and index in self._open:
+            self.faults.append(f"Two content blocks start at index {index}.")
+        elif kind == "content_block_start" and index != len(self._blocks):
+            self.faults.append(f"Block {len(self._blocks)} starts with the index {dumps(index)}.")
+        elif kind in ("content_block_delta", "content_block_stop") and index not in self._open:
+            self.faults.append(f"An event arrives for block {dumps(index)}, which never started.")
+
+    def _check_fields(self, kind: str, holder: Json, needed: str) -> None:
+        if holder.get(needed) is None:
+            self.faults.append(f"The {kind} event has no {needed}, so the SDK raises an error.")
+        if holder.get("usage") is None:
+            self.notes.append("A message event has no usage, which the SDK's helper needs.")
 
     def body(self) -> Json:
         content = [self._close_block(dict(block), deltas) for block, deltas in self._blocks]

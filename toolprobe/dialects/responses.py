@@ -9,10 +9,13 @@ from typing import Any
 from toolprobe.dialects.base import Assembler, Dialect, fragment_fault, present
 from toolprobe.dialects.reply import Action, Call, Failure, Reply, Usage, error_in
 from toolprobe.dialects.request import Request, Result, text_in
-from toolprobe.jsondata import Json, as_count, as_dict, as_dicts, as_text, loads
+from toolprobe.jsondata import Json, as_count, as_dict, as_dicts, as_text, dumps, loads
 
 _PLAIN_ITEMS = (None, "message", "reasoning", "function_call")
 _ENDINGS = ("response.completed", "response.incomplete", "response.failed", "response.done")
+
+_CHANGED_ID = "An id changes from event to event, which can break the SDK's helper."
+_UNRELIABLE_INDEX = "Output indexes do not identify the items, which breaks the SDK's helper."
 
 
 class Responses(Dialect):
@@ -136,7 +139,10 @@ def _action(item: Json) -> Action:
 
 
 class _Assembler(Assembler):
-    """Takes each item from its `done` event, and checks that the deltas add up to it."""
+    """Takes each item from its `done` event, and checks it against the deltas and the end.
+
+    The SDK's helper reads the calls from the final response, and other clients read the events.
+    """
 
     def __init__(self) -> None:
         super().__init__()
@@ -145,10 +151,15 @@ class _Assembler(Assembler):
         self._finished: set[int] = set()
         self._places: dict[object, int] = {}
         self._deltas: defaultdict[int, list[str]] = defaultdict(list)
+        self._added: dict[int | None, int] = {}
+        """The place of the item that was last added at each output index."""
+        self._final: list[Json] | None = None
+        self._created = False
 
     def add(self, event: Json) -> None:
         kind, item = as_text(event.get("type")), as_dict(event.get("item"))
         self.ended = kind in _ENDINGS
+        self._check_response(kind, as_dict(event.get("response")))
         self._response |= present(**as_dict(event.get("response")))
         if kind in ("response.incomplete", "response.failed"):
             self._response["status"] = kind.removeprefix("response.")
@@ -157,23 +168,69 @@ class _Assembler(Assembler):
         index = as_count(event.get("output_index"))
         keys = [key for key in ((name, index), name, index) if key is not None]
         place = next((self._places[key] for key in keys if key in self._places), None)
-        if kind.startswith("response.output_item."):
+        self._check_index(kind, index, place, item)
+        if kind in ("response.output_item.added", "response.output_item.done"):
             done = kind.endswith(".done")
             if place is None or not done or not self._finishes(place, item):
                 place = len(self._items)
                 self._items.append(item)
                 self._places |= dict.fromkeys(keys, place)
             if done:
-                if self._items[place].get("call_id") != item.get("call_id"):
-                    self.notes.append("A call's id changes midway, which breaks the SDK's helper.")
+                self._check_ids(self._items[place], item)
                 self._items[place] = item
                 self._finished.add(place)
-        elif kind == "response.function_call_arguments.delta" and place is None:
-            self.notes.append("Argument deltas arrive for an item that was never added.")
+            else:
+                self._added[index] = place
         elif place is not None and kind.endswith(("arguments.delta", "output_text.delta")):
             self._deltas[place].append(as_text(event.get("delta")))
         elif place is not None and kind == "response.function_call_arguments.done":
             self._items[place] = self._items[place] | present(arguments=event.get("arguments"))
+
+    def _check_response(self, kind: str, response: Json) -> None:
+        self._created |= kind == "response.created"
+        if not self._created and kind.startswith("response."):
+            self.faults.append("No response.created came first, so the SDK raises an error.")
+        elif self._response and response and response.get("id") != self._response.get("id"):
+            self.notes.append(_CHANGED_ID)
+        if (self.ended or kind == "response.created") and not response:
+            self.faults.append(f"The {kind} event holds no response, so the SDK raises an error.")
+        if kind == "response.done":
+            self.notes.append("The stream ends with response.done, which the SDK's helper ignores.")
+        if self.ended and response.get("output") is not None:
+            self._final = as_dicts(response["output"])
+
+    def _check_index(self, kind: str, index: int | None, place: int | None, item: Json) -> None:
+        """Checks an event's output index, by which the SDK finds the event's item."""
+        holder = self._added.get(index)
+        holds_call = holder is not None and self._items[holder].get("type") == "function_call"
+        if kind == "response.output_item.added":
+            if holds_call and holder not in self._finished and index is not None:
+                self.faults.append(f"An item is added over the open call at index {index}.")
+            elif holder is not None:
+                self.notes.append(_UNRELIABLE_INDEX)
+        elif kind == "response.function_call_arguments.delta" and not holds_call:
+            if place is None or index is not None:
+                self.faults.append("Argument deltas arrive for a call that was never added.")
+            else:
+                self.notes.append(_UNRELIABLE_INDEX)
+        elif kind == "response.function_call_arguments.delta":
+            if holder is not None and self._items[holder].get("arguments") is None:
+                self.faults.append("A call is added with no arguments for its deltas to extend.")
+        elif kind == "response.output_item.done":
+            if holder not in (None, place):
+                self.notes.append(_UNRELIABLE_INDEX)
+            elif holds_call and item.get("type") != "function_call":
+                self.faults.append("A call is finished by an item that is not a call.")
+        elif kind.startswith(("response.output_text.", "response.content_part.")) and (
+            holder is None or holds_call
+        ):
+            self.notes.append(_UNRELIABLE_INDEX)
+
+    def _check_ids(self, earlier: Json, later: Json) -> None:
+        if earlier.get("call_id") != later.get("call_id"):
+            self.faults.append("A call's call_id changes midway, so the SDK raises an error.")
+        elif earlier.get("id") not in (None, later.get("id")):
+            self.notes.append(_CHANGED_ID)
 
     def _finishes(self, place: int, item: Json) -> bool:
         """Returns whether a `done` item completes this open item. Two items may share an id."""
@@ -182,14 +239,23 @@ class _Assembler(Assembler):
 
     def body(self) -> Json:
         items = [self._close_item(place, item) for place, item in enumerate(self._items)]
-        final = as_dicts(self._response.get("output"))
+        final = self._final
+        if final is None:  # The SDK then keeps the finished items.
+            final = [item for place, item in enumerate(items) if place in self._finished]
         streamed, listed = (Responses().read({"output": each}).calls for each in (items, final))
-        if self.ended and len(streamed) > len(listed):
-            self.notes.append("The final response omits calls that the stream delivered.")
-        elif final and (len(self._finished) < len(items) or len(items) < len(final)):
+        completed = self.ended and self._response.get("status") not in ("incomplete", "failed")
+        if len(streamed) > len(listed):
+            if completed:
+                self.faults.append("The final response omits calls that the stream delivered.")
+        elif self._final and (len(self._finished) < len(items) or len(items) < len(final)):
             items = final
-        elif self._response.get("status") == "completed" and not _same_calls(streamed, listed):
+        elif completed and not _same_calls(streamed, listed):
             self.faults.append("The final response holds other calls than the stream delivered.")
+        elif {dumps(call.id) for call in streamed} != {dumps(call.id) for call in listed}:
+            self.notes.append(_CHANGED_ID)
+            items = final
+        elif streamed and _call_item_ids(items) != _call_item_ids(final):
+            self.notes.append(_CHANGED_ID)
         return self._response | {"output": items}
 
     def _close_item(self, place: int, item: Json) -> Json:
@@ -207,6 +273,10 @@ class _Assembler(Assembler):
         elif not same and self._response.get("status") != "incomplete":
             self.faults.append("The argument deltas do not add up to the finished call.")
         return item
+
+
+def _call_item_ids(items: list[Json]) -> set[str]:
+    return {as_text(item.get("id")) for item in items if item.get("type") == "function_call"}
 
 
 def _same_calls(*lists: list[Call]) -> bool:
