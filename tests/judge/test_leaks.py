@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.support.samples import SCHEMA
 from toolprobe.dialects.reply import Call, Reply
 from toolprobe.dialects.request import Request, Tool
 from toolprobe.judge.exchange import Expectation, judge_exchange
@@ -14,6 +15,11 @@ KNOWN = {
     "qwen, no parameters": "<function=@>\n</function>",
     "dsml": '<｜DSML｜tool_calls>\n<｜DSML｜invoke name="@">\n<｜DSML｜parameter name="city">Lima',
     "dsml, older": '<｜DSML｜function_calls><｜DSML｜invoke name="@"></｜DSML｜invoke>',
+    "doubled bars": '<｜｜DSML｜｜ invoke name="@">\n<｜｜DSML｜｜ parameter name="city">Lima',
+    "dsml, ascii bars": '< | DSML | invoke name="@">< | DSML | parameter name="city">Lima',
+    "unknown vendor": '<||ACME||invoke name="@"><||ACME||parameter name="city">Lima',
+    "deepseek, ascii": "<||tool_call_begin||>@<||tool_sep||>%",
+    "hermes, other brackets": '〈tool_call〉{"name": "@", "arguments": %}〈/tool_call〉',
     "deepseek": "<｜tool▁calls▁begin｜><｜tool▁call▁begin｜>@<｜tool▁sep｜>%<｜tool▁call▁end｜>",
     "deepseek, fenced": "<｜tool▁call▁begin｜>function<｜tool▁sep｜>@\n```json\n%\n```",
     "kimi": "<|tool_call_begin|>functions.@:3<|tool_call_argument_begin|>%<|tool_call_end|>",
@@ -32,6 +38,17 @@ KNOWN = {
     "gemma": '<|tool_call>call:@{city:<|"|>Lima<|"|>}<tool_call|>',
 }
 UNSEEN = {
+    "unknown verb": '<｜ZML｜run target="@">\n<｜ZML｜value key="city">Lima',
+    "square tags": '[run fn="@"][value key="city"]Lima[/value][/run]',
+    "arguments as attributes": '<acme:do op="@" city="Lima"/>',
+    "doubled angles": "<<go>>@<<with>>%",
+    "tokens around pairs": "<|go|>@<|key|>city<|value|>Lima",
+    "yaml": "use: @\narguments:\n  city: Lima",
+    "other keys": '{"command": "@", "why": "asked", "kwargs": %}',
+    "keys that say nothing": '{"steps": [{"do": "functions.@", "using": %}]}',
+    "flat object": '{"tool": "@", "city": "Lima"}',
+    "bare name as a key": '{"@": %}',
+    "pair": '["@", %]',
     "action tokens": '<|START_ACTION|>[{"tool_call_id": "0", "tool_name": "@", "parameters": %}]',
     "word before a list": 'functools[{"name": "@", "arguments": %}]',
     "plugin tokens": '<|action_start|><|plugin|>\n{"name": "@", "parameters": %}<|action_end|>',
@@ -60,6 +77,12 @@ UNSEEN = {
 }
 PROSE = [
     "I will call @ for Lima now.",
+    "我将调用【@】，参数为：%",
+    "Use «@» (it takes a city).",
+    '<a name="@"></a><code>@</code> <code>%</code>',
+    '{"tool": "@", "kwargs": %, "result": "sunny"}',
+    '{"@": {"temperature": 20}}',
+    '{"tools": ["@", "other"]}',
     'You could call @ with {"city": "Lima"} yourself.',
     "The @ tool (which takes a city) is not available.",
     "I can't use `@`, sorry.",
@@ -87,7 +110,9 @@ def filled(template, name=NAMES[0]):
 
 def cause(reply, name=NAMES[0], **more):
     finding = judge_exchange(
-        Request(tools=[Tool(name)], cap=more.pop("cap", None)), reply, Expectation(**more)
+        Request(tools=[Tool(name, "", SCHEMA)], cap=more.pop("cap", None)),
+        reply,
+        Expectation(**more),
     )
     return finding and finding.cause
 

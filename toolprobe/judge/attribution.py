@@ -242,7 +242,7 @@ def _ignores_tools(exchange: Exchange) -> bool:
     """Returns whether a model that never saw the tools could have given this reply."""
     if exchange.cause != Cause.LEAKED_CALL:
         return exchange.cause in Group.NOT_ATTEMPTED
-    leak = find_leak(exchange.reply.text, [tool.name for tool in exchange.request.tools])
+    leak = find_leak(exchange.reply.text, {tool.name: tool for tool in exchange.request.tools})
     return leak is not None and not leak.native
 
 

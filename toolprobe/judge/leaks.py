@@ -1,19 +1,33 @@
 """Finds tool calls that arrived as text. A leak is call markup together with a call's body."""
 
 import re
-from collections.abc import Collection
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+from toolprobe.dialects.request import Tool
+from toolprobe.judge.wrappers import find_wrapped_call
 
 _NAME = r"[A-Za-z_][\w.-]{0,80}"
 _SCANNED = 50_000
 
+# Templates spell the same shapes with many characters. Each becomes its ASCII counterpart, one for
+# one, so that a position in the plain text is also a position in the original.
+_LOOK_ALIKES = {
+    "|": "｜¦│┃∣‖",
+    "<": "＜〈⟨《‹«◁⟦⟪【〔",
+    ">": "＞〉⟩》›»▷⟧⟫】〕",
+    "_": "▁",
+    '"': "“”＂",
+}
+_TO_ASCII = {ord(odd): plain for plain, odds in _LOOK_ALIKES.items() for odd in odds}
+
 # Markup that only a model's chat template uses.
 _NATIVE = {
-    "DeepSeek DSML": rf'<[｜|]DSML[｜|]\s?invoke name="{_NAME}',
-    "DeepSeek": r"tool[▁_ ]call[▁_ ]begin｜>\s{0,9}\w",
-    "Kimi": rf"<\|tool_call_begin\|>\s{{0,9}}{_NAME}|:\d+\s?<\|tool_call_argument_begin\|>",
+    "DeepSeek DSML": rf'<[| ]{{0,4}}DSML[| ]{{1,4}}invoke name="{_NAME}',
+    "Kimi": r"tool_call_begin\|+>\s{0,9}functions\.|:\d+\s?<\|+tool_call_argument_begin\|+>",
+    "DeepSeek": r"tool[_ ]call[_ ]begin ?\|{1,3} ?>\s{0,9}\w",
     "Qwen XML": rf"<function=[\"']?{_NAME}[\"']?>\s{{0,20}}(?:<parameter|</function|\{{|$)",
-    "invoke XML": rf"<(?:\w+:)?invoke name=[\"']{_NAME}[\"']\s?>\s{{0,20}}(?:<|$)",
+    "invoke XML": rf"<[\w:|. -]{{0,30}}invoke name=[\"']{_NAME}[\"'][| ]{{0,3}}>\s{{0,20}}(?:<|$)",
     "harmony": rf"to=functions\.{_NAME}[^\n{{]{{0,60}}(?:\{{|<\|)",
     "Mistral": rf"\[TOOL_CALLS\]\s{{0,9}}(?:\[\s{{0,9}}\{{|{_NAME}\s?(?:\[ARGS|\[CALL_ID|\{{))",
     "Gemma": rf"call>\s{{0,9}}call:{_NAME}\{{",
@@ -25,16 +39,20 @@ _PATTERNS = {name: re.compile(pattern) for name, pattern in _NATIVE.items()}
 
 # Any other tag, special token or fence that announces a call.
 _TAG = re.compile(
-    r"(?:<|\[|```)[|｜]{0,2}[\w:▁ -]{0,24}?(?:tool|function|invoke|call|action)[\w▁ -]{0,24}",
+    r"(?:<|\[|```)[\w:|. -]{0,30}?(?:tool|function|invoke|call|action)[\w -]{0,24}",
     re.I,
 )
 _SYMBOL = r"[\u2190-\u2bff]"  # arrows, shapes and odd brackets, but no language's punctuation
-_TOKEN = rf"(?:<[|｜][^<>\s]{{1,40}}>|\[[A-Z_]{{3,20}}\]|{_SYMBOL}\w{{1,20}}{_SYMBOL})"
+_HTML = r"/?(?:[abipu]|br|code|div|em|h\d|li|pre|span|strong|t[dhr]|tt)[ />]"
+_TOKEN = (
+    rf"(?:<{{1,3}}(?!{_HTML})[!-;=?-~][ -;=?-~]{{0,40}}>{{1,3}}|\[[A-Z_|/]{{3,20}}\]"
+    rf"|\[\[[\w|/]{{1,20}}\]\]|{_SYMBOL}\w{{1,20}}{_SYMBOL})"
+)
 _OBJECT = r"\{\s{0,9}[\"'}]"
 _ARGUMENTS = r"[\"'](?:arguments|parameters|args|params|input|action_input|tool_input)[\"']\s?:"
 _NAME_KEY = r"[\"'](?:name|tool|tool_name|function|action|recipient_name)[\"']\s?:\s{0,9}"
 _OPENING = re.compile(
-    r"<[|｜]|<(?:\w+:)?(?:tool|function|invoke)|\[TOOL_CALLS|^\s*(?:```\w*\s*)?\[?\s*\{\s*\"", re.I
+    r"<\||<(?:\w+:)?(?:tool|function|invoke)|\[TOOL_CALLS|^\s*(?:```\w*\s*)?\[?\s*\{\s*\"", re.I
 )
 
 
@@ -49,10 +67,18 @@ class Leak:
     """Whether the markup is formatted as code inside a longer answer."""
 
 
-def find_leak(text: str, tools: Collection[str] | None) -> Leak | None:
-    """Finds a call in the text. `tools` holds the offered names, or None if they are unknown."""
+def find_leak(text: str, tools: Mapping[str, Tool] | None) -> Leak | None:
+    """Finds a call in the text. `tools` holds the offered tools, or None if they are unknown."""
     if len(text) > 2 * _SCANNED:
         text = f"{text[:_SCANNED]}\n{text[-_SCANNED:]}"
+    leak = _find_markup(text.translate(_TO_ASCII), tools)
+    if leak:
+        return replace(leak, text=text[len(text) - len(leak.text) :])
+    start = find_wrapped_call(text, tools) if tools else None
+    return None if start is None else _leak("JSON", text, start, native=False)
+
+
+def _find_markup(text: str, tools: Mapping[str, Tool] | None) -> Leak | None:
     for name, pattern in _PATTERNS.items():
         if found := pattern.search(text):
             return _leak(name, text, found.start(), native=True)
@@ -85,7 +111,7 @@ def _tagged(text: str, names: str) -> int | None:
     body = re.compile(rf"{markup}{{0,40}}?{names}[\"']?\s{{0,9}}(?:[,({{<>\[]|:\s?[\d{{]|```)")
     for tag in _TAG.finditer(text):
         window = text[tag.start() : tag.end() + 300]
-        word_ends = (m.end() for m in re.finditer(r"[\w▁]+", tag[0]))
+        word_ends = (m.end() for m in re.finditer(r"\w+", tag[0]))
         if any(body.match(window, end) for end in word_ends):
             return tag.start()
     shapes = (
@@ -93,7 +119,12 @@ def _tagged(text: str, names: str) -> int | None:
         # A name with nothing but markup between it and its arguments.
         rf"(?<![\w.-]){names}\s{{0,9}}(?:(?:{_TOKEN}\s{{0,9}}){{1,3}}{_OBJECT}|<arg|<param)",
         rf"(?:{_TOKEN}|>>>)\s{{0,9}}{names}\s{{0,9}}{_OBJECT}",
+        rf"{_TOKEN}\s{{0,9}}{names}\s{{0,9}}(?:[({{]\w+\s?[=:]|{_TOKEN}\s{{0,9}}\w+(?:=|{_TOKEN}))",
+        # Any tag with the name as an attribute, and then arguments as attributes, tags or JSON.
+        rf"[<\[{{](?!{_HTML})[\w:|. -]{{1,40}}=\s?[\"']?{names}[\"']?"
+        rf"(?: \w+=[\"'][^<>]{{0,300}}/>|[| ]{{0,3}}[>\]}}]{{1,3}}\s{{0,20}}[<\[{{](?!{_HTML}))",
         # A labelled line for the name, and another for the arguments.
+        rf"^[ -]{{0,9}}\w{{1,20}}: ?{names}\n *(?:arg\w{{0,6}}|param\w{{0,6}}|input):\n +\w+: \S",
         rf"^\W{{0,3}}(?:action|function|tool)[^:\n]{{0,9}}: ?{names}\s{{1,9}}[^:\n]{{1,20}}:\s?\{{",
     )
     found = re.search("|".join(shapes), text, re.I | re.M)
@@ -111,7 +142,7 @@ def _leak(name: str, text: str, start: int, *, native: bool) -> Leak:
 
 def opens_a_call(text: str) -> bool:
     """Returns whether text that was cut off may have been the start of a call."""
-    return bool(_OPENING.search(text[:_SCANNED]))
+    return bool(_OPENING.search(text[:_SCANNED].translate(_TO_ASCII)))
 
 
 def asked_for(leak: Leak, prompt: str) -> bool:
