@@ -272,3 +272,18 @@ def test_reasoning_is_set_where_the_route_allows_it(lab, level, optional, mandat
         assert [body.get("reasoning") for body in server.posts("unlisted")] == [None] * 2
     assert caps(server, "mandatory")[0] >= 1024
     assert (caps(server, "optional")[0] >= 1024) == (level == "high")
+
+
+def misfiles(turn):
+    return f.says(reasoning=f.obey(turn).text)(turn)
+
+
+@pytest.mark.parametrize("dialect", DIALECTS)
+def test_an_answer_filed_as_reasoning_fails_with_no_further_turn(lab, dialect):
+    server = lab(a=f.in_turn(None, misfiles))
+    assert causes(server.run(*FIRST, "--dialect", dialect)) == {"a": "answer-in-reasoning"}
+    assert len(server.posts()) == 2
+    scripted = lab(a=f.in_turn(misfiles)).run(
+        "conformance", "--probe", "result/empty", "--dialect", dialect
+    )
+    assert scripted.verdict() == ("fail", "answer-in-reasoning")

@@ -186,7 +186,7 @@ class Cause(StrEnum):
     BAD_STREAM = (
         "bad-stream",
         "fail",
-        "The streamed deltas do not assemble into the call.",
+        "The stream does not assemble into the call.",
         "provider",
         "Do not stream tool turns on this route, and report this to the provider.",
         Group.MAY_BE_FORCING,
@@ -214,6 +214,14 @@ class Cause(StrEnum):
         "Use another provider of this model. On your own server, check that the chat template"
         " renders tool messages.",
         Group.WORTH_A_REMINDER,
+    )
+    ANSWER_IN_REASONING = (
+        "answer-in-reasoning",
+        "fail",
+        "The model read the tool's result, and the server misfiled its answer as reasoning.",
+        "provider",
+        "Use another provider of this model, or change the reasoning setting. On your own server,"
+        " pick the reasoning parser made for it.",
     )
     LOOP = (
         "loop",

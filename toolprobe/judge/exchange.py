@@ -181,6 +181,9 @@ def _judge_text(request: Request, tools: _Tools, reply: Reply, want: Expectation
         return Finding(Cause.PHANTOM_CALL, f"Finished with {dumps(reply.finish)} and no call.")
     if reply.actions and not (want.needs_call or missing):
         return None  # The output is a hosted tool's work, or audio or an image.
+    if not text and missing and all(_mentions(reply.reasoning, code) for code in missing):
+        detail = "The result was read, but the server misfiled the answer as reasoning"
+        return Finding(Cause.ANSWER_IN_REASONING, f"{detail}, with no content: {reply.reasoning}")
     if not text and missing:
         return Finding(Cause.RESULT_IGNORED, "Said nothing after the tool's result.")
     if not text:
