@@ -7,6 +7,7 @@ import pytest
 
 from tests.explain import cases as c
 from tests.explain.cases import changed_lines, explain, explained, fix_of, when
+from tests.explain.test_special_changes import SPECIAL
 from tests.support.command import ROOT, toolprobe
 from toolprobe.demo.model import obey, wanted_calls
 from toolprobe.demo.routes import thinks, upstream
@@ -38,8 +39,8 @@ AFTER_THE_RESULT = ("replay-format", "call-id-format")
 
 
 def test_the_table_has_every_change_in_order():
-    assert list(FIXES) == list(CHANGES)
-    assert len(FIXES) == 14
+    assert list(FIXES) == [change for change in CHANGES if change not in SPECIAL]
+    assert set(SPECIAL) <= set(CHANGES)
 
 
 @pytest.mark.parametrize("change", FIXES)
@@ -77,7 +78,7 @@ def test_no_change_is_claimed_where_none_helps(lab):
         ran = explained(lab(a=fault), "--stream", "--reasoning", "high", "--temperature", 1)
         assert (ran.code, ran.json["fixes"]) == (1, [])
         tried |= {each["change"] for each in ran.json["tried"]}
-    assert tried >= set(CHANGES) - {"stricter-prompt"}
+    assert tried >= set(FIXES) - {"stricter-prompt"}
     assert "stricter-prompt" not in tried  # The retry has already shown that it does not help.
 
 

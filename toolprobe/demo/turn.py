@@ -49,7 +49,8 @@ class TurnRequest:
         self.stream = bool(body.get("stream"))
         caps = (body.get(k) for k in ("max_tokens", "max_completion_tokens", "max_output_tokens"))
         self.cap: int = next(filter(None, caps), 4096)
-        tools = [tool.get("function", tool) for tool in as_dicts(body.get("tools"))]
+        groups = [entry.get("tools", [entry]) for entry in as_dicts(body.get("tools"))]
+        tools = [tool.get("function", tool) for group in groups for tool in as_dicts(group)]
         self.tools: dict[str, Json] = {
             tool["name"]: as_dict(tool.get("parameters", tool.get("input_schema")))
             for tool in tools

@@ -17,6 +17,8 @@ class Tool:
     description: str = ""
     parameters: Json = field(default_factory=lambda: {"type": "object", "properties": {}})
     strict: bool = False
+    namespace: Json | None = None
+    """The name and description of the tool's group. Only Responses can send it."""
 
     @cached_property
     def size(self) -> int:

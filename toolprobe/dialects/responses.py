@@ -8,7 +8,7 @@ from typing import Any
 
 from toolprobe.dialects.base import Assembler, Dialect, fragment_fault, present
 from toolprobe.dialects.reply import Action, Call, Failure, Reply, Usage, error_in
-from toolprobe.dialects.request import Request, Result, text_in
+from toolprobe.dialects.request import Request, Result, Tool, text_in
 from toolprobe.jsondata import Json, as_count, as_dict, as_dicts, as_text, dumps, loads
 
 _PLAIN_ITEMS = (None, "message", "reasoning", "function_call")
@@ -28,24 +28,13 @@ class Responses(Dialect):
     privacy_keys = ("store",)
 
     def encode(self, request: Request) -> Json:
-        # Unlike Chat, this dialect is strict unless told otherwise.
-        tools = [
-            present(
-                type="function",
-                name=tool.name,
-                description=tool.description or None,
-                parameters=tool.parameters,
-                strict=tool.strict,
-            )
-            for tool in request.tools
-        ]
         named = {"type": "function", "name": request.named}
         schema = {"type": "json_schema", "name": "answer", "schema": request.response_schema}
         return present(
             model=request.model,
             instructions=request.system or None,
             input=list(request.history),
-            tools=tools or None,
+            tools=_definitions(request.tools) or None,
             tool_choice=named if request.choice == "named" else request.choice,
             parallel_tool_calls=False if request.one_at_a_time else None,
             text=request.response_schema and {"format": schema},
@@ -126,6 +115,28 @@ class Responses(Dialect):
 
     def call_entries(self, turn: list[Json]) -> list[tuple[Json, str]]:
         return [(item, "call_id") for item in turn if item.get("type") == "function_call"]
+
+
+def _definitions(tools: Sequence[Tool]) -> list[Json]:
+    """Returns the entries of `tools`, with each namespace in the place of its first tool."""
+    entries: list[Json] = []
+    members: dict[str, list[Json]] = {}
+    for tool in tools:
+        entry = present(
+            type="function",
+            name=tool.name,
+            description=tool.description or None,
+            parameters=tool.parameters,
+            strict=tool.strict,  # Unlike Chat, this dialect is strict unless told otherwise.
+        )
+        if not tool.namespace:
+            entries.append(entry)
+        elif (name := as_text(tool.namespace.get("name"))) in members:
+            members[name].append(entry)
+        else:
+            members[name] = [entry]
+            entries.append({"type": "namespace", **tool.namespace, "tools": members[name]})
+    return entries
 
 
 def _action(item: Json) -> Action:

@@ -7,7 +7,9 @@ from toolprobe.explain.changes import CHANGES, remedies
 from toolprobe.explain.variant import Part, Remedy, Symptom, Variant
 
 # These changes can cause a failure of their own, which looks like the one being explained.
-_RISKY = ("tool-choice", "replay-format", "call-id-format", "other-dialect")
+_RISKY = ("tool-choice", "replay-format", "call-id-format", "reasoning-on", "other-dialect")
+# The other changes use the original names, so these are applied last, in this order.
+_RENAMING = {"rename-parameter": 1, "neutral-name": 2}
 
 
 @dataclass(frozen=True)
@@ -36,8 +38,8 @@ class Candidate:
         return " ".join(remedy.describe(remedy.parts) for remedy in self.remedies)
 
     def applied(self, variant: Variant) -> Variant:
-        """Applies the remedies. Renaming comes last, since the others use the original names."""
-        for remedy in sorted(self.remedies, key=lambda each: each.change == "neutral-name"):
+        """Returns the variant with every remedy applied."""
+        for remedy in sorted(self.remedies, key=lambda each: _RENAMING.get(each.change, 0)):
             variant = remedy.apply(variant, remedy.parts)
         return variant
 

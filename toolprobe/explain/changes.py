@@ -2,12 +2,14 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from toolprobe.dialects import DIALECTS
 from toolprobe.dialects.chat import Chat
 from toolprobe.dialects.extra_body import sets_reasoning
-from toolprobe.explain import flattening, keywords, tools
+from toolprobe.explain import flattening, keywords, parameters, scripted, tools
+from toolprobe.explain.shrinking import history_changes
 from toolprobe.explain.variant import Remedy, Symptom, Variant
 from toolprobe.judge.causes import Cause
 from toolprobe.trial.prompts import STRICTER_PROMPT, STRICTER_SYSTEM
@@ -59,7 +61,8 @@ def _stricter_prompt(variant: Variant, symptom: Symptom) -> Iterator[Remedy]:
 def _tool_choice(variant: Variant, symptom: Symptom) -> Iterator[Remedy]:
     now, route = variant.probe.tool_choice, variant.route
     # With no particular call to ask for, another choice would pass only by testing nothing.
-    if symptom.after_result or not variant.probe.calls or not route.takes("tool_choice"):
+    too_late = symptom.history_refused if variant.probe.history else symptom.after_result
+    if too_late or not variant.probe.calls or not route.takes("tool_choice"):
         return
     for choice, advice in CHOICES.items():
         same = choice == ("named" if now == "strongest" else now)
@@ -71,20 +74,27 @@ def _tool_choice(variant: Variant, symptom: Symptom) -> Iterator[Remedy]:
 def _replay_format(variant: Variant, symptom: Symptom) -> Iterator[Remedy]:
     if not symptom.after_result:
         return
+    yield from scripted.result_formats(variant)
     if variant.probe.result == "parts":
         advice = "Send a tool's result as one string."
         yield _setting("replay-format", advice, "text", result="text")
     is_chat = isinstance(DIALECTS[variant.mode.dialect], Chat)  # only Chat has the other forms
     for form in REPLAYS if is_chat else ("as-is", "no-reasoning"):
-        if form != variant.probe.replay:
-            advice = f"Send the assistant's turn back {REPLAYS[form]}."
+        advice = f"Send the assistant's turn back {REPLAYS[form]}."
+        if variant.probe.history and form != "as-is":
+            rewrite = partial(history_changes.replayed, form)
+            yield from scripted.rewriting(variant, "replay-format", form, advice, rewrite)
+        elif form != variant.probe.replay:
             yield _setting("replay-format", advice, form, replay=form)
 
 
 def _call_id_format(variant: Variant, symptom: Symptom) -> Iterator[Remedy]:
     relevant = symptom.after_result or symptom.cause == Cause.BAD_CALL_ID
     for form, advice in IDS.items():
-        if relevant and form != variant.probe.call_ids:
+        if variant.probe.history and form != "as-is":
+            rewrite = partial(history_changes.with_call_ids, form)
+            yield from scripted.rewriting(variant, "call-id-format", form, advice, rewrite)
+        elif relevant and form != variant.probe.call_ids:
             yield _setting("call-id-format", advice, form, call_ids=form)
 
 
@@ -103,6 +113,14 @@ def _no_reasoning(variant: Variant, symptom: Symptom) -> Iterator[Remedy]:
         how = "Turn reasoning off" if can_stop else f"Set the reasoning effort to {least}"
         advice = f"{how} on turns that offer tools."
         yield _setting("no-reasoning", advice, reasoning="least", reasoning_off=can_stop)
+
+
+def _reasoning_on(variant: Variant, symptom: Symptom) -> Iterator[Remedy]:
+    route, mode = variant.route, variant.mode
+    can_start = route.takes("reasoning") and not (route.must_reason or sets_reasoning(mode.extra))
+    if can_start and Quirks.of(route, mode).effort in (None, "none"):
+        advice = "Turn reasoning on, with the effort low or more, on turns that offer tools."
+        yield _setting("reasoning-on", advice, reasoning="low")
 
 
 def _drop_setting(variant: Variant, symptom: Symptom) -> Iterator[Remedy]:
@@ -126,7 +144,8 @@ def _other_dialect(variant: Variant, symptom: Symptom) -> Iterator[Remedy]:
     probe = variant.probe
     wants_call = probe.calls or probe.workspace or probe.tool_choice == "required"
     for name, dialect in DIALECTS.items():
-        if wants_call and name != variant.mode.dialect:
+        expressible = name in (probe.dialects or DIALECTS)
+        if (wants_call or probe.history) and expressible and name != variant.mode.dialect:
             advice = f"Use the {name} dialect, at {dialect.path}."
             yield _setting("other-dialect", advice, name, dialect=name)
 
@@ -137,12 +156,19 @@ CHANGES: dict[str, Callable[[Variant, Symptom], Iterator[Remedy]]] = {
     "tool-choice": _tool_choice,
     "replay-format": _replay_format,
     "call-id-format": _call_id_format,
+    "role-order": scripted.role_order,
+    "keep-tools": scripted.keep_tools,
     "no-stream": _no_stream,
     "no-reasoning": _no_reasoning,
     "drop-setting": _drop_setting,
+    "reasoning-on": _reasoning_on,
+    "flat-namespaces": tools.flat_namespaces,
+    "open-object": parameters.open_object,
+    "required-first": parameters.required_first,
     "neutral-arguments": tools.neutral_arguments,
     "neutral-name": tools.neutral_name,
     "drop-keyword": keywords.drop_keyword,
+    "rename-parameter": parameters.rename_parameter,
     "flat-schema": flattening.flat_schema,
     "drop-tool": tools.drop_tool,
     "other-dialect": _other_dialect,

@@ -128,7 +128,11 @@ class Experiments:
             quirks = Quirks.of(variant.route, variant.mode)
         quirks = replace(quirks, effort="none") if variant.reasoning_off else quirks
         session = replace(
-            self._session, mode=variant.mode, quirks=quirks, stricter=variant.stricter
+            self._session,
+            mode=variant.mode,
+            quirks=quirks,
+            stricter=variant.stricter,
+            rewrites=variant.rewrites,
         )
         return await self._trial(session, variant, label)
 

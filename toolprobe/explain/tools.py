@@ -8,10 +8,10 @@ from itertools import chain, count
 from typing import Any
 
 from toolprobe.explain.variant import Part, Remedy, Symptom, Variant
-from toolprobe.jsondata import dumps
+from toolprobe.jsondata import as_dict, dumps
 from toolprobe.judge.causes import Group
 from toolprobe.schema.walk import Place, violation
-from toolprobe.suite.models import CODE, CallSpec
+from toolprobe.suite.models import CODE, CallSpec, PastCall
 from toolprobe.suite.tool_files.lint import is_portable
 from toolprobe.text import clip, some
 
@@ -84,7 +84,14 @@ def neutral_name(variant: Variant, symptom: Symptom) -> Iterator[Remedy]:
         names = {name: name for name in variant.tools} | dict(parts)
         tools = [replace(tool, name=names[tool.name]) for tool in variant.tools.values()]
         calls = [CallSpec(tool=names[c.tool], arguments=c.arguments) for c in variant.probe.calls]
-        return variant.with_tools(tools, calls)
+        history = [
+            step.model_copy(update={"calls": [renamed(call, names) for call in step.calls]})
+            for step in variant.probe.history
+        ]
+        return variant.with_tools(tools, calls).with_settings(history=history)
+
+    def renamed(call: PastCall, names: dict[str, str]) -> PastCall:
+        return call.model_copy(update={"tool": names.get(call.tool, call.tool)})
 
     def describe(parts: Sequence[Part]) -> str:
         return f"Rename {some([f'{old} to {new}' for old, new in parts])}."
@@ -104,8 +111,35 @@ def neutral_name(variant: Variant, symptom: Symptom) -> Iterator[Remedy]:
     portable = [(old, unused(new or "tool")) for old, new in zip(odd, tidy, strict=True)]
     yield Remedy("neutral-name", apply, describe, portable, "portable")
     if not symptom.history_refused:
+        plain = {name: _snake_case(name) for name in variant.suspects(symptom) if name not in odd}
+        changed = [(old, unused(new)) for old, new in plain.items() if new != old]
+        yield Remedy("neutral-name", apply, describe, changed, "snake case")
         neutral = [(name, unused("process_item")) for name in variant.suspects(symptom)]
         yield Remedy("neutral-name", apply, describe, neutral)
+
+
+def _snake_case(name: str) -> str:
+    return re.sub(r"(?<=[a-z])(?=[A-Z])|[_-]+", "_", name).lower()[:48].strip("_")
+
+
+def flat_namespaces(variant: Variant, symptom: Symptom) -> Iterator[Remedy]:
+    def apply(variant: Variant, parts: Sequence[Part]) -> Variant:
+        return variant.with_tools(
+            replace(tool, namespace=None)
+            if (as_dict(tool.namespace).get("name"),) in parts
+            else tool
+            for tool in variant.tools.values()
+        )
+
+    def describe(parts: Sequence[Part]) -> str:
+        names = some([str(name) for (name,) in parts])
+        return f"Send the tools of {names} as plain functions, outside any namespace."
+
+    if variant.mode.dialect == "responses":
+        groups = [
+            (tool.namespace.get("name"),) for tool in variant.tools.values() if tool.namespace
+        ]
+        yield Remedy("flat-namespaces", apply, describe, list(dict.fromkeys(groups)))
 
 
 def drop_tool(variant: Variant, symptom: Symptom) -> Iterator[Remedy]:
@@ -114,7 +148,8 @@ def drop_tool(variant: Variant, symptom: Symptom) -> Iterator[Remedy]:
 
     def describe(parts: Sequence[Part]) -> str:
         names, total = [name for (name,) in parts], len(variant.tools)
-        fewer = f" It passes with {total - len(names)} of the {total} tools."
+        kept = total - len(names)
+        fewer = f" Send fewer tools: it passes with {kept} of the {total} tools."
         return f"Do not offer {some(names)} on this route.{fewer if len(names) > 3 else ''}"
 
     others = [(name,) for name in variant.tools if name not in variant.called]

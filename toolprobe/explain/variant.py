@@ -4,7 +4,9 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from toolprobe.dialects.base import Dialect
 from toolprobe.dialects.request import Tool
+from toolprobe.jsondata import Json
 from toolprobe.judge.causes import Cause, Group
 from toolprobe.services.route import Route
 from toolprobe.store.mode import Mode
@@ -12,6 +14,8 @@ from toolprobe.suite.models import CallSpec, Case, Probe
 
 Part = tuple[Any, ...]
 """One piece of a change. Bisection treats pieces with a common prefix as a group first."""
+Rewrite = Callable[[Json, Dialect], Json]
+"""Changes the history in a request's body."""
 
 
 @dataclass(frozen=True)
@@ -21,6 +25,7 @@ class Variant:
     mode: Mode
     reasoning_off: bool = False
     stricter: bool = False
+    rewrites: tuple[Rewrite, ...] = ()
 
     @property
     def probe(self) -> Probe:
@@ -37,7 +42,7 @@ class Variant:
     @property
     def prompt_is_generated(self) -> bool:
         """Says whether the prompt is built from the expected calls, and so changes with them."""
-        return self.probe.prompt is None
+        return self.probe.prompt is None and bool(self.probe.calls or not self.probe.history)
 
     def suspects(self, symptom: "Symptom") -> list[str]:
         """Returns the names of the tools that may be causing the symptom."""
@@ -47,7 +52,7 @@ class Variant:
         """Applies each setting to the probe or the mode that has it. Both have `stream`."""
         of_mode = {k: v for k, v in settings.items() if hasattr(self.mode, k)}
         of_probe = {k: v for k, v in settings.items() if hasattr(self.probe, k)}
-        case = Case(self.probe.model_copy(update=of_probe), self.tools)
+        case = replace(self.case, probe=self.probe.model_copy(update=of_probe))
         mode = replace(self.mode, **of_mode)
         return replace(
             self, case=case, mode=mode, reasoning_off=self.reasoning_off or reasoning_off
@@ -55,7 +60,8 @@ class Variant:
 
     def with_tools(self, tools: Iterable[Tool], calls: Sequence[CallSpec] = ()) -> "Variant":
         probe = self.probe.model_copy(update={"calls": list(calls or self.probe.calls)})
-        return replace(self, case=Case(probe, {tool.name: tool for tool in tools}))
+        # The guesses stay as they were, so that no change passes by being judged more leniently.
+        return replace(self, case=replace(self.case, probe=probe, tools={t.name: t for t in tools}))
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from toolprobe.dialects.reply import Call
 from toolprobe.dialects.request import Tool
 from toolprobe.jsondata import Json, as_dict, as_dicts, dumps, loads
 from toolprobe.judge.causes import Cause, Finding
+from toolprobe.schema.guesses import is_another_choice
 from toolprobe.schema.walk import resolve, violation
 from toolprobe.text import clip
 
@@ -23,6 +24,8 @@ class Wanted:
 
     tool: str
     arguments: Json | None = None
+    guesses: frozenset[str] = frozenset()
+    """The values that toolprobe made up, as JSON text. The model may choose others for them."""
 
 
 def judge_name(name: str, offered: Collection[str] | None) -> Finding | None:
@@ -73,7 +76,10 @@ def judge_arguments(call: Call, tool: Tool | None, wanted: Sequence[Wanted]) -> 
     if problem := violation(given, tool.parameters):
         return Finding(Cause.SCHEMA_MISMATCH, f"{clip(problem, 200)}, in {call.text}")
     differences = [
-        _difference(w.arguments, given, tool.parameters, tool.parameters) for w in wanted
+        _difference(
+            _accepted(w.arguments, given, w.guesses), given, tool.parameters, tool.parameters
+        )
+        for w in wanted
     ]
     if all(differences) and differences:
         return Finding(Cause.WRONG_ARGUMENTS, str(differences[0]))
@@ -82,6 +88,25 @@ def judge_arguments(call: Call, tool: Tool | None, wanted: Sequence[Wanted]) -> 
 
 def matches(call: Call, tool: Tool, wanted: Wanted) -> bool:
     return call.name == wanted.tool and judge_arguments(call, tool, [wanted]) is None
+
+
+def replaced_guess(call: Call, tool: Tool, wanted: Wanted) -> str | None:
+    """Describes the first guess that a matching call replaced with a value of its own."""
+    found = _difference(wanted.arguments, arguments_of(call), tool.parameters, tool.parameters)
+    return found and f"Chose another valid value where ours was only a guess: {found}"
+
+
+def _accepted(wanted: Any, given: Any, guesses: frozenset[str]) -> Any:
+    """Returns the wanted value, with each guess that the model fairly replaced taken over."""
+    if isinstance(wanted, dict) and isinstance(given, dict):
+        # The keys of a free-form object are guesses too, but it must not arrive empty.
+        free_form = wanted and all(dumps(key) in guesses for key in wanted)
+        if free_form and given and all(is_another_choice(a, b) for a in wanted for b in given):
+            return given
+        return {key: _accepted(item, given.get(key), guesses) for key, item in wanted.items()}
+    if isinstance(wanted, list) and isinstance(given, list) and len(wanted) == len(given):
+        return [_accepted(*pair, guesses) for pair in zip(wanted, given, strict=True)]
+    return given if dumps(wanted) in guesses and is_another_choice(wanted, given) else wanted
 
 
 def _same(wanted: Any, given: Any) -> bool:

@@ -169,11 +169,13 @@ class _Search:
         least = max(least, containing)
         full = max(least, prefix or 1) if where.depth >= 0 else least
         unique = any(part.get("uniqueItems") for part in parts)
+        # An array's description often says what its items look like.
+        hints = [{"description": text} for text in [samples.description_of(parts)] if text]
         for size in dict.fromkeys(n for n in (min(full, most), least, least + 1) if n <= most):
             known: dict[tuple[int, bool], list[Any]] = {}
             keys = [(min(n, prefix), n >= size - containing) for n in range(size)]
             for place, contains in dict.fromkeys(keys):
-                schemas = [_item(part, place) for part in parts] + contained * contains
+                schemas = [_item(part, place) for part in parts] + contained * contains + hints
                 many = want + (size - 1 if unique else min(size - 1, 2))
                 known[place, contains] = self._values(schemas, where.inside(place=place), many)
             if size <= least and not all(known.values()):

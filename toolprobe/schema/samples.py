@@ -14,6 +14,7 @@ from random import Random
 from typing import Any
 
 from toolprobe.jsondata import Json, as_text
+from toolprobe.schema import descriptions
 from toolprobe.schema.pattern_examples import matching
 from toolprobe.schema.patterns import parse, search
 
@@ -66,9 +67,6 @@ _BY_NAME = {
     "city|location": "Lisbon",
 }
 _FRACTION = "temperature|threshold|ratio|score|probability|confidence|opacity"
-_QUOTED = r"""['"`](\w[\w .:/+-]{0,39})['"`]"""
-_CHOICE = r"'([\w-]{1,40})'.{0,60}?\bor\b.{0,40}'"
-_SUGGESTED = re.compile(rf"(?:e\.g\.|such as|for example|one of)[:,]? {_QUOTED}|{_CHOICE}", re.I)
 
 
 def _bound(parts: Sequence[Json], key: str) -> list[Any]:
@@ -79,6 +77,10 @@ def limits(parts: Sequence[Json], what: str, most: int) -> tuple[int, int]:
     """Returns the tightest bounds, such as `minItems` and `maxItems` for "Items"."""
     least = max([0, *_bound(parts, f"min{what}")])
     return int(least), int(min([most, *_bound(parts, f"max{what}")]))
+
+
+def description_of(parts: Sequence[Json]) -> str:
+    return " ".join(filter(None, (as_text(part.get("description")) for part in parts)))
 
 
 def _is_named(name: str, endings: str) -> bool:
@@ -104,10 +106,12 @@ def strings(
     patterns = [part["pattern"] for part in parts if "pattern" in part]
     if shortest > longest or any(parse(pattern) is None for pattern in patterns):
         return
-    described = " ".join(as_text(part.get("description"))[:1000] for part in parts)
+    described = description_of(parts)
     templates = [template for row in _formats(parts)[:1] for template in row[1:]] or [
-        *(found[1] or found[2] for found in [_SUGGESTED.search(described)] if found),
+        *descriptions.strings(described)[:1],
+        *descriptions.exact_formats(described)[:1],
         *[template for endings, template in _BY_NAME.items() if _is_named(name, endings)][:1],
+        *descriptions.loose_formats(described)[:1],
         "{word}",
     ]
     ranks = range(rank, rank + (3 if patterns else MOST))
@@ -147,7 +151,22 @@ def _filled(template: str, rank: int, shortest: int, longest: int) -> str:
 
 
 def numbers(parts: Sequence[Json], name: str, rank: int, *, whole: bool) -> Iterator[int | float]:
-    """Yields candidate numbers, starting from a small one or from the bound nearest to it.
+    """Yields candidate numbers, starting with those that the description suggests or allows."""
+    described = description_of(parts)
+    yield from descriptions.numbers(described)
+    bounds = descriptions.bounds(described)
+    for usual in descriptions.usual_numbers(described)[:1]:
+        if bounds.get("minimum", usual) <= usual + rank <= bounds.get("maximum", math.inf):
+            yield usual + rank
+    if bounds:
+        yield from islice(_in_bounds([*parts, bounds], name, rank, whole=whole), 20)
+    yield from _in_bounds(parts, name, rank, whole=whole)
+
+
+def _in_bounds(
+    parts: Sequence[Json], name: str, rank: int, *, whole: bool
+) -> Iterator[int | float]:
+    """Yields numbers, starting from a small one or from the bound nearest to it.
 
     Whole numbers come first, since zod and others say `number` for counts too.
     """

@@ -9,8 +9,10 @@ from pydantic import BaseModel, ConfigDict, Field
 from toolprobe.dialects.replay import CallIds, Replay
 from toolprobe.dialects.request import Choice, Tool
 from toolprobe.jsondata import Json
+from toolprobe.schema.guesses import guessed
 from toolprobe.schema.keywords import CODE as CODE
 from toolprobe.suite import builtin
+from toolprobe.suite.tool_files import TOOL_PREFIX
 
 WORKSPACE_TOOLS = ("list_files", "read_file", "write_file", "edit_file")
 
@@ -26,6 +28,7 @@ class ToolSpec(_StrictModel):
     description: str = ""
     parameters: Json = Field(default_factory=lambda: {"type": "object", "properties": {}})
     strict: bool = False
+    namespace: Json | None = None
 
 
 class CallSpec(_StrictModel):
@@ -123,6 +126,8 @@ class Case:
 
     probe: Probe
     tools: dict[str, Tool]
+    guesses: frozenset[str] = frozenset()
+    """The dictated values that toolprobe made up for a user's tool, each as JSON text."""
 
     @cached_property
     def tools_size(self) -> int:
@@ -142,9 +147,13 @@ class Suite(_StrictModel):
 
     def cases(self) -> dict[str, Case]:
         """Returns the cases by probe id, in the order in which they run."""
-        tools = {t.name: Tool(t.name, t.description, t.parameters, t.strict) for t in self.tools}
+        tools = {t.name: Tool(**dict(t)) for t in self.tools}
         cases = {}
         for probe in sorted(self.probes, key=lambda probe: probe.stage):
             names = builtin.offered(probe.model_dump(include={"tools", "calls"}), tools)
-            cases[probe.id] = Case(probe, {name: tools[name] for name in names})
+            generated = probe.calls if probe.id.startswith(TOOL_PREFIX) else []
+            guesses = frozenset[str]().union(
+                *(guessed(call.arguments, tools[call.tool].parameters) for call in generated)
+            )
+            cases[probe.id] = Case(probe, {name: tools[name] for name in names}, guesses)
         return cases

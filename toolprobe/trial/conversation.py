@@ -1,9 +1,10 @@
 """Holds one trial's conversation, builds its requests, and records each exchange."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
 from toolprobe.dialects import DIALECTS
+from toolprobe.dialects.base import Dialect
 from toolprobe.dialects.extra_body import merged
 from toolprobe.dialects.replay import replay_text
 from toolprobe.dialects.reply import Reply
@@ -38,6 +39,8 @@ class RouteSession:
     """Whether a refusal that is already believed gets its control requests again."""
     stricter: bool = False
     """Whether a trial opens with the stricter prompt, which `explain` tries as a fix."""
+    rewrites: Sequence[Callable[[Json, Dialect], Json]] = ()
+    """The repairs to each request's history that `explain` is trying."""
 
 
 class Conversation:
@@ -205,6 +208,8 @@ class Conversation:
     def body(self, request: Request) -> Json:
         dialect, client = self.dialect, self.session.sender.throttle.client
         body = dialect.adapt(dialect.encode(request), self.quirks.cap_key, self.quirks.omitted)
+        for rewrite in self.session.rewrites:
+            body = rewrite(body, dialect)
         # The mode has the user's fields without their secrets, which only the credentials hold.
         extra = {k: client.credentials.extra_body.get(k, v) for k, v in request.extra.items()}
         return merged(client.service.address(body, self.route, dialect.name), extra)

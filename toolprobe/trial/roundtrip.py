@@ -5,7 +5,7 @@ from toolprobe.dialects.reply import Call, Reply
 from toolprobe.dialects.request import Result
 from toolprobe.jsondata import dumps, loads
 from toolprobe.judge.attribution import may_pass_on_retry
-from toolprobe.judge.calls import Wanted, matches
+from toolprobe.judge.calls import Wanted, matches, replaced_guess
 from toolprobe.judge.causes import Cause, Finding, Group
 from toolprobe.judge.exchange import Expectation
 from toolprobe.judge.prose import split_thinking
@@ -20,7 +20,9 @@ class RoundTrip:
     def __init__(self, conversation: Conversation) -> None:
         self._conversation = conversation
         self._probe = probe = conversation.case.probe
-        self._pending = [Wanted(call.tool, call.arguments) for call in probe.calls]
+        self._pending = [
+            Wanted(call.tool, call.arguments, conversation.case.guesses) for call in probe.calls
+        ]
         self._answered: list[tuple[Wanted, str]] = []
         """Each call that was made, and the code in its result."""
         self._codes: list[str] = []
@@ -99,6 +101,8 @@ class RoundTrip:
         tool = self._conversation.case.tools[call.name]
         for wanted in self._pending:
             if matches(call, tool, wanted):
+                if note := replaced_guess(call, tool, wanted):
+                    self._conversation.notes.append(note)
                 self._pending = [other for other in self._pending if other is not wanted]
                 self._codes.append(prompts.new_code())
                 self._answered.append((wanted, self._codes[-1]))

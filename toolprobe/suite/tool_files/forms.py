@@ -1,5 +1,6 @@
 """Finds the tools in a document, in whichever API's form it holds them."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -34,17 +35,29 @@ class FoundTools:
     """The tools whose schemas were in Gemini's spelling."""
     hosted: list[str]
     """Entries that are not functions, such as a provider's own web search."""
+    renamed: list[str]
+    """The new names of namespaced tools that shared a name with another tool."""
 
 
 def find_tools(document: Document) -> FoundTools:
-    found = FoundTools([], {}, [], [])
-    for place, entry in _entries(document.value, ()):
+    found = FoundTools([], {}, [], [], [])
+    entries = list(_entries(document.value, (), None))
+    groups: defaultdict[str, set[str]] = defaultdict(set)
+    for _, entry, namespace in entries:
+        groups[as_text(as_dict(entry).get("name"))].add(as_text(as_dict(namespace).get("name")))
+    for place, entry, namespace in entries:
+        if namespace is not None and not as_text(namespace.get("name")):
+            raise document.error(place[:-2], "a namespace needs a `name`, as text.")
         if not isinstance(entry, dict):
             raise document.error(place, f"expected a tool, not {clip(repr(entry), 40)}.")
         if kind := _hosted_tool_name(place, entry):
             found.hosted.append(kind)
         elif place or entry.keys() & {"name", *_SCHEMAS}:
-            _add(found, document, place, entry)
+            name, prefix = as_text(entry.get("name")), {}
+            if namespace and name and len(groups[name]) > 1:
+                prefix = {"name": f"{namespace['name'].rstrip('_')}__{name}"}
+                found.renamed.append(prefix["name"])
+            _add(found, document, place, entry | prefix, namespace)
     if not found.tools:
         raise document.error(
             (),
@@ -54,19 +67,24 @@ def find_tools(document: Document) -> FoundTools:
     return found
 
 
-def _entries(value: Any, place: Place) -> Iterator[tuple[Place, Any]]:
+def _entries(
+    value: Any, place: Place, namespace: Json | None
+) -> Iterator[tuple[Place, Any, Json | None]]:
+    """Yields each entry that may be a tool, with its place and the namespace that holds it."""
     if isinstance(value, list):
         for number, item in enumerate(value):
-            yield from _entries(item, (*place, number))
+            yield from _entries(item, (*place, number), namespace)
         return
     fields = as_dict(value)
     inner = [key for key in _LISTS if isinstance(fields.get(key), list)]
     inner = inner or [key for key in _WRAPPERS if isinstance(fields.get(key), dict)][:1]
     if inner and not fields.keys() & set(_SCHEMAS):
+        if fields.get("type") == "namespace":
+            namespace = {k: v for k, v in fields.items() if k not in ("type", *inner)}
         for key in inner:
-            yield from _entries(fields[key], (*place, key))
+            yield from _entries(fields[key], (*place, key), namespace)
     elif "jsonrpc" not in fields and "result" not in place[-1:]:  # other replies in an MCP log
-        yield place, value
+        yield place, value, namespace
 
 
 def _hosted_tool_name(place: Place, entry: Json) -> str | None:
@@ -81,7 +99,9 @@ def _hosted_tool_name(place: Place, entry: Json) -> str | None:
     return None if is_tool else key
 
 
-def _add(found: FoundTools, document: Document, place: Place, entry: Json) -> None:
+def _add(
+    found: FoundTools, document: Document, place: Place, entry: Json, namespace: Json | None
+) -> None:
     name = entry.get("name")
     if not isinstance(name, str) or not name.strip():
         raise document.error(place, "a tool needs a `name`, as text.")
@@ -103,7 +123,8 @@ def _add(found: FoundTools, document: Document, place: Place, entry: Json) -> No
     strict = entry.get("strict") is True
     description = description.encode(errors="replace").decode()
     tool = ToolSpec(name=name, description=description, parameters=schema, strict=strict)
-    found.tools.append(tool)
+    # A field that is left unset stays out of the tool's fingerprint.
+    found.tools.append(tool.model_copy(update={"namespace": namespace}) if namespace else tool)
     found.examples[name] = as_list(entry.get("input_examples"))
 
 

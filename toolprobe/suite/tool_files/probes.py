@@ -60,7 +60,18 @@ def _notes(found: FoundTools, probes: int) -> list[str]:
         notes.append(f"Converted Gemini's upper-case types and `nullable` to JSON Schema: {names}.")
     if found.hosted:
         notes.append(f"Left out what is not a function tool: {some(found.hosted)}.")
-    tokens = 2 * probes * sum(len(encode(tool.model_dump())) for tool in found.tools) // 4
+    if namespaces := dict.fromkeys(t.namespace["name"] for t in found.tools if t.namespace):
+        notes.append(
+            f"Only --dialect responses can send a namespace: {some(list(namespaces))}. In another"
+            " dialect its tools are sent as plain functions, without the namespace's name."
+        )
+    if found.renamed:
+        notes.append(
+            "Put the namespace's name in front of each tool name that is used more than once:"
+            f" {some(found.renamed)}."
+        )
+    sizes = (len(encode(tool.model_dump(exclude={"namespace"}))) for tool in found.tools)
+    tokens = 2 * probes * sum(sizes) // 4
     if tokens > _MANY_TOKENS and probes > 1:
         notes.append(
             f"Each of {probes} probes sends all {len(found.tools)} tools twice: about {tokens:,}"

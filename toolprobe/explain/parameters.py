@@ -1,0 +1,123 @@
+"""Proposes changes to a tool's parameters that keep their meaning: name, order and openness."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from toolprobe.explain.variant import Part, Remedy, Symptom, Variant
+from toolprobe.jsondata import Json, as_dict, as_list, dumps, loads
+from toolprobe.schema.walk import subschemas, violation
+from toolprobe.suite.models import CallSpec
+from toolprobe.text import some
+
+
+def rename_parameter(variant: Variant, symptom: Symptom) -> Iterator[Remedy]:
+    """Proposes new names for top-level parameters. Each part is (tool, old name, new name)."""
+
+    def apply(variant: Variant, parts: Sequence[Part]) -> Variant:
+        for name in dict.fromkeys(part[0] for part in parts):
+            names = {key: key for key in _properties(variant, name)}
+            names |= {old: new for tool, old, new in parts if tool == name and old in names}
+            variant = _with_names(variant, name, names)
+        return variant
+
+    def describe(parts: Sequence[Part]) -> str:
+        each = [f"{old} to {new} in {tool}" for tool, old, new in parts]
+        return f"Rename the parameter {some(each)}, and map it back in your tool."
+
+    if not variant.prompt_is_generated or symptom.history_refused:
+        return
+    parts = []
+    for name in variant.suspects(symptom):
+        taken = set(_properties(variant, name))
+        for old in _properties(variant, name):
+            new = f"{re.sub(r'[^A-Za-z0-9]+', '_', old)[:40].strip('_0123456789') or 'the'}_value"
+            while new in taken:
+                new += "2"
+            taken.add(new)
+            # Another keyword, such as a union at the root, may still need the old name.
+            if name not in variant.called or _is_valid(apply(variant, [(name, old, new)])):
+                parts.append((name, old, new))
+    yield Remedy("rename-parameter", apply, describe, parts)
+
+
+def required_first(variant: Variant, symptom: Symptom) -> Iterator[Remedy]:
+    def ordered(name: str, keys: Json) -> list[str]:
+        required = as_list(variant.tools[name].parameters.get("required"))
+        return sorted(keys, key=lambda key: key not in required)
+
+    def apply(variant: Variant, parts: Sequence[Part]) -> Variant:
+        for (name,) in parts:
+            keys = ordered(name, _properties(variant, name))
+            variant = _with_names(variant, name, {key: key for key in keys})
+        return variant
+
+    def describe(parts: Sequence[Part]) -> str:
+        names = some([name for (name,) in parts])
+        return f"Put the required parameters first in {names}, in the schema and in any example."
+
+    if variant.prompt_is_generated and not symptom.history_refused:
+        orders = [(name, _properties(variant, name)) for name in variant.suspects(symptom)]
+        orders += [(call.tool, call.arguments or {}) for call in variant.probe.calls]
+        parts = [(name,) for name, keys in orders if ordered(name, keys) != list(keys)]
+        yield Remedy("required-first", apply, describe, list(dict.fromkeys(parts)))
+
+
+def open_object(variant: Variant, symptom: Symptom) -> Iterator[Remedy]:
+    """Proposes to say that a free-form object takes any key. Each part is (tool, place)."""
+
+    def apply(variant: Variant, parts: Sequence[Part]) -> Variant:
+        tools = dict(variant.tools)
+        for name in {name for name, _ in parts}:
+            schema = loads(dumps(tools[name].parameters))
+            for place, node in list(subschemas(schema)):
+                if (name, place) in parts:
+                    node["additionalProperties"] = True
+            tools[name] = replace(tools[name], parameters=schema)
+        return variant.with_tools(tools.values())
+
+    def describe(parts: Sequence[Part]) -> str:
+        each = [f"{name} at {'.'.join(map(str, place))}" for name, place in parts]
+        return f'Add "additionalProperties": true in {some(each)}.'
+
+    if not symptom.history_refused:
+        parts = [
+            (name, place)
+            for name in variant.suspects(symptom)
+            for place, node in subschemas(variant.tools[name].parameters)
+            if place and _is_free_form(node)
+        ]
+        yield Remedy("open-object", apply, describe, parts)
+
+
+def _is_free_form(node: Json) -> bool:
+    is_object = "object" in (node.get("type"), *as_list(node.get("type")))
+    return is_object and not node.get("properties") and node.get("additionalProperties", {}) == {}
+
+
+def _properties(variant: Variant, name: str) -> Json:
+    return as_dict(variant.tools[name].parameters.get("properties"))
+
+
+def _is_valid(variant: Variant) -> bool:
+    calls = variant.probe.calls
+    return not any(violation(c.arguments, variant.tools[c.tool].parameters) for c in calls)
+
+
+def _with_names(variant: Variant, name: str, names: dict[str, str]) -> Variant:
+    """Gives a tool's parameters these new names, in this order, in its schema and its calls."""
+
+    def renamed(fields: Json) -> Json:
+        known = {new: fields[old] for old, new in names.items() if old in fields}
+        return known | {key: value for key, value in fields.items() if key not in names}
+
+    tool = variant.tools[name]
+    schema = tool.parameters | {"properties": renamed(_properties(variant, name))}
+    if required := as_list(schema.get("required")):
+        schema["required"] = [names.get(str(key), key) for key in required]
+    calls = [
+        CallSpec(tool=name, arguments=renamed(c.arguments)) if c.tool == name and c.arguments else c
+        for c in variant.probe.calls
+    ]
+    tools = variant.tools | {name: replace(tool, parameters=schema)}
+    return variant.with_tools(tools.values(), calls)
