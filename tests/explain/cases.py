@@ -20,7 +20,7 @@ def thing(**properties):
     return {"type": "object", "properties": properties, "required": list(properties)}
 
 
-def tool(name, **properties):
+def tool(name, /, **properties):
     return {"name": name, "description": "Does a job.", "parameters": thing(**properties)}
 
 
