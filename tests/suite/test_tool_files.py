@@ -27,7 +27,7 @@ def save(content, name="tools.json"):
 
 def load(*arguments):
     suite, notes = suite_from_tools(save(*arguments), [])
-    return [tool.model_dump(exclude={"strict"}) for tool in suite.tools], notes
+    return [tool.model_dump(exclude={"strict", "namespace"}) for tool in suite.tools], notes
 
 
 CHAT = [{"type": "function", "function": tool} for tool in tools()]
