@@ -15,7 +15,8 @@ def rename_parameter(variant: Variant, symptom: Symptom) -> Iterator[Remedy]:
     """Proposes new names for top-level parameters. Each part is (tool, old name, new name)."""
 
     def apply(variant: Variant, parts: Sequence[Part]) -> Variant:
-        for name in dict.fromkeys(part[0] for part in parts):
+        # Another change of a pair may have dropped a tool.
+        for name in dict.fromkeys(part[0] for part in parts if part[0] in variant.tools):
             names = {key: key for key in _properties(variant, name)}
             names |= {old: new for tool, old, new in parts if tool == name and old in names}
             variant = _with_names(variant, name, names)

@@ -104,6 +104,7 @@ class Search:
             if not self._can_confirm(self._requests_per_pass):
                 self._found.requests_needed = self._requests_needed()
                 self._found.notes.append("The bound on requests left some pairs untried.")
+                self._found.notes += [f"Unconfirmed lead: {passed}."] if passed else []
                 return
             wide = candidate.widened(ineffective)
             if not changed_symptom and len(wide.remedies) > 2:
