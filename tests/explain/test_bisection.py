@@ -170,7 +170,7 @@ def test_a_strict_tool_stays_closed(lab):
 
 
 def test_flattening_keeps_the_rest_of_the_schema(lab):
-    server = lab(a=when(asks('"a": {')))
+    server = lab(a=when(asks('{"b":')))
     nested = tool("odd", q=NOISE, a=thing(b=TEXT | {"enum": ["up"]}), a_b=NUMBER)
     assert "title" not in changed_lines(fix_of(explained(server, tools=[nested])))
     flat = next(body for body in reversed(server.posts()) if "a_b_" in str(body.get("tools")))

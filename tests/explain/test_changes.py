@@ -114,7 +114,7 @@ def test_three_faults_get_no_fix_but_a_lead(lab):
     faults = c.both(c.declines_the_path, c.declines_the_name, c.declines_nesting)
     ran = explained(lab(a=faults))
     assert (ran.code, ran.json["fixes"]) == (1, [])
-    assert "No two changes were enough." in ran.json["notes"][0]
+    assert "Unconfirmed lead: " in " ".join(ran.json["notes"])
 
 
 def test_the_least_invasive_of_two_fixes_wins(lab):
