@@ -189,10 +189,15 @@ class RunSettings(ConnectionSettings, ModeSettings, FilterSettings):
     timeout: float | None = option(
         "Limits", "One request's whole deadline. Default: 60.", "SECONDS", bounds=(0.001, 86_400)
     )
+    artifacts: str | None = option(
+        "Output", "files (the default), or packed: one file for all that passed.", "LAYOUT"
+    )
 
     def __post_init__(self) -> None:
         _check_bounds("max_price", self.selection.max_price, 0, 1e9)  # `discover` has no limit
         super().__post_init__()
+        if self.artifacts not in (None, "files", "packed"):
+            raise ToolprobeError(f"--artifacts takes files or packed, not {self.artifacts!r}.")
         if self.require is not None:
             needed(str(self.require), 1)  # raises if the rule is malformed
         if self.suite and self.tools:

@@ -6,14 +6,16 @@ from typing import Annotated
 
 import typer
 
+from toolprobe.cli import output
 from toolprobe.cli.discover import discover
 from toolprobe.cli.explain import explain
 from toolprobe.cli.inspect import inspect
-from toolprobe.cli.output import show, tell
+from toolprobe.cli.output import tell
 from toolprobe.cli.pick import pick
 from toolprobe.cli.record import record
 from toolprobe.cli.report import report
 from toolprobe.cli.run import run
+from toolprobe.cli.show import show
 from toolprobe.errors import ToolprobeError
 from toolprobe.version import __version__
 
@@ -23,7 +25,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (discover, run, report, inspect, explain, pick):
+for command in (discover, run, report, show, inspect, explain, pick):
     app.command()(command)
 # The options after the agent's name are the agent's own.
 app.command(context_settings={"allow_interspersed_args": False})(record)
@@ -31,7 +33,7 @@ app.command(context_settings={"allow_interspersed_args": False})(record)
 
 def _version(wanted: bool) -> None:
     if wanted:
-        show(f"toolprobe {__version__}\n")
+        output.show(f"toolprobe {__version__}\n")
         raise typer.Exit
 
 

@@ -30,6 +30,15 @@ def show(content: Page | str, stream: TextIO | None = None) -> None:
         os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
+def show_bytes(data: bytes) -> None:
+    """Writes the data to standard output exactly as it is."""
+    try:
+        sys.stdout.buffer.write(data)
+        sys.stdout.buffer.flush()
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
 def show_json(value: Any) -> None:
     show(pretty(value))
 

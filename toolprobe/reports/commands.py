@@ -43,6 +43,13 @@ def explain(run: Run, route: RouteResult, probe: ProbeResult) -> str | None:
     return _command(run, "explain", run.run, "--model", route.route, "--probe", probe.probe)
 
 
+def show(run: Run, route: RouteResult, probe: ProbeResult) -> str | None:
+    """Returns the command that prints the probe's exchanges, if any request was sent."""
+    if not (probe._trial and probe._trial.folder):
+        return None
+    return _command(run, "show", run.run, "--model", route.route, "--probe", probe.probe)
+
+
 def pick(run: Run) -> str | None:
     """Returns the command that chooses among the routes that passed, if any did."""
     passing = [route for route in run.routes if route.outcome == "pass"]

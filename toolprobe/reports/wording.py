@@ -199,7 +199,7 @@ def facts(run: Run, route: RouteResult, probe: ProbeResult) -> dict[str, str]:
         "Fault": probe.cause and fault(probe.cause, probe),
         "Next": probe.cause and Cause(probe.cause).next_step,
         "Explain": commands.explain(run, route, probe),
-        "Evidence": probe.artifacts and f"{probe.artifacts}/",
+        "Evidence": f"{probe.artifacts}/" if probe.artifacts else commands.show(run, route, probe),
         "Repeat": request and commands.curl(run._plan.connection, dialect, request),
     }
     return {label: str(text) for label, text in texts.items() if text}

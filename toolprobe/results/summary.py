@@ -128,6 +128,7 @@ def _from_trials(probe: str, gating: bool, trials: list[Trial], folder: str) -> 
     outcome = tally.probe_outcome([trial.outcome for trial in trials])
     deciding = next(trial for trial in trials if trial.outcome == outcome)
     conclusive = [trial for trial in trials if trial.outcome in ("pass", "fail")]
+    has_folder = deciding.folder and deciding.packed is None
     passed = sum(trial.outcome == "pass" for trial in trials)
     answered = any(trial.called is not None for trial in conclusive)
     notes = list(dict.fromkeys(note for trial in trials for note in trial.notes))
@@ -145,7 +146,7 @@ def _from_trials(probe: str, gating: bool, trials: list[Trial], folder: str) -> 
         passed=passed,
         flaky=0 < passed < len(conclusive),
         interval=tally.wilson(passed, len(conclusive)) if conclusive else None,
-        artifacts=deciding.folder and f"{folder}/{deciding.folder}",
+        artifacts=f"{folder}/{deciding.folder}" if has_folder else None,
         cost_usd=_cost(trials),
         latency=_latency(trials),
         _trial=deciding,

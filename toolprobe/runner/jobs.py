@@ -64,6 +64,8 @@ async def resume(settings: RunSettings, run: str | None, watch: Watcher) -> Run:
     stored = read_journal(find_run(settings.folder, run))
     credentials = settings.credentials(stored.plan.connection)
     allowed = [*_RESUMABLE, *(each.name for each in fields(ConnectionSettings))]
+    if settings.artifacts == stored.plan.artifacts:
+        allowed.append("artifacts")
     if settings != RunSettings(**{name: getattr(settings, name) for name in allowed}):
         raise ToolprobeError(
             "--resume follows the stored plan. It takes only --max-cost, --concurrency,"
@@ -88,6 +90,7 @@ async def _plan(settings: RunSettings, client: Client) -> Plan:
     if settings.concurrency is None and not (service.has_endpoints or is_official):
         # The server may have one slot, where time spent in its queue would count as a timeout.
         plan = replace(plan, concurrency=1)
+    plan = replace(plan, artifacts=settings.artifacts or plan.artifacts)
     return with_past_usage(plan, settings.folder)
 
 

@@ -24,6 +24,7 @@ from toolprobe.store.artifacts import Artifacts, folders_in, trial_folder
 from toolprobe.store.cache import open_cache
 from toolprobe.store.journal import Journal, close_torn_lines
 from toolprobe.store.layout import JOURNAL
+from toolprobe.store.packing import Packer
 from toolprobe.store.records import BlockedProvider, Ending, Resumed, Trial
 from toolprobe.store.rows import verdicts_of
 from toolprobe.store.writer import Writer
@@ -38,6 +39,9 @@ from toolprobe.trial.conversation import RouteSession
 from toolprobe.trial.execute import run_trial
 from toolprobe.trial.quirks import Quirks
 
+_LARGE_RUN = 5000
+"""From this many requests, a run that keeps plain files suggests packing them."""
+
 
 class Runner:
     def __init__(self, journal: Journal, client: Client, concurrency: int, watch: Watcher) -> None:
@@ -45,6 +49,9 @@ class Runner:
         self._cases = list(self._plan.suite.cases().values())
         self._writer = Writer()
         self._folders = folders_in(journal.folder)
+        self._folders |= {t.folder for each in journal.trials.values() for t in each if t.folder}
+        packed = self._plan.artifacts == "packed"
+        self._packer = Packer(journal.folder, self._writer) if packed else None
         self._before, self._expected = replace(journal.spending), 0
         log = partial(journal.record_spending, writer=self._writer)
         budget = Budget(journal.cap, journal.spending, log)
@@ -91,6 +98,10 @@ class Runner:
         estimate = total(expected.values())
         left, self._expected = max(0, self._throttle.budget.left), estimate.requests
         self._watch(Started(journal.folder.name, plan, len(expected), estimate, left))
+        if estimate.requests >= _LARGE_RUN and not (self._packer or plan.search):
+            self._watch(
+                Notice("A run this large leaves many files. --artifacts packed saves disk.")
+            )
         if plan.shortlist:
             await ShortlistScheduler(self._throttle, journal).run(routes, self._probe_route)
             return
@@ -124,10 +135,7 @@ class Runner:
         with suppress(RunStopped):
             while case := next_case(journal, route, self._cases):
                 self._throttle.check()
-                folder = trial_folder(route.id, case.probe.id, self._folders)
-                redact = self._throttle.client.redact
-                artifacts = Artifacts(journal.folder, folder, self._writer, redact)
-                trial = await run_trial(session, case, artifacts)
+                trial = await self._run_trial(session, route, case)
                 if sender.excess_tokens:
                     trial = replace(trial, excess_tokens=sender.excess_tokens)
                 journal.record(trial, self._writer)
@@ -137,6 +145,19 @@ class Runner:
                     await asyncio.sleep(0)  # the trial never waited, so let other routes run
             self._progress(self._outcome(route))
         return trials
+
+    async def _run_trial(self, session: RouteSession, route: Route, case: Case) -> Trial:
+        """Runs a trial and stores its files. One that is cut short keeps them as plain files."""
+        journal, packer, redact = self._journal, self._packer, self._throttle.client.redact
+        folder = trial_folder(route.id, case.probe.id, self._folders)
+        artifacts = Artifacts(journal.folder, folder, self._writer, redact, hold=bool(packer))
+        try:
+            trial = await run_trial(session, case, artifacts)
+            if packer:
+                trial = packer.store(trial, artifacts, _trials(journal, route, case))
+            return trial
+        finally:
+            artifacts.flush()
 
     def _progress(self, outcome: Outcome | None = None) -> None:
         now, before = self._journal.spending, self._before
@@ -167,6 +188,8 @@ class Runner:
     def _finish(self, seconds: float, stopped: Finding | None) -> None:
         journal, results = self._journal, self._journal.folder.parent.parent
         ending = Ending(seconds, stopped.cause, stopped.detail) if stopped else Ending(seconds)
+        if self._packer:
+            self._packer.close()
         advice = "To ask it again, resume with a new --max-cost."
         ending = replace(ending, notes=[f"{why} {advice}" for why in journal.barred.values()])
         try:

@@ -14,7 +14,11 @@ _WITHHELD = b"Withheld: this reply spelled out a secret in pieces. summary.md ha
 
 
 class Artifacts:
-    def __init__(self, root: Path, folder: str, writer: Writer, redact: Redactor) -> None:
+    """With `hold`, the files stay in memory until they are taken for the pack, or flushed."""
+
+    def __init__(
+        self, root: Path, folder: str, writer: Writer, redact: Redactor, *, hold: bool = False
+    ) -> None:
         self.folder = folder
         self.redact = redact
         self.evidence: str | None = None
@@ -22,10 +26,23 @@ class Artifacts:
         self._path = f"{root}/{folder}"
         self._writer = writer
         self._exchanges: list[str] = []
+        self._hold = hold
+        self._held: dict[str, str] = {}
 
     def _write(self, name: str, data: bytes) -> None:
-        text = self.redact(data.decode(errors="surrogateescape"))
-        self._writer.write(f"{self._path}/{name}", text.encode(errors="surrogateescape"))
+        self._held[name] = self.redact(data.decode(errors="surrogateescape"))
+        if not self._hold:
+            self.flush()
+
+    def take(self) -> dict[str, str]:
+        """Returns the text of the files that are held, and forgets them."""
+        held, self._held = self._held, {}
+        return held
+
+    def flush(self) -> None:
+        """Writes the files that are held to the trial's folder."""
+        for name, text in self.take().items():
+            self._writer.write(f"{self._path}/{name}", text.encode(errors="surrogateescape"))
 
     def request(self, body: bytes) -> None:
         self.evidence = f"{len(self._exchanges) + 1:02}-request.json"
@@ -83,9 +100,13 @@ def folders_in(root: Path) -> set[str]:
     return {path.relative_to(root).as_posix() for path in found}
 
 
+def probe_folder(route: str, probe: str) -> str:
+    return f"{safe_name(route)}/{safe_name(probe)}"
+
+
 def trial_folder(route: str, probe: str, taken: set[str]) -> str:
     """Reserves the probe's folder for its first trial, or a numbered one in it for a later one."""
-    folder = first = f"{safe_name(route)}/{safe_name(probe)}"
+    folder = first = probe_folder(route, probe)
     number = 1
     while folder in taken:
         number += 1

@@ -128,7 +128,9 @@ class Journal:
 
 def _line(entry: Plan | Entry) -> bytes:
     key = _KEYS[type(entry)]
-    return encode({key: _ADAPTERS[key].dump_python(entry, exclude_unset=True)}) + b"\n"
+    brief = isinstance(entry, Trial) and entry.packed is not None
+    value = _ADAPTERS[key].dump_python(entry, exclude_unset=True, exclude_defaults=brief)
+    return encode({key: value}) + b"\n"
 
 
 def create_journal(results: Path, plan: Plan, redact: Redactor) -> Journal:

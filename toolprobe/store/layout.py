@@ -14,6 +14,7 @@ from toolprobe.jsondata import SHAPE_ERRORS, Json
 FORMAT = 1
 JOURNAL = "run.jsonl"
 LEDGER = "spend.jsonl"
+PACK = "exchanges.jsonl.gz"
 
 _RESERVED = re.compile(r"con|prn|aux|nul|com\d|lpt\d")
 

@@ -57,6 +57,8 @@ class Plan:
     """What earlier runs showed about each route, by its id."""
     excess_tokens: dict[str, int] = field(default_factory=dict)
     """The most tokens by which each host went past a token cap in earlier runs."""
+    artifacts: str = "files"
+    """How the exchanges of passing probes are kept: `files` or `packed`."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -90,6 +92,8 @@ class Trial:
     """The failure that this trial becomes if other providers show its route to be at fault."""
     excess_tokens: int = 0
     """The most tokens by which the route had gone past a token cap when this trial ended."""
+    packed: int | None = None
+    """The offset in the run's pack, if the files and the transcript are there, not in `folder`."""
 
     @property
     def first_try(self) -> bool:

@@ -25,8 +25,15 @@ class Writer:
         self._thread = Thread(target=self._work, daemon=True)
         self._thread.start()
 
+    def submit(self, job: Callable[[], None]) -> None:
+        """Runs a job on the thread, after the writes that came before it."""
+        self._queue.put(job)
+
     def write(self, path: str, data: bytes) -> None:
-        self._queue.put(partial(self._write_now, path, data, os.O_TRUNC))
+        self._queue.put(partial(self.write_now, path, data))
+
+    def write_now(self, path: str, data: bytes) -> None:
+        self._write_now(path, data, os.O_TRUNC)
 
     def append(self, path: str, data: bytes) -> None:
         self._queue.put(partial(self.append_now, path, data))
@@ -55,7 +62,10 @@ class Writer:
 
     def _work(self) -> None:
         while not self.error and (job := self._queue.get()):
-            job()
+            try:
+                job()
+            except OSError as error:
+                self.error = ToolprobeError(f"Cannot read {error.filename}: {error.strerror}.")
             if self._queue.empty():
                 time.sleep(_BATCH_SECONDS)
 

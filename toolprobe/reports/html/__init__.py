@@ -3,6 +3,7 @@
 import hashlib
 from base64 import b64encode
 from importlib.resources import files
+from pathlib import Path
 from typing import Any
 
 from jinja2 import Environment, StrictUndefined
@@ -10,6 +11,7 @@ from jinja2 import Environment, StrictUndefined
 from toolprobe.judge.causes import Cause
 from toolprobe.reports import commands, wording
 from toolprobe.results.models import ProbeResult, RouteResult, Run
+from toolprobe.store.exchanges import packed_trials
 from toolprobe.text import printable
 
 _MARKS = {"pass": "✓", "fail": "✗", "inconclusive": "?", "skipped": "–"}
@@ -40,7 +42,7 @@ def render(run: Run) -> str:
         split={model for model, _ in wording.disagreements(run.routes)},
         probes=probes,
         compact=len(probes) > wording.MAX_PROBE_COLUMNS,
-        details=[[_detail(run, route, probe) for probe in route.probes] for route in run.routes],
+        details=_details(run),
         style=style,
         script=script,
         policy=f"default-src 'none'; style-src {_hash(style)}; script-src {_hash(script)}",
@@ -54,9 +56,17 @@ def _cost_format(run: Run) -> str:
     return "$%.2f" if least >= 0.1 else "$%.4f" if least >= 0.001 else "$%.6f"
 
 
-def _detail(run: Run, route: RouteResult, probe: ProbeResult) -> list[Any]:
-    transcript = probe._trial.transcript if probe._trial else []
-    return [list(wording.facts(run, route, probe).items()), probe.notes, transcript]
+def _details(run: Run) -> list[list[list[Any]]]:
+    """Returns the facts, the notes and the transcript of each probe of each route."""
+    trials = [probe._trial for route in run.routes for probe in route.probes if probe._trial]
+    packed = {each.folder: each.transcript for _, each in packed_trials(Path(run._folder), trials)}
+
+    def detail(route: RouteResult, probe: ProbeResult) -> list[Any]:
+        trial = probe._trial
+        transcript = packed.get(trial.folder or "", trial.transcript) if trial else []
+        return [list(wording.facts(run, route, probe).items()), probe.notes, transcript]
+
+    return [[detail(route, probe) for probe in route.probes] for route in run.routes]
 
 
 def _hash(text: str) -> str:
