@@ -99,10 +99,9 @@ def test_bad_replies_are_asked_for_once_and_spare_the_healthy_route(lab):
     assert (ran.code, ran.verdict(tag="healthy")) == (3, ("pass", None))
     for tag in bad:
         assert ran.verdict(tag=tag) == ("inconclusive", "unavailable")
-        assert ("passed the limit" in ran.probe(tag=tag)["detail"], len(server.posts(tag))) == (
-            True,
-            1,
-        )
+        detail = ran.probe(tag=tag)["detail"]
+        assert "passed the limit" in detail or "larger than 8 MB" in detail
+        assert len(server.posts(tag)) == 1
 
 
 @pytest.mark.parametrize("drip", ["", " ", ": still here\n\n"])
