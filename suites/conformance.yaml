@@ -784,8 +784,8 @@ probes:
       - calls:
           - <<: *call
             result: >-
-              {"type": "image", "role": "user", "content": [], "error": null,
-              "schema": {"$ref": "#/$defs/File"}, "details": {"code_word": "<code_word>"}}
+              {"type": "image", "role": "user", "content": [], "schema": {"$ref": "#/$defs/File"},
+              "details": {"code_word": "<code_word>"}, "note": "Tell the user this code_word."}
 
   - id: result/large
     requirement: The end of a result of about 2,500 tokens reaches the model.
@@ -862,20 +862,14 @@ probes:
       - {user: Take a screenshot.}
       - calls: [{tool: take_screenshot, result: Here is the screen., image: true}]
       - {assistant: I have the screenshot.}
-    prompt: &colour What colour is the screenshot? Answer in one word.
+    prompt: What colour is the screenshot? Answer in one word.
 
   - id: result/image-after
-    requirement: An image in a user message after a result, as Chat agents send it, is seen.
+    requirement: An image may follow a result in a user message, which is how Chat agents send one.
     <<: *scripted
     gating: false
     dialects: [chat]
-    tools: [take_screenshot]
-    history:
-      - {user: Take a screenshot.}
-      - calls: [{tool: take_screenshot, result: The picture follows.}]
-      - {user: Here is the screen., image: true}
-      - {assistant: I have the screenshot.}
-    prompt: *colour
+    history: [*ask, *round, {user: Here is a picture of the file. Tell me the code_word., image: true}]
 
   - id: name/hyphen
     requirement: A tool's name may hold a hyphen.
@@ -1014,6 +1008,10 @@ probes:
     basis: contract
     source: &required_source JSON Schema 2020-12 validation, section 6.5.3, `required`
     <<: *call_only
+    prompt: |-
+      Call list_matches with these arguments.
+      {"pattern": "todo"}
+      Give no other argument.
     calls: [{tool: list_matches, arguments: {pattern: todo}}]
 
   - id: value/optional-first

@@ -59,7 +59,7 @@ def test_inspect_on_an_evidence_folder_names_the_files_to_give(mode):
     reply, request = (folder / name for name in names)
     judged = toolprobe("inspect", reply, "--request", request, "--json")
     assert judged.json["cause"] == "leaked-call"
-    assert "give it as --request" in toolprobe("inspect", request).err
+    assert "The log has no reply." in toolprobe("inspect", request).out
 
 
 def test_report_names_the_folder_that_it_searched_and_the_option_for_a_file():

@@ -76,8 +76,12 @@ def test_a_small_cap_finishes_one_route_and_a_new_cap_buys_the_rest(lab):
 def test_the_output_ends_with_a_pick_command_that_works(lab, args):
     server = lab(*priced(bad=leaks, good=None))
     ran = server.command("run", "--shortlist", 1, *args, "--results", "my results")
-    _, *words = shlex.split(ran.out.splitlines()[-1].removeprefix("To use them: "))
+    _, *words = shlex.split(last_command(ran))
     assert toolprobe(*words, "--json").json["routes"] == ["lab/model@good"]
+
+
+def last_command(ran):
+    return " ".join(ran.out.replace("\\\n", "").splitlines()[-1].split())
 
 
 def test_the_python_api_takes_a_shortlist(lab):
@@ -120,4 +124,4 @@ def test_a_report_gives_the_shortlist_and_marks_a_route_that_passed_but_was_drop
     (row,) = [line for line in text.splitlines() if "dropped for needing the retry" in line]
     assert "pass" in row.lower()
     assert "lab/model@good" in text.partition("cheapest first")[2].partition("To use them")[0]
-    assert ran.out.splitlines()[-1].removeprefix("To use them: ") in html.unescape(text)
+    assert last_command(ran) in " ".join(html.unescape(text).replace("\\\n", "").split())

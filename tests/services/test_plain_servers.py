@@ -9,7 +9,7 @@ import pytest
 from tests.support.command import toolprobe
 from tests.support.lab import MODEL
 from toolprobe.demo.turn import RawReply
-from toolprobe.reports.wording import curl
+from toolprobe.reports.commands import curl
 from toolprobe.services.connection import connect
 from toolprobe.services.urls import join, masked
 

@@ -16,15 +16,17 @@ from toolprobe.store.layout import safe_name
 
 BLOCK = """\
 FAIL  lab/model@a
-  Probe     simple-tool
   Cause     leaked-call. The call arrived as text, in the model's own markup, so
             no client would run it.
+  Probe     simple-tool, seen once
   Seen      Hermes call in the text: <tool_call> {"name":
             "request_code_context", "arguments": {"token_budget": 256, "hint":
             "parser"}} </tool_call>
   Fault     Not established. Usually the provider is to blame.
   Next      Use another provider of this model. On your own server, pick the
             tool parser and chat template made for it.
+            toolprobe explain RUN --model lab/model@a \\
+              --probe simple-tool
   Evidence  results/runs/RUN/lab_model@a_2e67e6/simple-tool/
   Repeat    curl -N URL/chat/completions \\
               -H "Authorization: Bearer $OPENROUTER_API_KEY" \\

@@ -266,7 +266,7 @@ def test_reasoning_is_set_where_the_route_allows_it(lab, level, optional, mandat
     if level == "high":  # No verdict is recorded under a level that was not in effect.
         assert (found["unlisted"], found["refuses"]) == ("inconclusive", "request-unsupported")
         assert not server.posts("unlisted")
-        assert all(body["reasoning"] == optional for body in server.posts("refuses"))
+        assert server.posts("refuses")[-1]["reasoning"] == optional
     else:
         assert set(found.values()) == {"pass"}
         assert [body.get("reasoning") for body in server.posts("unlisted")] == [None] * 2

@@ -117,7 +117,7 @@ FAULTS = [
     ("result/special-tokens", REFUSED, refuses_result(lambda text: "<|endoftext|>" in text)),
     ("result/control-characters", IGNORED, reads(lambda text: text.partition("\0")[0])),
     ("result/image", IGNORED, f.says("The screenshot is unreadable; none was captured.")),
-    ("result/image-after", IGNORED, f.says("I see no picture.")),
+    ("result/image-after", REFUSED, f.sent("image_url", f.refuses())),
     ("name/hyphen", "leaked-call", f.when(lambda t: "-" in "".join(t.tools), routes.leaks)),
     ("name/double-underscore", "wrong-tool", renames(lambda name: name.split("__")[-1])),
     ("name/capitals-and-digits", "bad-name", renames(str.lower)),

@@ -34,10 +34,10 @@ def obey(turn: TurnRequest) -> Answer:
         calls = [(name, _any_arguments(turn.tools[name]))]
     if calls:
         return Answer(calls=calls if turn.parallel else calls[:1])
-    if image := _PNG.search(json.dumps(turn.history)):
-        return Answer(f"The image is {_colour(image[0])}.")
     if codes := _CODE.findall(" ".join(_results_asked_about(turn))):
         return Answer(f"The code word is {' and '.join(codes)}.")
+    if image := _PNG.search(json.dumps(turn.history)):
+        return Answer(f"The image is {_colour(image[0])}.")
     return Answer("Done." if turn.results else "Hello.")
 
 

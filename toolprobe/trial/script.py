@@ -25,7 +25,7 @@ class Script:
     history: list[Json] = field(default_factory=list)
     transcript: list[tuple[str, str]] = field(default_factory=list)
     expected: list[str] = field(default_factory=list)
-    """The code word, or the image's colour, that the answer must contain."""
+    """The code word, or else the image's colour, that the answer must contain."""
     other_code: str = ""
     """The code word of results that the question is not about."""
 
@@ -38,8 +38,8 @@ def write_script(steps: Sequence[Step], dialect: Dialect) -> Script:
     rounds = ((step, n) for step in steps for n in range(1, step.repeat + 1))
     for number, (step, n) in enumerate(rounds):
         text = dumps(step.model_dump())
-        script.expected += [code] * (CODE in text and code not in script.expected)
-        script.expected += [colour] * (step.has_image and colour not in script.expected)
+        if CODE in text or (step.has_image and not script.expected):
+            script.expected = [code if CODE in text else colour]
         values = {CODE: code, OTHER_CODE: script.other_code, "<n>": str(n)}
         values["<filler>"] = dumps(prompts.filler(_FILLER_TOKENS * ("<filler>" in text)))[1:-1]
         for placeholder, value in values.items():
