@@ -22,6 +22,7 @@ test-real: .venv/installed-dev
 
 bench: .venv/installed
 	$(BIN)/python -m bench
+	$(BIN)/python -m bench.year
 	$(BIN)/python -m bench.record
 	$(BIN)/python -m bench.inspect_memory
 

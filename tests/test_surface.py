@@ -60,6 +60,7 @@ def documents():
     yield "discover", toolprobe("discover", *demo)
     yield "report --cache", toolprobe("report", "--cache", *demo)
     yield "pick", toolprobe("pick", *demo)
+    yield "history", toolprobe("history", *demo)
     yield "inspect", toolprobe("inspect", reply, "--json")
     asked = json.loads(min(reply.parent.glob("*request*")).read_bytes())
     Path("pair.json").write_text(json.dumps({"request": asked, "response": reply.read_text()}))

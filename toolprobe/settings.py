@@ -4,6 +4,7 @@ A field that is None was not given, and takes its default from the plan or the b
 """
 # ruff: noqa: RUF009  (`option` returns a dataclass field)
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, Field, dataclass, field, fields, replace
 from inspect import signature
@@ -265,3 +266,11 @@ class PickSettings(ModeSettings):
         "Connection", "The server. Default: the latest real run's.", "URL"
     )
     demo: bool = option("Connection", _DEMO_HELP, default=False)
+
+
+def seconds_in(flag: str, age: str) -> float:
+    """Returns the seconds in an option's value such as `12h`."""
+    units = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
+    if found := re.fullmatch(r"(\d{1,9}(?:\.\d+)?) ?([smhdw])", age.strip().lower()):
+        return float(found[1]) * units[found[2]]
+    raise ToolprobeError(f"{flag} takes a time such as 30m, 12h, 7d or 2w, not {age!r}.")

@@ -60,6 +60,15 @@ def test_a_lost_or_corrupt_cache_is_rebuilt(lab, damage):
     assert toolprobe("pick").code == 0
 
 
+def test_damage_to_any_one_page_changes_no_answer(lab):
+    lab(a=None).run()
+    whole, before = CACHE.read_bytes(), known()
+    for start in range(0, len(whole), 4096):
+        CACHE.write_bytes(whole[:start] + bytes(4096) + whole[start + 4096 :])
+        assert toolprobe("pick", "--needs", "edit-tool").code == 0
+        assert known() == before
+
+
 def test_the_cache_outlives_its_runs(lab):
     lab(a=None).run()
     shutil.rmtree("results/runs")

@@ -9,9 +9,11 @@ import typer
 from toolprobe.cli import output
 from toolprobe.cli.discover import discover
 from toolprobe.cli.explain import explain
+from toolprobe.cli.history import history
 from toolprobe.cli.inspect import inspect
 from toolprobe.cli.output import tell
 from toolprobe.cli.pick import pick
+from toolprobe.cli.prune import prune
 from toolprobe.cli.record import record
 from toolprobe.cli.report import report
 from toolprobe.cli.run import run
@@ -25,7 +27,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (discover, run, report, show, inspect, explain, pick):
+for command in (discover, run, report, show, inspect, explain, pick, history, prune):
     app.command()(command)
 # The options after the agent's name are the agent's own.
 app.command(context_settings={"allow_interspersed_args": False})(record)

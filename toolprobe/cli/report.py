@@ -24,6 +24,10 @@ def report(
             "--output", "Output", "Write a file, in the format that its extension names.", "FILE"
         ),
     ] = None,
+    against: Annotated[
+        str | None,
+        option("--against", "Selection", "Show what changed since this other run.", "RUN"),
+    ] = None,
     cache: Annotated[
         bool, option("--cache", "Selection", "Show every known verdict, as a table or JSON.")
     ] = False,
@@ -45,18 +49,21 @@ def report(
     as_json: AsJson = False,
 ) -> None:
     """Show a stored run, or all that is known. Sends nothing."""
+    from toolprobe.reports.changes import render_against
     from toolprobe.reports.formats import choose_format, render_cache, render_run
     from toolprobe.services.connection import base_url_of
     from toolprobe.store.layout import find_run
 
     folder, chosen = settings.folder, choose_format("json" if as_json else form, output)
     page = Page(unicode=True) if output else new_page()
-    if cache and run:
+    if cache and (run or against is not None):
         raise ToolprobeError("--cache covers every run, so give no run's id with it.")
     if run and not output and any(run.endswith(each) for each in EXTENSIONS.values()):
         raise ToolprobeError(f"{run!r} is not a run's id. To write that file, use --output.")
     if cache:
         text = render_cache(folder, base_url_of(base_url, demo=demo), chosen, model or [], page)
+    elif against is not None:
+        text = render_against(folder, run, against, chosen, model or [], page)
     else:
         text = render_run(find_run(folder, run), chosen, model or [], page)
     if output:

@@ -18,14 +18,12 @@ from toolprobe.services import DEFAULT, SERVICES
 from toolprobe.services.base import Service
 from toolprobe.services.connection import DEMO_URL, base_url_of, service_at
 from toolprobe.services.selection import Selection, patterns_of
-from toolprobe.settings import Patterns, PickSettings, typed_like
+from toolprobe.settings import Patterns, PickSettings, seconds_in, typed_like
 from toolprobe.store.cache import Cache, open_cache
 from toolprobe.store.mode import Mode
 from toolprobe.store.rows import KnownRoute, Verdict
 from toolprobe.suite.tool_files import TOOL_PREFIX
 from toolprobe.text import age, count, one_line, repeated, some
-
-_UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 
 
 @dataclass(frozen=True)
@@ -100,14 +98,17 @@ class _Criteria:
         found.admitted.sort(key=lambda each: each.rank)
         return found
 
-    def _verdicts(self, cache: Cache, known: KnownRoute, since: float) -> list[Verdict]:
-        recent = list(cache.recent(known.base_url, known.route, self.mode, since))
+    def _verdicts(
+        self, cache: Cache, known: KnownRoute, since: float, limit: int = -1
+    ) -> list[Verdict]:
+        recent = cache.recent(known.base_url, known.route, self.mode, since, limit)
         return under_latest_settings(recent, self.mode, any_extra=self.any_extra)
 
     def _missing(self, cache: Cache, evidence: Evidence) -> list[str]:
         """Says what a route lacks. One that was never judged in this mode gets no mention."""
         known = evidence.route
-        last = next(iter(evidence.verdicts or self._verdicts(cache, known, 0)), None)
+        newest = evidence.verdicts or self._verdicts(cache, known, 0, limit=1)
+        last = next(iter(newest or self._verdicts(cache, known, 0)), None)
         if last is None:
             return []
         if last.at < self.since:
@@ -133,7 +134,7 @@ def choose(settings: PickSettings) -> Pick:
     if fallbacks and not models:
         raise ToolprobeError("--fallback needs a --model to fall back from.")
     since, min_pass_rate = (
-        time.time() - _seconds(settings.max_age),
+        time.time() - seconds_in("--max-age", settings.max_age),
         _pass_rate(settings.min_pass_rate),
     )
     folder, base_url = settings.folder, base_url_of(settings.base_url, demo=settings.demo)
@@ -236,12 +237,6 @@ def _candidate(evidence: Evidence) -> Json:
         "passes": evidence.passes,
         "trials": evidence.trials,
     }
-
-
-def _seconds(text: str) -> float:
-    if found := re.fullmatch(r"(\d{1,9}(?:\.\d+)?) ?([smhdw])", text.strip().lower()):
-        return float(found[1]) * _UNITS[found[2]]
-    raise ToolprobeError(f"--max-age takes a time such as 30m, 12h, 7d or 2w, not {text!r}.")
 
 
 def _pass_rate(rate: str | float) -> float:

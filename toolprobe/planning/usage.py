@@ -16,6 +16,8 @@ from toolprobe.store.layout import run_folders
 from toolprobe.store.records import PastUsage, Plan
 
 _RUNS = 5
+_ENOUGH_TRIALS = 2000
+"""No older run is read after this many trials, so that large sweeps do not slow the start."""
 
 
 def with_past_usage(plan: Plan, results: Path) -> Plan:
@@ -39,10 +41,14 @@ def with_past_usage(plan: Plan, results: Path) -> Plan:
 
 
 def _latest_runs(results: Path, base_url: str) -> Iterator[Journal]:
-    for folder in run_folders(results)[-_RUNS:]:
+    trials = 0
+    for folder in reversed(run_folders(results)[-_RUNS:]):
         with suppress(ToolprobeError):  # A run that cannot be read only makes the range wider.
             if masked((journal := read_journal(folder)).plan.connection.base_url) == base_url:
                 yield journal
+            trials += sum(map(len, journal.trials.values()))
+        if trials >= _ENOUGH_TRIALS:
+            return
 
 
 def _extra_tokens(journal: Journal) -> Iterator[tuple[Route, float]]:

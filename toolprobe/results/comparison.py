@@ -1,6 +1,7 @@
 """Compares earlier verdicts with later ones. Nothing here reads or writes a file."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 from toolprobe.judge import gate
 from toolprobe.judge.causes import Cause, Outcome
@@ -10,13 +11,47 @@ from toolprobe.store.rows import Verdict
 from toolprobe.suite.builtin import ROUND_TRIPS
 
 
+class Difference(NamedTuple):
+    """How the verdicts of one run differ from those of another."""
+
+    changed: list[tuple[Verdict, Verdict]]
+    """Each earlier verdict that changed, with the later one."""
+    unchanged: int
+    only_before: list[Verdict]
+    only_after: list[Verdict]
+
+
+def compare_runs(before: Iterable[Verdict], after: Iterable[Verdict]) -> Difference:
+    """Compares the verdicts that share their server, route, mode and probe content."""
+    was, now = ({verdict.subject: verdict for verdict in run} for run in (before, after))
+    pairs = [(was[subject], verdict) for subject, verdict in now.items() if subject in was]
+    changed = [(old, new) for old, new in pairs if old.cause != new.cause]
+    return Difference(
+        changed,
+        len(pairs) - len(changed),
+        [verdict for subject, verdict in was.items() if subject not in now],
+        [verdict for subject, verdict in now.items() if subject not in was],
+    )
+
+
+def changes_over_time(verdicts: Iterable[Verdict]) -> Iterator[tuple[Verdict, Verdict]]:
+    """Takes verdicts oldest first, and yields each change as the old verdict and the new one."""
+    last: dict[object, Verdict] = {}
+    for verdict in verdicts:
+        subject = verdict.subject
+        if (previous := last.get(subject, verdict)).cause != verdict.cause:
+            yield previous, verdict
+        last[subject] = verdict
+
+
+def as_change(old: Verdict, new: Verdict) -> Change:
+    return Change(new.route, new.probe, old.cause or "pass", new.cause or "pass")
+
+
 def compare(before: Iterable[Verdict], after: Iterable[Verdict]) -> tuple[list[Change], int]:
     """Returns the verdicts that changed, and the number that had no earlier verdict."""
-    was, now = (
-        {(v.route, v.probe): str(v.cause or "pass") for v in run} for run in (before, after)
-    )
-    changed = [key for key in now if key in was and was[key] != now[key]]
-    return [Change(*key, was[key], now[key]) for key in changed], len(now.keys() - was.keys())
+    difference = compare_runs(before, after)
+    return [as_change(*pair) for pair in difference.changed], len(difference.only_after)
 
 
 def deciding_verdict(verdicts: Mapping[str, Verdict], probes: Iterable[str]) -> Verdict | None:

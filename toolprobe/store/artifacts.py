@@ -65,8 +65,7 @@ class Artifacts:
     def files(self, files: dict[str, str]) -> None:
         """Saves the workspace as the model left it."""
         for name, content in files.items():
-            parts = (p if _is_portable(p) else safe_name(p) for p in name.split("/"))
-            self._write(f"files/{'/'.join(parts)}", content.encode(errors="replace"))
+            self._write(workspace_file(name), content.encode(errors="replace"))
 
     def summary(self, trial: Trial, requirement: str, transcript: list[tuple[str, str]]) -> None:
         lines = [f"# {trial.outcome.upper()}: {one_line(trial.probe)}", ""]
@@ -82,6 +81,11 @@ class Artifacts:
         lines += [_block(facts), "## Legs\n", _block(self._exchanges)]
         lines += ["## Conversation\n", _block(said)]
         self._write("summary.md", "\n".join(lines).encode())
+
+
+def workspace_file(name: str) -> str:
+    """Returns where a workspace's file is saved, relative to the trial's folder."""
+    return "/".join(["files", *(p if _is_portable(p) else safe_name(p) for p in name.split("/"))])
 
 
 def _is_portable(name: str) -> bool:

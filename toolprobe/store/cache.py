@@ -1,23 +1,34 @@
 """The capability cache: each conclusive verdict of each stored run, in SQLite.
 
-It is derived from the journals, and catches up with them whenever it is opened. So a run that
-crashed still counts, and a cache that is lost or corrupt is rebuilt.
+It is derived from the journals and from the records of pruned runs, and catches up with them
+whenever it is opened. So a run that crashed still counts, and a cache that is lost or corrupt is
+rebuilt. Everyday lookups go through an index, so they do not slow down as runs accumulate.
 """
 
 import json
 import sqlite3
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from itertools import chain
+from operator import attrgetter
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from toolprobe.errors import ToolprobeError
 from toolprobe.services.urls import masked
-from toolprobe.store.layout import JOURNAL, NewerFormatError, run_folders
+from toolprobe.store.layout import JOURNAL, NewerFormatError, age_order, stored_runs
 from toolprobe.store.mode import Mode
-from toolprobe.store.rows import KnownRoute, Planned, Verdict, routes_of, verdicts_of
-from toolprobe.suite.builtin import TRAFFIC_PREFIX, digests
+from toolprobe.store.pruned import read_rows
+from toolprobe.store.rows import (
+    KnownRoute,
+    Planned,
+    RunRows,
+    StoredRun,
+    Verdict,
+    merged_routes,
+    rows_of,
+)
+from toolprobe.suite.builtin import TRAFFIC_PREFIX, fingerprint
 
 if TYPE_CHECKING:
     from toolprobe.store.journal import Journal
@@ -66,160 +77,181 @@ _MIGRATIONS = [
         f"UPDATE OR REPLACE {table} SET base_url = masked(base_url)"
         for table in ("runs", "verdicts", "routes")
     ),
+    (
+        "ALTER TABLE runs ADD started REAL",
+        # Runs are ordered by their last verdict, since a renamed run's name does not give its age.
+        "ALTER TABLE runs ADD judged_at REAL",
+        # Runs with the same probes have the same fingerprint here, so only one of them is read.
+        "ALTER TABLE runs ADD probe_list TEXT",
+        """UPDATE runs SET
+            (started, judged_at) = (SELECT min(at), max(at) FROM verdicts WHERE run = runs.run),
+            probe_list = (SELECT fingerprint(group_concat(probe || digest || stage || gating))
+                FROM probes WHERE run = runs.run)""",
+        "DROP INDEX verdicts_by_probe",
+        """CREATE INDEX verdicts_by_probe ON verdicts (
+            base_url, probe, digest, dialect, stream, reasoning, temperature, extra_body, route, at
+        )""",
+        "DROP INDEX verdicts_by_route",
+        """CREATE INDEX verdicts_by_route ON verdicts (
+            base_url, route, dialect, stream, reasoning, at)""",
+        f"""CREATE INDEX verdicts_on_traffic ON verdicts (base_url, route, at)
+            WHERE probe GLOB '{TRAFFIC_PREFIX}*'""",
+    ),
 ]
-_NEWEST_FIRST = "(SELECT max(at) FROM verdicts WHERE verdicts.run = runs.run) DESC, runs.run DESC"
-"""Orders runs by their verdicts' times, because a renamed run's name says nothing of its age."""
-_RUN_COLUMNS = ("run", "size", "base_url", "service", "simulated", "origin")
+_VERDICT = ", ".join(Verdict._fields)
+_IS_LOGGED = f"probe GLOB '{TRAFFIC_PREFIX}*'"
+_NEWEST_FIRST = "judged_at DESC, run DESC"
+
+Result = TypeVar("Result")
 
 
 class Cache:
-    def __init__(self, database: sqlite3.Connection) -> None:
-        self._db = database
+    def __init__(self, results: Path, running: Path | None) -> None:
+        self.path = results / "cache.sqlite"
+        self._running = running
+        self._open()
 
-    def verdicts(
-        self, base_url: str, mode: Mode | None = None, probe: str | None = None
-    ) -> Iterator[Verdict]:
-        """Returns the matching verdicts, oldest first."""
-        wanted = {"base_url": masked(base_url)} | (vars(mode) if mode else {})
-        wanted |= {"probe": probe} if probe else {}
+    def verdicts(self, base_url: str, route: str | None = None) -> list[Verdict]:
+        """Returns every verdict at a server, or on one of its routes, oldest first."""
+        where = "base_url = :url" + (" AND route = :route" if route else "")
+        query = f"SELECT {_VERDICT} FROM verdicts WHERE {where} ORDER BY at"
+        return self._verdicts(query, {"url": masked(base_url), "route": route})
+
+    def latest(
+        self, base_url: str, mode: Mode, probe: str, digest: str, except_run: str
+    ) -> list[Verdict]:
+        """Returns each route's newest verdict on a probe's content, and reads no older ones."""
+        wanted = {"base_url": masked(base_url), "probe": probe, "digest": digest} | vars(mode)
         where = " AND ".join(f"{column} IS :{column}" for column in wanted)
-        query = f"SELECT {', '.join(Verdict._fields)} FROM verdicts WHERE {where} ORDER BY at"
-        return map(Verdict._make, self._db.execute(query, wanted))
+        query = f"""SELECT {_VERDICT} FROM verdicts WHERE rowid IN (
+            SELECT (
+                SELECT rowid FROM verdicts INDEXED BY verdicts_by_probe
+                WHERE {where} AND route = routes.route AND run != :run ORDER BY at DESC LIMIT 1
+            ) FROM routes WHERE base_url = :base_url)"""
+        return self._verdicts(query, wanted | {"run": except_run})
 
-    def recent(self, base_url: str, route: str, mode: Mode, since: float) -> Iterator[Verdict]:
-        """Yields a route's verdicts back to a time, newest first, and reads no older ones.
+    def recent(
+        self, base_url: str, route: str, mode: Mode, since: float, limit: int = -1
+    ) -> list[Verdict]:
+        """Returns a route's verdicts back to a time, newest first, and reads no older ones.
 
         They have the mode's dialect, streaming and reasoning, and any temperature or extra body.
+        A logged request carries its own mode, so its verdicts are always included.
         """
-        query = f"""SELECT {", ".join(Verdict._fields)} FROM verdicts INDEXED BY verdicts_by_route
-            WHERE base_url = :base_url AND route = :route AND at >= :since AND (
-                dialect = :dialect AND stream = :stream AND reasoning = :reasoning
-                OR probe GLOB '{TRAFFIC_PREFIX}*'  -- A logged request carries its own mode.
-            ) ORDER BY at DESC"""
-        wanted = {"base_url": base_url, "route": route, "since": since} | vars(mode)
-        return map(Verdict._make, self._db.execute(query, wanted))
+        where = "base_url = :base_url AND route = :route AND at >= :since"
+        query = f"""SELECT {_VERDICT} FROM verdicts INDEXED BY verdicts_by_route
+            WHERE {where} AND NOT {_IS_LOGGED}
+                AND dialect = :dialect AND stream = :stream AND reasoning = :reasoning
+            UNION ALL SELECT {_VERDICT} FROM verdicts INDEXED BY verdicts_on_traffic
+            WHERE {where} AND {_IS_LOGGED} ORDER BY at DESC LIMIT :limit"""
+        wanted = {"base_url": base_url, "route": route, "since": since, "limit": limit}
+        return self._verdicts(query, wanted | vars(mode))
 
     def routes(self, base_url: str) -> list[KnownRoute]:
         """Returns every route that a run at this server has selected."""
-        query = f"SELECT {', '.join(KnownRoute._fields)} FROM routes WHERE base_url = ?"
-        return list(map(KnownRoute._make, self._db.execute(query, [base_url])))
+        return self._repairing(lambda: _routes(self._db, base_url))
+
+    def runs(self) -> list[StoredRun]:
+        """Returns every run that the cache has seen, oldest first."""
+        query = f"SELECT {', '.join(StoredRun._fields)} FROM runs WHERE started IS NOT NULL"
+        return list(map(StoredRun._make, self._select(f"{query} ORDER BY started, run", [])))
 
     def latest_server(self, base_url: str | None) -> tuple[str, str] | None:
         """Returns the base URL and service of the latest run there, or of the latest real run."""
         where = "base_url = :url" if base_url else "NOT simulated"
-        query = f"SELECT base_url, service FROM runs WHERE {where} ORDER BY {_NEWEST_FIRST}"
-        row: tuple[str, str] | None = self._db.execute(query, {"url": base_url}).fetchone()
-        return row
+        query = f"SELECT base_url, service FROM runs WHERE {where} ORDER BY {_NEWEST_FIRST} LIMIT 1"
+        return next(iter(self._select(query, {"url": base_url})), None)
 
     def planned(self, base_url: str) -> list[Planned]:
-        """Returns the probes of every run at this server, newest run first."""
-        query = "SELECT run, probe, digest, stage, gating FROM probes JOIN runs USING (run)"
-        query += f" WHERE base_url = ? ORDER BY {_NEWEST_FIRST}, probes.rowid"
-        return list(map(Planned._make, self._db.execute(query, [base_url])))
+        """Returns the probes of the runs at this server, newest run first.
+
+        Of the runs that had the same arguments and the same probes, only the newest is included.
+        """
+        query = f"""SELECT run, probe, digest, stage, gating FROM (
+            SELECT run, max(ifnull(judged_at, 0)) AS judged_at FROM runs WHERE base_url = ?
+            GROUP BY origin, probe_list
+        ) CROSS JOIN probes USING (run) ORDER BY {_NEWEST_FIRST}, probes.rowid"""
+        return list(map(Planned._make, self._select(query, [base_url])))
 
     def has_probe(self, base_url: str, prefix: str) -> bool:
         """Returns whether this server has a verdict on any probe whose id has this prefix."""
-        query = "SELECT 1 FROM verdicts WHERE base_url = ? AND probe BETWEEN ? AND ?"
-        return bool(self._db.execute(query, [base_url, prefix, f"{prefix}\U0010ffff"]).fetchone())
+        query = "SELECT 1 FROM verdicts WHERE base_url = ? AND probe BETWEEN ? AND ? LIMIT 1"
+        return bool(self._select(query, [base_url, prefix, f"{prefix}\U0010ffff"]))
 
     def origin(self, run: str) -> list[str]:
         """Returns the arguments that loaded a run's suite."""
-        (origin,) = self._db.execute("SELECT origin FROM runs WHERE run = ?", [run]).fetchone()
-        return list(json.loads(origin))
+        found = self._select("SELECT origin FROM runs WHERE run = ?", [run])
+        return list(json.loads(found[0][0])) if found else []
 
     def store(self, journal: "Journal", size: int) -> None:
-        plan, run = journal.plan, journal.folder.name
-        server, digest = plan.connection, digests(plan.suite.written())
-        sendable = [probe for probe in plan.suite.probes if not (probe.logged and probe.skip)]
-        probes = [(run, p.id, digest[p.id], p.stage, p.gating is True) for p in sendable]
-        row = (
-            run,
-            size,
-            masked(server.base_url),
-            server.service,
-            server.demo,
-            json.dumps(plan.origin),
-        )
-        if any(probe.logged for probe in plan.suite.probes):
-            self._make_private()
-        with self._db:
-            self._db.execute("BEGIN IMMEDIATE")
-            self._db.execute("DELETE FROM verdicts WHERE run = ?", [run])
-            # A renamed or copied run has been stored before, and must not count twice.
-            verdicts = list(verdicts_of(journal))
-            same = "DELETE FROM verdicts WHERE base_url = ? AND route = ? AND probe = ? AND at = ?"
-            self._db.executemany(same, [(v.base_url, v.route, v.probe, v.at) for v in verdicts])
-            self._insert("verdicts", Verdict._fields, verdicts)
-            self._insert("probes", Planned._fields, probes)
-            self._insert("runs", _RUN_COLUMNS, [row])
-            self._insert("routes", KnownRoute._fields, self._merged_routes(journal))
+        rows = rows_of(journal)
+        self._repairing(lambda: _store(self._db, rows, size))
 
-    def _make_private(self) -> None:
-        """Lets only the user read the file, since a verdict may quote their conversation."""
-        _, _, file = self._db.execute("PRAGMA database_list").fetchone()
-        if file:
-            with suppress(PermissionError):  # The file belongs to another user.
-                Path(file).chmod(0o600)
+    def close(self) -> None:
+        self._db.close()
 
-    def _merged_routes(self, journal: "Journal") -> list[KnownRoute]:
-        """Returns the newer facts about each of a run's routes. Runs may arrive in any order."""
-        base_url = masked(journal.plan.connection.base_url)
-        stored = {known.route: known for known in self.routes(base_url)}
-        merged = []
-        for new in routes_of(journal):
-            old = stored.get(new.route, new)
-            newer = new if new.seen_at >= old.seen_at else old
-            merged.append(newer._replace(had_tools_at=max(old.had_tools_at, new.had_tools_at)))
-        return merged
+    def _verdicts(self, query: str, values: Any) -> list[Verdict]:
+        return list(map(Verdict._make, self._select(query, values)))
 
-    def _insert(self, table: str, columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
-        names, marks = ", ".join(columns), ", ".join("?" * len(columns))
-        self._db.executemany(f"INSERT OR REPLACE INTO {table} ({names}) VALUES ({marks})", rows)
+    def _select(self, query: str, values: Any) -> list[Any]:
+        return self._repairing(lambda: self._db.execute(query, values).fetchall())
 
-    def catch_up(self, results: Path, running: Path | None) -> None:
-        sizes = dict(self._db.execute("SELECT run, size FROM runs"))
-        for folder in run_folders(results):
-            with suppress(OSError, ToolprobeError):  # one unreadable run must not hide the rest
-                size = (folder / JOURNAL).stat().st_size
-                if folder != running and sizes.get(folder.name) != size:
-                    from toolprobe.store.journal import read_journal  # slow, and seldom needed
+    def _repairing(self, action: Callable[[], Result]) -> Result:
+        """Does the action. If it meets a damaged page, rebuilds the cache and does it again."""
+        try:
+            return action()
+        except sqlite3.DatabaseError as error:
+            if not _is_damage(error):
+                raise
+        self._db.close()
+        self._set_aside()
+        self._open()
+        return action()
 
-                    self.store(read_journal(folder), size)
+    def _open(self) -> None:
+        """Opens the file, replacing it if it is damaged. Uses memory if it cannot be written."""
+        results = self.path.parent
+        if self.path.exists() or (results / "runs").is_dir() or (results / "pruned").is_dir():
+            for _ in range(2):
+                try:
+                    self._db = _connect(self.path, results, self._running)
+                    return
+                except sqlite3.DatabaseError as error:
+                    if not _is_damage(error):
+                        break
+                    self._set_aside()
+        self._db = _connect(":memory:", results, self._running)
+
+    def _set_aside(self) -> None:
+        with suppress(OSError):
+            self.path.replace(self.path.with_suffix(".damaged"))
 
 
 @contextmanager
 def open_cache(results: Path, running: Path | None = None) -> Iterator[Cache]:
     """Opens the cache and adds any new runs, except `running`, which the caller will store."""
-    path = results / "cache.sqlite"
-    with closing(_open(path, results, running)) as database:
+    with closing(Cache(results, running)) as cache:
         try:
-            yield Cache(database)
+            yield cache
         except sqlite3.Error as error:
             raise ToolprobeError(
-                f"Cannot use {path}: {error}. Delete it, and it is rebuilt from the stored runs."
+                f"Cannot use {cache.path}: {error}."
+                " Delete it, and it is rebuilt from the stored runs."
             ) from None
 
 
-def _open(path: Path, results: Path, running: Path | None) -> sqlite3.Connection:
-    """Opens the file, replacing it if it is damaged. Uses memory if it cannot be written."""
-    if path.exists() or (results / "runs").is_dir():
-        for _ in range(2):
-            try:
-                return _connect(path, results, running)
-            except sqlite3.DatabaseError as error:
-                kind = getattr(error, "sqlite_errorname", "CORRUPT")
-                if not kind.endswith(("CORRUPT", "NOTADB", "_ERROR")):
-                    break
-                with suppress(OSError):
-                    path.replace(path.with_suffix(".damaged"))
-    return _connect(":memory:", results, running)
+def _is_damage(error: sqlite3.DatabaseError) -> bool:
+    return getattr(error, "sqlite_errorname", "CORRUPT").endswith(("CORRUPT", "NOTADB", "_ERROR"))
 
 
 def _connect(path: Path | str, results: Path, running: Path | None) -> sqlite3.Connection:
     database = sqlite3.connect(path, timeout=30, isolation_level=None)
     try:
+        database.execute("PRAGMA cell_size_check = ON")  # Each page is checked as it is read.
+        database.execute("PRAGMA secure_delete = ON")  # A deleted row may quote a conversation.
         if _version(database) != len(_MIGRATIONS):
             database.create_function("masked", 1, masked)
+            database.create_function("fingerprint", 1, fingerprint)
             with database:
                 database.execute("BEGIN IMMEDIATE")
                 if (version := _version(database)) > len(_MIGRATIONS):
@@ -227,14 +259,70 @@ def _connect(path: Path | str, results: Path, running: Path | None) -> sqlite3.C
                 for statement in chain(*_MIGRATIONS[version:]):
                     database.execute(statement)
                 database.execute(f"PRAGMA user_version = {len(_MIGRATIONS)}")
-        # Reading every page finds damage now, while a rebuild is still easy.
-        if database.execute("PRAGMA quick_check(1)").fetchone() != ("ok",):
-            raise sqlite3.DatabaseError("the file fails SQLite's own check")
-        Cache(database).catch_up(results, running)
+        _catch_up(database, results, running)
     except BaseException:
         database.close()
         raise
     return database
+
+
+def _catch_up(database: sqlite3.Connection, results: Path, running: Path | None) -> None:
+    """Stores each run whose file has a size that the cache has not seen, oldest first."""
+    sizes = dict(database.execute("SELECT run, size FROM runs"))
+    changed = {
+        Path(file): size
+        for run, (file, size) in stored_runs(results).items()
+        if sizes.get(run) != size and not (running and running.name == run)
+    }
+    for file in sorted(changed, key=lambda each: (each.name == JOURNAL, age_order(each))):
+        with suppress(OSError, ToolprobeError):  # One unreadable run must not hide the rest.
+            _store(database, read_rows(file), changed[file])
+
+
+def _store(database: sqlite3.Connection, rows: RunRows, size: int) -> None:
+    run, verdicts = rows.run, rows.verdicts
+    if any(each.probe.startswith(TRAFFIC_PREFIX) for each in rows.probes):
+        _make_private(database)
+    derived = {
+        "size": size,
+        "judged_at": max((verdict.at for verdict in verdicts), default=None),
+        "probe_list": fingerprint([each[1:] for each in rows.probes]),
+    }
+    # A renamed or copied run has been stored before, and must not count twice.
+    key = ("base_url", "route", "dialect", "stream", "reasoning", "at", "probe")
+    same = " AND ".join(f"{column} = ?" for column in key)
+    with database:
+        database.execute("BEGIN IMMEDIATE")
+        database.execute("DELETE FROM verdicts WHERE run = ?", [run.run])
+        database.executemany(
+            f"DELETE FROM verdicts INDEXED BY verdicts_by_route WHERE {same}",
+            map(attrgetter(*key), verdicts),
+        )
+        _insert(database, "verdicts", Verdict._fields, verdicts)
+        _insert(database, "probes", Planned._fields, rows.probes)
+        _insert(database, "runs", [*run._fields, *derived], [[*run, *derived.values()]])
+        routes = merged_routes(_routes(database, run.base_url), rows.routes)
+        _insert(database, "routes", KnownRoute._fields, routes)
+
+
+def _make_private(database: sqlite3.Connection) -> None:
+    """Lets only the user read the file, since a verdict may quote their conversation."""
+    _, _, file = database.execute("PRAGMA database_list").fetchone()
+    if file:
+        with suppress(PermissionError):  # The file belongs to another user.
+            Path(file).chmod(0o600)
+
+
+def _routes(database: sqlite3.Connection, base_url: str) -> list[KnownRoute]:
+    query = f"SELECT {', '.join(KnownRoute._fields)} FROM routes WHERE base_url = ?"
+    return list(map(KnownRoute._make, database.execute(query, [base_url])))
+
+
+def _insert(
+    database: sqlite3.Connection, table: str, columns: Sequence[str], rows: Iterable[Sequence[Any]]
+) -> None:
+    names, marks = ", ".join(columns), ", ".join("?" * len(columns))
+    database.executemany(f"INSERT OR REPLACE INTO {table} ({names}) VALUES ({marks})", rows)
 
 
 def _version(database: sqlite3.Connection) -> int:

@@ -20,15 +20,15 @@ def latest(
     """Returns each route's newest verdicts on the probes that have these fingerprints."""
     known: Latest = defaultdict(dict)
     for probe, digest in digests.items():
-        for verdict in cache.verdicts(base_url, mode, probe):
-            if verdict.digest == digest and verdict.run != except_run:
-                known[verdict.route][probe] = verdict
+        for verdict in cache.latest(base_url, mode, probe, digest, except_run):
+            known[verdict.route][probe] = verdict
     return known
 
 
 def everything(cache: Cache, base_url: str) -> list[Verdict]:
     """Returns the newest verdict for each route, mode, probe and fingerprint."""
-    newest = {(v.route, v.mode, v.probe, v.digest): v for v in cache.verdicts(base_url)}
+    every = (v for known in cache.routes(base_url) for v in cache.verdicts(base_url, known.route))
+    newest = {verdict.subject: verdict for verdict in every}
     return sorted(newest.values(), key=lambda v: (v.route, v.dialect, v.stream, repr(v.mode)))
 
 

@@ -149,9 +149,9 @@ def create_journal(results: Path, plan: Plan, redact: Redactor) -> Journal:
     return Journal(folder, plan, started, cap=plan.max_cost)
 
 
-def read_journal(folder: Path) -> Journal:
+def read_journal(folder: Path, name: str = JOURNAL) -> Journal:
     """Reads a run's journal, skipping and counting any damaged lines."""
-    path = folder / JOURNAL
+    path = folder / name
     try:
         with path.open("rb") as lines:
             try:
@@ -190,6 +190,10 @@ def _read_spending(journal: Journal) -> Spending:
     return total if total.requests and total.held >= from_trials.held - 1e-6 else from_trials
 
 
+class RunningError(ToolprobeError):
+    """Another process holds the run's lock."""
+
+
 @contextmanager
 def claim(folder: Path) -> Iterator[None]:
     """Locks the run, so that no other process can work on it."""
@@ -204,7 +208,7 @@ def claim(folder: Path) -> Iterator[None]:
     with file:
         with suppress(OSError):  # Some file systems have no locks.
             if not lock_descriptor(file.fileno(), blocking=False):
-                raise ToolprobeError(f"Another toolprobe is running {folder.name}.")
+                raise RunningError(f"Another toolprobe is running {folder.name}.")
         yield
 
 

@@ -15,6 +15,9 @@ FORMAT = 1
 JOURNAL = "run.jsonl"
 LEDGER = "spend.jsonl"
 PACK = "exchanges.jsonl.gz"
+PRUNED = "pruned"
+"""The folder beside `runs` that holds a record of each pruned run."""
+RECORD_SUFFIX = ".json.gz"
 
 _RESERVED = re.compile(r"con|prn|aux|nul|com\d|lpt\d")
 
@@ -54,10 +57,38 @@ def new_folder(parent: Path) -> Path:
 
 def run_folders(results: Path) -> list[Path]:
     """Returns the folders of the stored runs, oldest first."""
-    return [path.parent for path in sorted(results.glob(f"runs/*/{JOURNAL}"), key=_age_order)]
+    return [path.parent for path in sorted(results.glob(f"runs/*/{JOURNAL}"), key=age_order)]
 
 
-def _age_order(journal: Path) -> tuple[float, bool, str]:
+def record_path(results: Path, run: str) -> Path:
+    """Returns the file that keeps a run's verdicts once it is pruned."""
+    return results / PRUNED / f"{run}{RECORD_SUFFIX}"
+
+
+def stored_runs(results: Path) -> dict[str, tuple[str, int]]:
+    """Returns the path and size of each run's journal, or of its record if it was pruned.
+
+    Most commands call this, so it opens no file and builds no `Path` for each run.
+    """
+    pruned, runs = results / PRUNED, results / "runs"
+    records = (name for name in _names_in(pruned) if name.endswith(RECORD_SUFFIX))
+    files = [(name.removesuffix(RECORD_SUFFIX), f"{pruned}/{name}") for name in records]
+    files += [(name, f"{runs}/{name}/{JOURNAL}") for name in _names_in(runs)]
+    found = {}
+    for run, file in files:
+        with suppress(OSError):
+            found[run] = file, os.stat(file).st_size  # noqa: PTH116
+    return found
+
+
+def _names_in(folder: Path) -> list[str]:
+    try:
+        return os.listdir(folder)  # noqa: PTH208
+    except OSError:
+        return []
+
+
+def age_order(journal: Path) -> tuple[float, bool, str]:
     """Orders runs by when they started, since a folder may be renamed. A copy comes first."""
     name, started = journal.parent.name, 0.0
     with suppress(OSError, *SHAPE_ERRORS), journal.open("rb") as lines:
@@ -69,6 +100,8 @@ def _age_order(journal: Path) -> tuple[float, bool, str]:
 def find_run(results: Path, run: str | None) -> Path:
     """Returns the folder of the run with this id, or of the latest run."""
     folders = {folder.name: folder for folder in run_folders(results)}
+    if not (run and Path(run).name in folders):
+        _refuse_pruned(results, run, bool(folders))
     if not folders:
         raise ToolprobeError(
             f"There is no run in {results.absolute()}. Start one with `toolprobe run`,"
@@ -79,6 +112,19 @@ def find_run(results: Path, run: str | None) -> Path:
     if name not in folders:
         raise ToolprobeError(f"There is no run {run!r} in {results}. The latest is {latest}.")
     return folders[name]
+
+
+def _refuse_pruned(results: Path, run: str | None, any_left: bool) -> None:
+    if run and f"{Path(run).name}{RECORD_SUFFIX}" in _names_in(results / PRUNED):
+        subject = f"Run {Path(run).name}"
+    elif not (run or any_left) and stored_runs(results):
+        subject = f"Every run in {results}"
+    else:
+        return
+    raise ToolprobeError(
+        f"{subject} was pruned, so its requests and replies are gone. Its verdicts are kept:"
+        " see `toolprobe history` or `toolprobe report --cache`."
+    )
 
 
 class NewerFormatError(ToolprobeError):

@@ -1,4 +1,7 @@
-"""Defines the rows of the cache, and derives them from a run's journal."""
+"""Defines the rows of the cache, and derives them from a run's journal.
+
+A new field needs a default, so that the records of pruned runs still open.
+"""
 
 import json
 from collections.abc import Iterator
@@ -55,6 +58,12 @@ class Verdict(NamedTuple):
         return Mode(self.dialect, stream, self.reasoning, self.temperature, self.extra_body)
 
     @property
+    def subject(self) -> tuple[object, ...]:
+        """Returns what was judged. Only verdicts with the same subject may be compared."""
+        mode = self.dialect, self.stream, self.reasoning, self.temperature, self.extra_body
+        return self.base_url, self.route, self.probe, self.digest, mode
+
+    @property
     def lost_reasoning(self) -> bool:
         """Returns whether this passed without the level of reasoning that it is stored under.
 
@@ -94,6 +103,47 @@ class KnownRoute(NamedTuple):
     def as_route(self) -> Route:
         """Returns a route with the facts that a selection looks at."""
         return Route(self.model, self.provider, tier=self.tier, expires=self.expires)
+
+
+class StoredRun(NamedTuple):
+    run: str
+    base_url: str
+    service: str
+    simulated: bool
+    origin: str
+    """The arguments of `run` that load its suite, as a JSON list."""
+    started: float
+
+
+class RunRows(NamedTuple):
+    """All that the cache holds of one run."""
+
+    run: StoredRun
+    probes: list[Planned]
+    routes: list[KnownRoute]
+    verdicts: list[Verdict]
+
+
+def rows_of(journal: "Journal") -> RunRows:
+    plan, name = journal.plan, journal.folder.name
+    server, digest = plan.connection, digests(plan.suite.written())
+    url, origin = masked(server.base_url), json.dumps(plan.origin)
+    sendable = [probe for probe in plan.suite.probes if not (probe.logged and probe.skip)]
+    return RunRows(
+        StoredRun(name, url, server.service, server.demo, origin, journal.started),
+        [Planned(name, p.id, digest[p.id], p.stage, p.gating is True) for p in sendable],
+        list(routes_of(journal)),
+        list(verdicts_of(journal)),
+    )
+
+
+def merged_routes(known: list[KnownRoute], added: list[KnownRoute]) -> Iterator[KnownRoute]:
+    """Yields the newer facts about each added route, since runs may arrive in any order."""
+    stored = {each.route: each for each in known}
+    for new in added:
+        old = stored.get(new.route, new)
+        newer = new if new.seen_at >= old.seen_at else old
+        yield newer._replace(had_tools_at=max(old.had_tools_at, new.had_tools_at))
 
 
 def routes_of(journal: "Journal") -> Iterator[KnownRoute]:

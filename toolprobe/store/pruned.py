@@ -1,0 +1,57 @@
+"""Writes and reads the record that keeps a pruned run's verdicts."""
+
+import gzip
+import json
+import os
+import zlib
+from pathlib import Path
+
+from toolprobe.errors import ToolprobeError
+from toolprobe.jsondata import SHAPE_ERRORS
+from toolprobe.store.layout import FORMAT, JOURNAL, RECORD_SUFFIX, record_path, refuse_newer
+from toolprobe.store.rows import KnownRoute, Planned, RunRows, StoredRun, Verdict, rows_of
+from toolprobe.suite import builtin
+
+
+def write_record(results: Path, rows: RunRows) -> None:
+    """Saves the rows, and returns once they are on the disk.
+
+    A failure's detail may quote a prompt or a reply, so it is kept only for built-in probes.
+    """
+    shipped = set(builtin.every_digest().values()) if any(v.detail for v in rows.verdicts) else ()
+    verdicts = [v if v.digest in shipped else v._replace(detail="") for v in rows.verdicts]
+    record = {
+        "format": FORMAT,
+        "run": rows.run._asdict(),
+        "probes": [each._asdict() for each in rows.probes],
+        "routes": [each._asdict() for each in rows.routes],
+        "verdicts": [each._asdict() for each in verdicts],
+    }
+    path = record_path(results, rows.run.run)
+    draft = path.with_suffix(".tmp")
+    draft.unlink(missing_ok=True)
+    with draft.open("xb") as file:
+        file.write(gzip.compress(json.dumps(record).encode(), 6))
+        file.flush()
+        os.fsync(file.fileno())
+    draft.replace(path)
+
+
+def read_rows(path: Path) -> RunRows:
+    """Returns the rows in a run's journal, or in the record of a pruned run."""
+    if path.name == JOURNAL:
+        from toolprobe.store.journal import read_journal  # It is slow to import.
+
+        return rows_of(read_journal(path.parent))
+    name = {"run": path.name.removesuffix(RECORD_SUFFIX)}  # The file may have been renamed.
+    try:
+        record = json.loads(gzip.decompress(path.read_bytes()))
+        refuse_newer(path, record)
+        return RunRows(
+            StoredRun(**record["run"] | name),
+            [Planned(**each | name) for each in record["probes"]],
+            [KnownRoute(**each) for each in record["routes"]],
+            [Verdict(**each | name) for each in record["verdicts"]],
+        )
+    except (gzip.BadGzipFile, EOFError, zlib.error, *SHAPE_ERRORS):
+        raise ToolprobeError(f"{path} is damaged: its verdicts cannot be read.") from None

@@ -1,0 +1,116 @@
+"""Deletes the folders of old runs, after keeping their verdicts.
+
+A run is pruned in three steps, so that an interruption loses nothing. Its record is saved. Its
+journal is renamed, which stops it from being a run. Then its files are deleted, the journal last.
+"""
+
+import time
+from collections.abc import Iterator
+from contextlib import nullcontext
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from toolprobe.errors import ToolprobeError
+from toolprobe.store.cache import open_cache
+from toolprobe.store.inventory import take_inventory
+from toolprobe.store.journal import Journal, RunningError, claim, read_journal
+from toolprobe.store.layout import JOURNAL, PRUNED, age_order, record_path, run_folders
+from toolprobe.store.pruned import read_rows, write_record
+from toolprobe.store.rows import rows_of
+
+_RENAMED_JOURNAL = "pruning.jsonl"
+
+
+@dataclass(frozen=True)
+class Pruned:
+    """What pruning did to one run, or would do."""
+
+    run: str
+    size: int = 0
+    """The bytes in the deleted files."""
+    foreign: list[Path] = field(default_factory=list)
+    """What stays in the run's folder, because toolprobe did not write it."""
+    skipped: str = ""
+    """Why the run was left alone, if it was."""
+    error: str = ""
+    """Why the run could not be pruned, if something went wrong."""
+
+
+def prune(results: Path, keep: int, seconds: float | None, *, dry_run: bool) -> Iterator[Pruned]:
+    """Prunes all but the newest `keep` runs, or only those with no trial in the last `seconds`."""
+    runs, records = results / "runs", results / PRUNED
+    for folder in (runs, records):
+        if folder.is_symlink():
+            raise ToolprobeError(f"{folder} is a link, and prune follows no link.")
+    if not runs.is_dir():
+        return
+    before = float("inf") if seconds is None else time.time() - seconds
+    try:
+        with nullcontext() if dry_run else FileLock(records / "lock", timeout=0):
+            stored = run_folders(results)
+            old = stored[: max(0, len(stored) - keep)]
+            journals = sorted(runs.glob(f"*/{_RENAMED_JOURNAL}"))  # An earlier prune left these.
+            journals = [
+                each for each in journals if record_path(results, each.parent.name).exists()
+            ]
+            journals = [each for each in journals if each.parent not in stored]
+            journals += [f / JOURNAL for f in old if age_order(f / JOURNAL)[0] < before]
+            for journal in journals:
+                yield _try_to_prune(journal, before, dry_run)
+    except Timeout:
+        raise ToolprobeError(f"Another toolprobe is pruning {results}.") from None
+    if not dry_run:
+        with open_cache(results):  # This drops the details that the records left out.
+            pass
+
+
+def _try_to_prune(file: Path, before: float, dry_run: bool) -> Pruned:
+    folder = file.parent
+    if folder.is_symlink() or file.is_symlink():
+        return Pruned(folder.name, skipped="It is a link, and prune follows no link.")
+    try:
+        if file.name == _RENAMED_JOURNAL:
+            return _delete(read_journal(folder, file.name), dry_run)
+        with claim(folder):
+            journal = read_journal(folder)
+            if any(t.at >= before for trials in journal.trials.values() for t in trials):
+                return Pruned(folder.name, skipped="Its last trial is too recent.")
+            _keep_verdicts(journal, dry_run)
+        return _delete(journal, dry_run)
+    except RunningError:
+        return Pruned(folder.name, skipped="It is in progress.")
+    except ToolprobeError as error:
+        return Pruned(folder.name, error=str(error))
+    except OSError as error:
+        return Pruned(folder.name, error=f"{error.filename or folder}: {error.strerror}.")
+
+
+def _keep_verdicts(journal: Journal, dry_run: bool) -> None:
+    folder, results = journal.folder, journal.folder.parent.parent
+    record = record_path(results, folder.name)
+    if record.exists() and read_rows(record).run.started != journal.started:
+        raise ToolprobeError("Another run was pruned under this name. Rename this one's folder.")
+    if not dry_run:
+        write_record(results, rows_of(journal))
+        (folder / JOURNAL).replace(folder / _RENAMED_JOURNAL)
+
+
+def _delete(journal: Journal, dry_run: bool) -> Pruned:
+    folder = journal.folder
+    found = take_inventory(journal)
+    own = folder / _RENAMED_JOURNAL
+    own = own if own.exists() else folder / JOURNAL  # A dry run has not renamed it.
+    foreign = [path for path in found.foreign if path != own]
+    size = sum(path.lstat().st_size for path in [*found.files, own])
+    if not dry_run:
+        for path in found.files:
+            path.unlink(missing_ok=True)
+        for path in found.folders:
+            if not any(path.iterdir()):
+                path.rmdir()
+        own.unlink()
+        if not any(folder.iterdir()):
+            folder.rmdir()
+    return Pruned(folder.name, size, foreign)
