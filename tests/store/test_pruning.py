@@ -48,6 +48,17 @@ def test_verdicts_outlive_the_runs_and_the_cache(lab):
         assert (ran.code, "was pruned" in ran.err) == (2, True)
 
 
+def test_pruning_does_not_hide_a_recent_failure_from_pick(lab):
+    now = {}
+    server = lab(a=lambda turn: now["a"] and now["a"](turn))
+    for now["a"] in (None, leaks, None):
+        server.run()
+    toolprobe("prune", "--keep", 1)
+    CACHE.unlink()
+    assert "2 of 3 trials" in toolprobe("pick", "--json").json["reason"]
+    assert toolprobe("pick", "--min-pass-rate", "60%").code == 0
+
+
 def test_a_dry_run_and_young_runs_lose_nothing():
     old, new = demo(), demo()
     before = everything()
@@ -135,7 +146,7 @@ def test_none_of_a_conversation_is_kept(lab):
         "tools": [{"type": "function", "function": tool}],
     }
     Path("log.json").write_text(json.dumps(request))
-    detail = server.command("run", "--traffic", "log.json", "--json").probe()["detail"]
+    detail = server.command("run", "--traffic", "log.json", "--expect", "look", "--json").probe()["detail"]
     assert detail.encode() in CACHE.read_bytes()
     toolprobe("prune", "--keep", 0)
     (record,) = Path("results/pruned").glob("*.gz")
