@@ -61,6 +61,8 @@ def documents():
     yield "report --cache", toolprobe("report", "--cache", *demo)
     yield "pick", toolprobe("pick", *demo)
     yield "history", toolprobe("history", *demo)
+    first = min(Path("results/runs").iterdir()).name
+    yield "report --against", toolprobe("report", "--against", first, "--json")
     yield "inspect", toolprobe("inspect", reply, "--json")
     asked = json.loads(min(reply.parent.glob("*request*")).read_bytes())
     Path("pair.json").write_text(json.dumps({"request": asked, "response": reply.read_text()}))

@@ -7,7 +7,7 @@ import pytest
 
 from tests.support.command import ROOT, toolprobe
 from toolprobe.demo.routes import leaks
-from toolprobe.store.journal import claim
+from toolprobe.store.journal import claim, explaining
 
 RUNS, CACHE = Path("results/runs"), Path("results/cache.sqlite")
 DEMO = ("run", "--demo", "--model", "orbit/sage-r1@orbit", "--json")
@@ -81,6 +81,7 @@ def test_bad_options_are_refused(args):
 
 def test_workspaces_and_explanations_go_too():
     demo("agent")
+    demo("--artifacts", "packed")
     toolprobe("run", "--demo", "--tools", ROOT / "examples/tools.json", "--model", "vega/*@north*")
     toolprobe("explain")
     assert {"files", "explanation.json"} <= {path.name for path in everything()}
@@ -110,9 +111,10 @@ def test_the_users_files_and_links_stay():
 
 def test_a_locked_run_and_a_damaged_one_are_left_alone():
     running, damaged = demo(), demo()
+    (explained := demo() / "_explain/20260101-000000-0000").mkdir(parents=True)
     (damaged / "run.jsonl").write_text("junk")
     before = everything(RUNS)
-    with claim(running):
+    with claim(running), explaining(explained):
         ran = toolprobe("prune", "--keep", 0)
     assert (ran.code, "in progress" in ran.err, "damaged" in ran.err) == (2, True, True)
     assert everything(RUNS) == before
@@ -146,7 +148,9 @@ def test_none_of_a_conversation_is_kept(lab):
         "tools": [{"type": "function", "function": tool}],
     }
     Path("log.json").write_text(json.dumps(request))
-    detail = server.command("run", "--traffic", "log.json", "--expect", "look", "--json").probe()["detail"]
+    detail = server.command("run", "--traffic", "log.json", "--expect", "look", "--json").probe()[
+        "detail"
+    ]
     assert detail.encode() in CACHE.read_bytes()
     toolprobe("prune", "--keep", 0)
     (record,) = Path("results/pruned").glob("*.gz")

@@ -22,7 +22,7 @@ from toolprobe.services.selection import matches
 from toolprobe.settings import RunSettings
 from toolprobe.store import history
 from toolprobe.store.cache import open_cache
-from toolprobe.store.journal import Journal
+from toolprobe.store.journal import Journal, explaining
 from toolprobe.store.layout import new_folder
 from toolprobe.store.records import Plan
 from toolprobe.suite import builtin
@@ -124,7 +124,8 @@ async def explain(
             )
             search = Search(experiments, found, say, stored)
         try:
-            await search.run()
+            with explaining(folder):
+                await search.run()
         except asyncio.CancelledError:
             found.stopped, found._interrupted = "Interrupted. What finished is stored.", True
         finally:

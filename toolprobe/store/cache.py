@@ -79,7 +79,7 @@ _MIGRATIONS = [
     ),
     (
         "ALTER TABLE runs ADD started REAL",
-        # Runs are ordered by their last verdict, since a renamed run's name does not give its age.
+        # The time of a run's last verdict, or else of its start. A renamed run's name has no date.
         "ALTER TABLE runs ADD judged_at REAL",
         # Runs with the same probes have the same fingerprint here, so only one of them is read.
         "ALTER TABLE runs ADD probe_list TEXT",
@@ -87,6 +87,7 @@ _MIGRATIONS = [
             (started, judged_at) = (SELECT min(at), max(at) FROM verdicts WHERE run = runs.run),
             probe_list = (SELECT fingerprint(group_concat(probe || digest || stage || gating))
                 FROM probes WHERE run = runs.run)""",
+        "UPDATE runs SET size = NULL WHERE started IS NULL",
         "DROP INDEX verdicts_by_probe",
         """CREATE INDEX verdicts_by_probe ON verdicts (
             base_url, probe, digest, dialect, stream, reasoning, temperature, extra_body, route, at
@@ -285,7 +286,7 @@ def _store(database: sqlite3.Connection, rows: RunRows, size: int) -> None:
         _make_private(database)
     derived = {
         "size": size,
-        "judged_at": max((verdict.at for verdict in verdicts), default=None),
+        "judged_at": max((verdict.at for verdict in verdicts), default=run.started),
         "probe_list": fingerprint([each[1:] for each in rows.probes]),
     }
     # A renamed or copied run has been stored before, and must not count twice.

@@ -9,10 +9,10 @@ from pathlib import Path, PurePosixPath, PureWindowsPath
 
 from toolprobe.store.artifacts import workspace_file
 from toolprobe.store.journal import Journal
-from toolprobe.store.layout import LEDGER, safe_name
+from toolprobe.store.layout import EXPLAIN_LOCK, LEDGER, PACK, safe_name
 
-_RUN_FILES = (LEDGER, "run.lock")
-_EXPLAIN_FILES = ("explanation.json", "bug-report.md", "repro.json")
+_RUN_FILES = (LEDGER, PACK, "run.lock")
+_EXPLAIN_FILES = ("explanation.json", "bug-report.md", "repro.json", EXPLAIN_LOCK)
 _TRIAL_FILE = re.compile(r"\d{2,}-(request\.json|response\.(json|sse|txt))|summary\.md")
 _PATH_ARGUMENT = re.compile(r'"path"\s*:\s*("(?:[^"\\]|\\.)*")')
 

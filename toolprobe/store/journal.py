@@ -16,6 +16,7 @@ from pydantic import TypeAdapter
 from toolprobe.errors import ToolprobeError
 from toolprobe.jsondata import SHAPE_ERRORS, encode
 from toolprobe.store.layout import (
+    EXPLAIN_LOCK,
     FORMAT,
     JOURNAL,
     LEDGER,
@@ -195,12 +196,12 @@ class RunningError(ToolprobeError):
 
 
 @contextmanager
-def claim(folder: Path) -> Iterator[None]:
-    """Locks the run, so that no other process can work on it."""
+def claim(folder: Path, lock: str | None = None) -> Iterator[None]:
+    """Locks the run, or the named file in a folder, so that no other process can work there."""
     from filelock import lock_descriptor  # It is slow to import.
 
     # The released version locks the journal. On Windows, that would stop us from reading it.
-    path = folder / ("run.lock" if os.name == "nt" else JOURNAL)
+    path = folder / (lock or ("run.lock" if os.name == "nt" else JOURNAL))
     try:
         file = path.open("ab")
     except OSError as error:
@@ -210,6 +211,16 @@ def claim(folder: Path) -> Iterator[None]:
             if not lock_descriptor(file.fileno(), blocking=False):
                 raise RunningError(f"Another toolprobe is running {folder.name}.")
         yield
+
+
+@contextmanager
+def explaining(folder: Path) -> Iterator[None]:
+    """Marks an explanation's folder as in use, so that its run is not pruned."""
+    try:
+        with claim(folder, EXPLAIN_LOCK):
+            yield
+    finally:
+        (folder / EXPLAIN_LOCK).unlink(missing_ok=True)
 
 
 def close_torn_lines(folder: Path, writer: Writer) -> None:

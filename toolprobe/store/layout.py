@@ -15,6 +15,7 @@ FORMAT = 1
 JOURNAL = "run.jsonl"
 LEDGER = "spend.jsonl"
 PACK = "exchanges.jsonl.gz"
+EXPLAIN_LOCK = "explain.lock"
 PRUNED = "pruned"
 """The folder beside `runs` that holds a record of each pruned run."""
 RECORD_SUFFIX = ".json.gz"

@@ -6,7 +6,7 @@ journal is renamed, which stops it from being a run. Then its files are deleted,
 
 import time
 from collections.abc import Iterator
-from contextlib import nullcontext
+from contextlib import ExitStack, nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -16,7 +16,14 @@ from toolprobe.errors import ToolprobeError
 from toolprobe.store.cache import open_cache
 from toolprobe.store.inventory import take_inventory
 from toolprobe.store.journal import Journal, RunningError, claim, read_journal
-from toolprobe.store.layout import JOURNAL, PRUNED, age_order, record_path, run_folders
+from toolprobe.store.layout import (
+    EXPLAIN_LOCK,
+    JOURNAL,
+    PRUNED,
+    age_order,
+    record_path,
+    run_folders,
+)
 from toolprobe.store.pruned import read_rows, write_record
 from toolprobe.store.rows import rows_of
 
@@ -73,14 +80,17 @@ def _try_to_prune(file: Path, before: float, dry_run: bool) -> Pruned:
     try:
         if file.name == _RENAMED_JOURNAL:
             return _delete(read_journal(folder, file.name), dry_run)
-        with claim(folder):
+        with ExitStack() as locks:
+            locks.enter_context(claim(folder))
+            for lock in folder.glob(f"_explain/*/{EXPLAIN_LOCK}"):
+                locks.enter_context(claim(lock.parent, lock.name))
             journal = read_journal(folder)
             if any(t.at >= before for trials in journal.trials.values() for t in trials):
                 return Pruned(folder.name, skipped="Its last trial is too recent.")
             _keep_verdicts(journal, dry_run)
         return _delete(journal, dry_run)
     except RunningError:
-        return Pruned(folder.name, skipped="It is in progress.")
+        return Pruned(folder.name, skipped="It is in progress, or is being explained.")
     except ToolprobeError as error:
         return Pruned(folder.name, error=str(error))
     except OSError as error:
