@@ -162,7 +162,9 @@ class _Assembler(Assembler):
                 if delta.get("partial_json") and delta.get("type") != "input_json_delta":
                     self.faults.append("Argument fragments are not typed as input_json_delta.")
                 elif delta.get("type") == "input_json_delta" and delta.get("partial_json") is None:
-                    self.faults.append("An argument delta has no partial_json, so the SDK raises.")
+                    self.faults.append(
+                        "An argument delta has no partial_json, which the SDK needs."
+                    )
                 for key, value in delta.items():
                     if key != "type" and isinstance(value, str):
                         self._open[index][key].append(value)

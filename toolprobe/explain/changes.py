@@ -119,7 +119,7 @@ def _reasoning_on(variant: Variant, symptom: Symptom) -> Iterator[Remedy]:
     route, mode = variant.route, variant.mode
     can_start = route.takes("reasoning") and not (route.must_reason or sets_reasoning(mode.extra))
     if can_start and Quirks.of(route, mode).effort in (None, "none"):
-        advice = "Turn reasoning on, with the effort low or more, on turns that offer tools."
+        advice = "Turn reasoning on, at low effort or higher, on turns that offer tools."
         yield _setting("reasoning-on", advice, reasoning="low")
 
 

@@ -194,11 +194,9 @@ def _refused_history(finding: Finding, exchange: Exchange, evidence: Evidence) -
     if exchange.rejects_a_past_call:
         return Finding(Cause.REPLAY_REJECTED, finding.detail)
     error, plain = exchange.reply.error, evidence.last(Role.PLAIN_HISTORY)
-    if (
-        error is None
-        or plain is None
-        or not (finding.cause in Group.REFUSAL or is_server_error(error))
-    ):
+    if error is None or plain is None or is_too_long(error):
+        return finding
+    if not (finding.cause in Group.REFUSAL or is_server_error(error)):
         return finding
     if evidence.accepted(Role.PLAIN_HISTORY):
         if says_no_images(words_of(error)):
@@ -206,7 +204,9 @@ def _refused_history(finding: Finding, exchange: Exchange, evidence: Evidence) -
         return Finding(Cause.REPLAY_REJECTED, finding.detail)
     if plain.cause in Group.REFUSAL and evidence.accepted(Role.PLAIN_TOOL):
         # A route may want each past call back with the reasoning that it signed at the time.
-        why = "The route takes back only calls that it made itself, so no history can be scripted."
+        why = (
+            "The route accepts only past calls that it made itself, so no history can be scripted."
+        )
         return Finding(Cause.NOT_APPLICABLE, f"{why} {finding.detail}")
     return finding
 

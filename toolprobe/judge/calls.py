@@ -50,7 +50,7 @@ def arguments_of(call: Call) -> Json | Finding:
         if value is None or value == "":
             state = "missing" if value is None else "an empty string"
             return Finding(
-                Cause.INVALID_JSON, f"The arguments are {state}, where {{}} is the least."
+                Cause.INVALID_JSON, f"The arguments are {state}, but must be at least {{}}."
             )
         if not isinstance(value, str):
             return Finding(
@@ -97,7 +97,7 @@ def replaced_guess(call: Call, tool: Tool, wanted: Wanted) -> str | None:
 
 
 def _accepted(wanted: Any, given: Any, guesses: frozenset[str]) -> Any:
-    """Returns the wanted value, with each guess that the model fairly replaced taken over."""
+    """Returns the wanted value, with the model's own choice wherever it may replace a guess."""
     if isinstance(wanted, dict) and isinstance(given, dict):
         # The keys of a free-form object are guesses too, but it must not arrive empty.
         free_form = wanted and all(dumps(key) in guesses for key in wanted)
@@ -106,6 +106,8 @@ def _accepted(wanted: Any, given: Any, guesses: frozenset[str]) -> Any:
         return {key: _accepted(item, given.get(key), guesses) for key, item in wanted.items()}
     if isinstance(wanted, list) and isinstance(given, list) and len(wanted) == len(given):
         return [_accepted(*pair, guesses) for pair in zip(wanted, given, strict=True)]
+    if isinstance(given, str) and dumps(given) in guesses:
+        return wanted  # A string that was dictated for another parameter is a mix-up, not a choice.
     return given if dumps(wanted) in guesses and is_another_choice(wanted, given) else wanted
 
 

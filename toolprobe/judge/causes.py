@@ -48,8 +48,8 @@ class Cause(StrEnum):
         "fail",
         "The model wrote text instead of calling the tool.",
         "model",
-        "Do not take this route's word that it acted. `toolprobe explain` looks for a change"
-        " that makes it call the tool.",
+        "Do not trust a reply that says the work was done. `toolprobe explain` looks for a change"
+        " that makes the model call the tool.",
         Group.NO_CALL,
         Group.WORTH_A_REMINDER,
         Group.NOT_ATTEMPTED,
@@ -70,7 +70,7 @@ class Cause(StrEnum):
         "fail",
         "The reply held no call and no visible answer.",
         "provider",
-        "Use another provider of this model; its parser probably swallows the call.",
+        "Use another provider of this model. This one's tool parser probably drops the call.",
         Group.NO_CALL,
         Group.WORTH_A_REMINDER,
         Group.NOT_ATTEMPTED,
@@ -79,9 +79,9 @@ class Cause(StrEnum):
     PHANTOM_CALL = (
         "phantom-call",
         "fail",
-        "The stop reason promises a call that is not there.",
+        "The stop reason says that a tool was called, but the reply holds no call.",
         "provider",
-        "Branch on the calls, not the stop reason, and report this to the provider.",
+        "Have your agent look for calls and ignore the stop reason. Report this to the provider.",
         Group.NO_CALL,
         Group.BROKEN_CALL,
         Group.WORTH_A_REMINDER,
@@ -101,14 +101,14 @@ class Cause(StrEnum):
         "fail",
         "The route refuses a tool's definition.",
         "provider",
-        "`toolprobe explain` finds the tool and the keyword that it refuses.",
+        "`toolprobe explain` finds which tool, and which part of its schema, is refused.",
         Group.REFUSAL,
         Group.MAY_BE_ONE_TOOL,
     )
     CHOICE_REJECTED = (
         "choice-rejected",
         "fail",
-        "The route refuses this tool_choice.",
+        "The route refuses the tool_choice value that was sent.",
         "provider",
         "Send tool_choice auto to this route, and ask for the tool in the prompt.",
         Group.REFUSAL,
@@ -116,24 +116,25 @@ class Cause(StrEnum):
     CHOICE_IGNORED = (
         "choice-ignored",
         "fail",
-        "The route accepts this tool_choice and disobeys it.",
+        "The route accepts the tool_choice value, but the reply does not obey it.",
         "provider",
-        "Check each reply yourself. To forbid calls, send no tools; to force one, offer only"
-        " that tool and ask for it.",
+        "To forbid calls, send no tools. To force one, offer only that tool, ask for it, and"
+        " check the reply.",
     )
     CALL_REJECTED = (
         "call-rejected",
         "fail",
-        "The provider rejected its own model's call.",
+        "The model tried to call a tool, and the server rejected the call as malformed.",
         "model",
-        "Simplify the schema or use another route. `toolprobe explain` tries simpler ones.",
+        "Simplify the tool's schema, or use another route. `toolprobe explain` tries simpler"
+        " schemas.",
         Group.NO_CALL,
         Group.MAY_BE_FORCING,
     )
     WRONG_TOOL = (
         "wrong-tool",
         "fail",
-        "The model called another tool, or made a call that nobody wanted.",
+        "The model called the wrong tool, or called one when none was needed.",
         "model",
         "Offer fewer tools, with names and descriptions that differ more, or use another model.",
         Group.RECOVERABLE,
@@ -144,7 +145,8 @@ class Cause(StrEnum):
         "fail",
         "The tool's name came back with something added or changed.",
         "provider",
-        "Use another provider of this model, or clean the name before you look it up.",
+        "Use another provider of this model, or have your agent strip the extra text from the"
+        " name.",
         Group.MAY_BE_TRUNCATION,
         Group.MAY_BE_FORCING,
     )
@@ -160,9 +162,9 @@ class Cause(StrEnum):
     SCHEMA_MISMATCH = (
         "schema-mismatch",
         "fail",
-        "The arguments break the tool's schema.",
+        "The arguments do not fit the tool's schema.",
         "model",
-        "Validate arguments before you run a tool. `toolprobe explain` tries a flatter schema.",
+        "Validate arguments before you run a tool. `toolprobe explain` tries simpler schemas.",
         Group.RECOVERABLE,
         Group.MAY_BE_TRUNCATION,
     )
@@ -171,14 +173,14 @@ class Cause(StrEnum):
         "fail",
         "The arguments fit the schema but differ from what was asked.",
         "model",
-        "Validation cannot catch this, so keep exact values such as edits off this route. If"
-        " other providers of the model pass, this one's parser is at fault.",
+        "Do not use this route where values must be exact, as in file edits. If the model passes"
+        " at other providers, use one of those.",
         Group.MAY_BE_TRUNCATION,
     )
     BAD_CALL_ID = (
         "bad-call-id",
         "fail",
-        "The call ids break the round trip.",
+        "A call's id is missing, repeated or refused, so its result cannot be sent back.",
         "provider",
         "Give each call a unique id of nine letters and digits before you send it back.",
         Group.REFUSED_HISTORY,
@@ -186,23 +188,23 @@ class Cause(StrEnum):
     BAD_STREAM = (
         "bad-stream",
         "fail",
-        "The stream does not assemble into the call.",
+        "The streamed pieces of the reply do not join into a valid call.",
         "provider",
-        "Do not stream tool turns on this route, and report this to the provider.",
+        "Turn streaming off for requests with tools, and report this to the provider.",
         Group.MAY_BE_FORCING,
     )
     REPLAY_REJECTED = (
         "replay-rejected",
         "fail",
-        "The route refuses the request that returns the tool's result.",
+        "The route refuses a conversation that holds an earlier call and its result.",
         "provider",
-        "`toolprobe explain` looks for a form of the assistant's turn that it accepts.",
+        "`toolprobe explain` looks for a way to send the conversation that the route accepts.",
         Group.REFUSED_HISTORY,
     )
     REQUEST_UNSUPPORTED = (
         "request-unsupported",
         "fail",
-        "The route refuses one of your settings, or a logged request that another provider takes.",
+        "The route refuses one of your settings, or a logged request that works elsewhere.",
         "provider",
         "`toolprobe explain` finds the part of the request that it refuses.",
     )
@@ -218,24 +220,26 @@ class Cause(StrEnum):
     ANSWER_IN_REASONING = (
         "answer-in-reasoning",
         "fail",
-        "The model read the tool's result, and the server misfiled its answer as reasoning.",
+        "The model read the tool's result, but the server misfiled the answer as reasoning, so"
+        " the reply looks empty.",
         "provider",
         "Use another provider of this model, or change the reasoning setting. On your own server,"
-        " pick the reasoning parser made for it.",
+        " pick the model's reasoning parser.",
     )
     LOOP = (
         "loop",
         "fail",
-        "The model repeats a call that was already answered.",
+        "The model keeps calling a tool after it has been given the result.",
         "provider",
-        "Limit your agent's turns, and check that the chat template renders tool messages.",
+        "Limit your agent's turns. On your own server, check that the chat template renders tool"
+        " messages.",
     )
     EFFECT_MISSING = (
         "effect-missing",
         "fail",
-        "The tools ran, and the files are not as asked.",
+        "The tools ran, but the files did not end up as the task asked.",
         "model",
-        "Check the files, never the model's word, and give such work to a stronger model.",
+        "Use a stronger model for such tasks, and check the files even if it reports success.",
     )
     RATE_LIMITED = (
         "rate-limited",
@@ -271,23 +275,23 @@ class Cause(StrEnum):
     TRUNCATED = (
         "truncated",
         "inconclusive",
-        "The reply was still cut off at the largest token cap.",
+        "The reply was cut off, even with the most output tokens that the probe allows.",
         "model",
         "Ask for less reasoning, or raise the probe's max_tokens.",
     )
     WRONG_PROVIDER = (
         "wrong-provider",
         "inconclusive",
-        "Someone other than the pinned provider answered.",
+        "The reply came from another provider than the one that was asked for.",
         "gateway",
-        "Check the account's provider keys and presets, which can override a pin.",
+        "Check your account's own provider keys and presets, which can redirect a request.",
     )
     REQUEST_REJECTED = (
         "request-rejected",
         "inconclusive",
-        "The request was refused for a reason that says nothing sure about tools.",
+        "The request was refused, and it is not clear that the tools were the reason.",
         "provider",
-        "Read the message. `toolprobe explain` looks for a request that is accepted.",
+        "Read the server's error. `toolprobe explain` looks for a request that is accepted.",
         Group.REFUSAL,
         Group.MAY_BE_ONE_TOOL,
         Group.NOT_ATTEMPTED,
@@ -295,7 +299,7 @@ class Cause(StrEnum):
     BUDGET = (
         "budget",
         "inconclusive",
-        "The cost cap was reached first, or could not be kept with this provider.",
+        "The run reached its cost cap, or this provider's charges could have exceeded it.",
         "nobody",
         "Run `toolprobe run --resume` with a larger --max-cost.",
     )
@@ -309,16 +313,17 @@ class Cause(StrEnum):
     EARLIER_STAGE = (
         "earlier-stage",
         "skipped",
-        "A gating probe of an earlier stage did not pass.",
+        "The probe was not sent, because a more basic probe that is required did not pass.",
         "nobody",
         "Deal with that probe first, or run this one alone with --probe.",
     )
     NOT_APPLICABLE = (
         "not-applicable",
         "skipped",
-        "The probe was not sent, since the route or the tool's schema lacks something it needs.",
+        "The probe does not apply, because the route or the tool's schema lacks something that it"
+        " needs.",
         "nobody",
-        "The detail says what is missing.",
+        "Nothing needs fixing. The probe's detail says what is missing.",
     )
 
 

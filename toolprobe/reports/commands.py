@@ -85,6 +85,8 @@ def repeat_failures(run: Run, routes: Sequence[RouteResult]) -> str | None:
     usual_keys = (None, FALLBACK_KEY, SERVICES[connection.service].key_variable)
     if connection.key_variable not in usual_keys:
         words += ["--api-key-env", str(connection.key_variable)]
+    for name, value in connection.headers.items():  # A secret header's value is never stored.
+        words += ["--header", f"{name}: {'SECRET' if value is None else value}"]
     return _command(run, "run", *words)
 
 

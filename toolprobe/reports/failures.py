@@ -7,7 +7,7 @@ from toolprobe.judge.causes import Cause, Group
 from toolprobe.reports import wording
 from toolprobe.reports.page import Page
 from toolprobe.reports.wording import Problem
-from toolprobe.results.models import Run
+from toolprobe.results.models import ProbeResult, Run
 from toolprobe.text import clip, count
 
 
@@ -38,7 +38,7 @@ def add_failure(page: Page, run: Run, problems: Sequence[Problem], *, in_full: b
     remarks = [
         "informational" if not any(probe.gating for probe in probes) else "",
         wording.trials(first) if len(probes) == 1 else "",
-        "seen once" if len(probes) == 1 and wording.seen_once(first) else "",
+        _seen_once(probes) if len(routes) == 1 else "",
     ]
     page.field(
         "Probes" if names[1:] else "Probe", ", ".join(filter(None, [page.listing(names), *remarks]))
@@ -61,3 +61,11 @@ def add_failure(page: Page, run: Run, problems: Sequence[Problem], *, in_full: b
         page.field("Repeat", curl, wrap=False)
         if run.simulated:
             page.field("", "This shows the form only: curl cannot reach the simulated service.")
+
+
+def _seen_once(probes: Sequence[ProbeResult]) -> str:
+    """Says how many of these failures rest on a single trial, if any do."""
+    once = sum(map(wording.seen_once, probes))
+    if once == len(probes):
+        return "seen once" if once == 1 else "each seen once"
+    return f"{once} of them seen once" if once else ""

@@ -84,7 +84,7 @@ def _add_row_for_each(page: Page, routes: list[RouteResult]) -> None:
 
 
 def _add_groups(page: Page, routes: list[RouteResult]) -> None:
-    """Lists the passing routes by the help that they had, and the models whose providers differ."""
+    """Summarises many routes: passes by the help that they needed, and the rest by cause."""
     groups: dict[str, list[str]] = {}
     for route in routes:
         if route.outcome == "pass":
