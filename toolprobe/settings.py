@@ -19,7 +19,7 @@ from toolprobe.jsondata import Json, as_dict
 from toolprobe.judge.tally import needed
 from toolprobe.services import COMPATIBLE, SERVICES
 from toolprobe.services.connection import Connection, Credentials, connect, reconnect
-from toolprobe.services.selection import Selection
+from toolprobe.services.selection import ORDERS, Selection
 from toolprobe.store.layout import results_folder
 from toolprobe.store.mode import Mode
 from toolprobe.text import one_of
@@ -33,7 +33,11 @@ _DEMO_HELP = "Use the simulated service, with no key."
 
 
 def option(panel: str, text: str, metavar: str = "", default: object = None, **more: object) -> Any:
-    """Declares an option. `bounds` limits a number, and `flag` replaces the derived flag name."""
+    """Declares an option. `bounds` limits a number, and `flag` replaces the derived flag name.
+
+    `variable` names an environment variable that outranks the config file. `needs_trust` is True,
+    or a test of the value, where only a file that `--config` names may set the option.
+    """
     metadata = {"panel": panel, "text": text, "metavar": metavar, **more}
     return field(default=default, repr=False, metadata=metadata)  # a value may be a secret
 
@@ -62,7 +66,11 @@ def _check_bounds(name: str, value: float | None, least: float, most: float) -> 
 @dataclass(frozen=True, kw_only=True)
 class Settings:
     results: File = option(
-        "Output", "Where runs are kept. Default: TOOLPROBE_RESULTS, else ./results.", "DIR"
+        "Output",
+        "Where runs are kept. Default: TOOLPROBE_RESULTS, else ./results.",
+        "DIR",
+        variable="TOOLPROBE_RESULTS",
+        needs_trust=lambda folder: not Path(folder).resolve().is_relative_to(Path.cwd()),
     )
 
     def __post_init__(self) -> None:
@@ -86,10 +94,26 @@ class FilterSettings(Settings):
     max_price: float | None = option(
         "Selection", "The most dollars per million output tokens.", "USD"
     )
+    exclude: Patterns = option(
+        "Selection", "Leave out this model, route or provider. Repeatable.", "PATTERN"
+    )
+    min_context: int | None = option(
+        "Selection", "The fewest tokens of context.", "N", bounds=(0, 1e9)
+    )
+    quantization: Patterns = option("Selection", "A precision, such as fp8. Repeatable.", "Q")
+    zdr: bool = option("Selection", "Only routes with zero data retention.", default=False)
 
     @property
     def selection(self) -> Selection:
-        return Selection(self.model or (), self.provider or (), self.max_price)
+        return Selection(
+            self.model or (),
+            self.provider or (),
+            self.max_price,
+            self.exclude or (),
+            self.min_context,
+            self.quantization or (),
+            self.zdr,
+        )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -103,7 +127,11 @@ class ModeSettings(Settings):
         "Mode", "The temperature of each request.", "T", bounds=(0, 2)
     )
     extra_body: str | Mapping[str, Any] | None = option(
-        "Mode", "More fields for each request, as an object or @FILE.", "JSON"
+        "Mode",
+        "More fields for each request, as an object or @FILE.",
+        "JSON",
+        # A gateway may take an address in the body as the server to forward the request to.
+        needs_trust=lambda body: str(body).startswith("@") or "://" in str(read(body)),
     )
 
     def __post_init__(self) -> None:
@@ -130,14 +158,27 @@ class ModeSettings(Settings):
 @dataclass(frozen=True, kw_only=True)
 class ConnectionSettings(Settings):
     base_url: str | None = option(
-        "Connection", "The server. Default: TOOLPROBE_BASE_URL, else OpenRouter.", "URL"
+        "Connection",
+        "The server. Default: TOOLPROBE_BASE_URL, else OpenRouter.",
+        "URL",
+        variable="TOOLPROBE_BASE_URL",
+        needs_trust=True,
     )
     service: str | None = option(
-        "Connection", f"{one_of(SERVICES)}. Default: by host, else {COMPATIBLE.name}.", "NAME"
+        "Connection",
+        f"{one_of(SERVICES)}. Default: by host, else {COMPATIBLE.name}.",
+        "NAME",
+        needs_trust=True,
     )
-    api_key_env: str | None = option("Connection", "The variable that holds the key.", "NAME")
+    api_key_env: str | None = option(
+        "Connection", "The variable that holds the key.", "NAME", needs_trust=True
+    )
     headers: Sequence[str] | Mapping[str, str] | None = option(
-        "Connection", "An extra header, as 'Name: value'. Repeatable.", "TEXT", flag="--header"
+        "Connection",
+        "An extra header, as 'Name: value'. Repeatable.",
+        "TEXT",
+        flag="--header",
+        needs_trust=True,
     )
     demo: bool = option("Connection", _DEMO_HELP, default=False)
 
@@ -153,7 +194,12 @@ class ConnectionSettings(Settings):
 
 @dataclass(frozen=True)
 class DiscoverSettings(ConnectionSettings, FilterSettings):
-    """Holds the options of `discover`."""
+    sort: str | None = option("Output", f"Put the best first, by {one_of(ORDERS)}.", "KEY")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.sort is not None and self.sort not in ORDERS:
+            raise ToolprobeError(f"--sort takes {one_of(ORDERS)}, not {self.sort!r}.")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -161,7 +207,9 @@ class RunSettings(ConnectionSettings, ModeSettings, FilterSettings):
     suite: File = field(default=None, kw_only=False)
     all: bool = option("Selection", "Every route.", default=False)
     tools: File = option("Probes", "Probe your own tools, from JSON or YAML.", "FILE")
-    traffic: File = option("Probes", "Send the requests in a log, as they were logged.", "LOG")
+    traffic: File = option(
+        "Probes", "Send the requests in a log, as they were logged.", "LOG", needs_trust=True
+    )
     exchange: Patterns = option(
         "Probes", "With --traffic, only these: failed, last, 7 or 3-9. Repeatable.", "WHICH"
     )
@@ -179,7 +227,11 @@ class RunSettings(ConnectionSettings, ModeSettings, FilterSettings):
     )
     baseline: File = option("Acceptance", "Fail only on a regression from this run's JSON.", "FILE")
     max_cost: float | None = option(
-        "Limits", "A hard cap on spending. Default: 1.", "USD", bounds=(0, 1e9)
+        "Limits",
+        "A hard cap on spending. Default: 1.",
+        "USD",
+        bounds=(0, 1e9),
+        needs_trust=lambda cap: cap > 1,
     )
     concurrency: int | None = option(
         "Limits",
@@ -215,6 +267,8 @@ class RunSettings(ConnectionSettings, ModeSettings, FilterSettings):
             raise ToolprobeError("--exchange and --expect need --traffic LOG.")
         if self.baseline and self.require:
             raise ToolprobeError("--baseline accepts a run by what changed, so omit --require.")
+        if self.zdr and as_dict(self.extra.get("provider")).get("zdr", True) is not True:
+            raise ToolprobeError("`provider.zdr` in --extra-body would undo --zdr. Give one.")
         if self.shortlist:
             self._check_shortlist()
 
@@ -247,7 +301,7 @@ class RunSettings(ConnectionSettings, ModeSettings, FilterSettings):
 
 
 @dataclass(frozen=True)
-class PickSettings(ModeSettings):
+class PickSettings(ModeSettings, FilterSettings):
     model: Patterns = option(
         "Selection", "The preferred model. Default: any. Repeatable.", "PATTERN"
     )
@@ -263,7 +317,7 @@ class PickSettings(ModeSettings):
         "Selection", "The least share of first-try passes. Default: 90%.", "RATE", "90%"
     )
     base_url: str | None = option(
-        "Connection", "The server. Default: the latest real run's.", "URL"
+        "Connection", "The server. Default: the latest real run's.", "URL", needs_trust=True
     )
     demo: bool = option("Connection", _DEMO_HELP, default=False)
 

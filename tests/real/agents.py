@@ -49,9 +49,9 @@ def codex(url):
     return [PROGRAMS / "codex", "exec", "--skip-git-repo-check", "--sandbox", "read-only", prompt]
 
 
-def in_isolation(agent, folder):
-    """Returns the exit code and the output of `record`, `inspect` and `run`."""
-    script = 'ip link set lo up && exec "$0" -m tests.real.agents "$1"'
+def in_isolation(agent, folder, module="tests.real.agents"):
+    """Returns what the module wrote. This one writes the results of its three commands."""
+    script = f'ip link set lo up && exec "$0" -m {module} "$1"'
     command = ["unshare", "--net", "--map-root-user", "sh", "-c", script, sys.executable, agent]
     env = {"PATH": os.environ["PATH"], "HOME": str(folder), "PYTHONPATH": str(ROOT)}
     subprocess.run(command, cwd=folder, env=env, stdin=subprocess.DEVNULL, check=True)

@@ -111,15 +111,19 @@ def llama(*flags):
 
 
 def litellm(upstream):
-    port = _free_port()
     (REAL / "litellm.yaml").write_text(
         f"model_list:\n- model_name: {MODEL}\n"
         f"  litellm_params: {{model: openai/{MODEL}, api_base: '{upstream}', api_key: none}}\n"
     )
+    return litellm_with(REAL / "litellm.yaml")
+
+
+def litellm_with(config, **variables):
+    port = _free_port()
     fetched = "MODEL_COST_MAP ANTHROPIC_BETA_HEADERS AUTOROUTER_PRESETS BLOG_POSTS POLICY_TEMPLATES"
     local = {f"LITELLM_LOCAL_{name}": "True" for name in fetched.split()}
-    command = ["litellm/bin/litellm", "--config", "litellm.yaml", "--host", "127.0.0.1"]
-    env = _environment(LITELLM_MASTER_KEY=LITELLM_KEY, **local)
+    command = ["litellm/bin/litellm", "--config", config, "--host", "127.0.0.1"]
+    env = _environment(LITELLM_MASTER_KEY=LITELLM_KEY, **local, **variables)
     return _serving([*command, "--port", port], port, "/health/liveliness", env)
 
 

@@ -11,6 +11,7 @@ from toolprobe.cli.discover import discover
 from toolprobe.cli.explain import explain
 from toolprobe.cli.history import history
 from toolprobe.cli.inspect import inspect
+from toolprobe.cli.options import StrictCommand
 from toolprobe.cli.output import tell
 from toolprobe.cli.pick import pick
 from toolprobe.cli.prune import prune
@@ -28,9 +29,9 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 for command in (discover, run, report, show, inspect, explain, pick, history, prune):
-    app.command()(command)
+    app.command(cls=StrictCommand)(command)
 # The options after the agent's name are the agent's own.
-app.command(context_settings={"allow_interspersed_args": False})(record)
+app.command(cls=StrictCommand, context_settings={"allow_interspersed_args": False})(record)
 
 
 def _version(wanted: bool) -> None:

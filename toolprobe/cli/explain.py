@@ -12,6 +12,7 @@ from toolprobe.settings import RunSettings
 @with_settings(
     only=("max_cost", "timeout", "base_url", "api_key_env", "headers", "extra_body", "results"),
     hidden=("demo",),
+    not_from_file=("extra_body",),
 )
 def explain(
     run: RunId = None,

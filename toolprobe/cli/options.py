@@ -1,12 +1,18 @@
 """Turns the fields of a settings class into a command's options."""
 
 from collections.abc import Callable, Sequence
+from copy import copy
 from dataclasses import Field, fields
 from functools import wraps
 from inspect import Parameter, Signature, signature
 from typing import Annotated, Any, get_args
 
 import typer
+from typer.core import TyperCommand, TyperOption
+
+from toolprobe.cli.output import tell
+from toolprobe.config import Config, load_config
+from toolprobe.errors import ToolprobeError
 
 Command = Callable[..., None]
 
@@ -25,15 +31,41 @@ RunId = Annotated[
     str | None,
     typer.Argument(metavar="RUN", help="A run's id. Default: the latest.", show_default=False),
 ]
+_CONFIG_HELP = "Trust this file for defaults. Default: toolprobe.toml, else pyproject.toml."
+_CONFIG_OPTIONS = {
+    "config_file": Annotated[str | None, option("--config", "Config file", _CONFIG_HELP, "FILE")],
+    "no_config": Annotated[bool, option("--no-config", "Config file", "Read no config file.")],
+}
+
+
+class StrictCommand(TyperCommand):
+    """Refuses two different values for an option that takes one. Typer would keep the last."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        collecting = copy(self)  # This copy's parser keeps every value of every option.
+        collecting.params = [copy(each) for each in self.params]
+        options = [each for each in collecting.params if isinstance(each, TyperOption)]
+        single = [each for each in options if not (each.multiple or each.is_flag)]
+        for each in single:
+            each.multiple = True
+        values, _, _ = collecting.make_parser(ctx).parse_args(list(args))
+        for each in single:
+            if len(set(values.get(str(each.name), ()))) > 1 and not ctx.resilient_parsing:
+                raise ToolprobeError(f"{each.opts[0]} takes one value, and was given several.")
+        return super().parse_args(ctx, args)
 
 
 def with_settings(
-    only: Sequence[str] = (), hidden: Sequence[str] = (), after: dict[str, str] | None = None
+    only: Sequence[str] = (),
+    hidden: Sequence[str] = (),
+    after: dict[str, str] | None = None,
+    not_from_file: Sequence[str] = (),
 ) -> Callable[[Command], Command]:
     """Replaces a command's `settings` parameter with an option for each field of its class.
 
     `only` limits the fields, and `hidden` adds some that the help omits. `after={"a": "b"}` lists
-    the option a right after the option b.
+    the option a right after the option b. The config file supplies the fields that were not given,
+    and a command that has a `config` parameter is told which those are.
     """
 
     def decorate(command: Command) -> Command:
@@ -47,18 +79,31 @@ def with_settings(
             if not only or each.name in (*only, *hidden)
         }
         order = [name for each in own for name in (generated if each == "settings" else [each])]
+        order = [*(name for name in order if name != "config"), *_CONFIG_OPTIONS]
+        from_file = {*(only or (each.name for each in fields(settings_class)))} - {*not_from_file}
         for name, previous in (after or {}).items():
             order.remove(name)
             order.insert(order.index(previous) + 1, name)
 
         @wraps(command)
-        def wrapper(**values: Any) -> None:
+        def wrapper(config_file: str | None, no_config: bool | None, **values: Any) -> None:
             given = {name: value for name in generated if (value := values.pop(name)) is not None}
-            command(settings=settings_class(**given), **values)
+            if config_file and no_config:
+                raise ToolprobeError("--config and --no-config contradict each other. Give one.")
+            config = Config(flags=["--no-config"])
+            if not no_config:
+                others = {name: value for name, value in values.items() if value}
+                config = load_config(config_file, from_file, others | given)
+            if config.values:
+                tell(f"Using {', '.join(config.values)} from {config.path}.", "dim")
+            values |= {"config": config} if "config" in own else {}
+            command(settings=settings_class(**config.values | given), **values)
 
-        parameters = [
-            (own | generated)[name].replace(kind=Parameter.KEYWORD_ONLY) for name in order
-        ]
+        every = {**own, **generated} | {
+            name: Parameter(name, Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
+            for name, annotation in _CONFIG_OPTIONS.items()
+        }
+        parameters = [every[name].replace(kind=Parameter.KEYWORD_ONLY) for name in order]
         vars(wrapper)["__signature__"] = Signature(parameters)
         return wrapper
 

@@ -6,6 +6,7 @@ import typer
 
 from toolprobe.cli.options import AsJson, option, with_settings
 from toolprobe.cli.output import new_page, show, show_json, tell
+from toolprobe.config import Config
 from toolprobe.errors import ToolprobeError
 from toolprobe.settings import RunSettings
 
@@ -17,7 +18,7 @@ INTERRUPTED = 130
 
 @with_settings(after={"dry_run": "max_cost", "resume": "timeout"})
 def run(
-    words: Annotated[
+    suite: Annotated[
         list[str] | None,
         typer.Argument(
             metavar="SUITE",
@@ -27,6 +28,7 @@ def run(
     ] = None,
     *,
     settings: RunSettings,
+    config: Config,
     dry_run: Annotated[
         bool, option("--dry-run", "Limits", "Show the routes and their cost, and stop.")
     ] = False,
@@ -39,24 +41,29 @@ def run(
     from toolprobe.api import load_run
     from toolprobe.cli.progress import Display
     from toolprobe.cli.waiting import wait_for
-    from toolprobe.reports.preview import add_preview, preview_json
+    from toolprobe.reports.preview import add_config, add_preview, preview_json
     from toolprobe.runner import jobs
 
-    suite = _suite_in(words or [])
-    settings = replace(settings, suite=suite)
+    name = _suite_in(suite or [])
+    settings = replace(settings, suite=name or settings.suite)
     if dry_run and resume:
         raise ToolprobeError("--dry-run previews a new run, so it cannot go with --resume.")
     if dry_run:
         plan, estimates = wait_for(jobs.preview(settings))
         if as_json:
-            show_json(preview_json(plan, estimates))
+            show_json(preview_json(plan, estimates, config.path, config.values))
         else:
             page = new_page()
             add_preview(page, plan, estimates)
+            add_config(page, config.path, config.values)
             show(page)
         return
     display = Display()
-    job = jobs.resume(settings, suite, display) if resume else jobs.start(settings, display)
+    job = (
+        jobs.resume(settings, name, display)
+        if resume
+        else jobs.start(settings, display, config.flags)
+    )
     try:
         with display:
             result = wait_for(job)

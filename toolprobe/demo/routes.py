@@ -25,6 +25,7 @@ class Endpoint:
     must_reason: bool = False
     parameters: tuple[str, ...] = USUAL_AND_JSON
     context: int = 131_072
+    zdr: bool = True
 
     @property
     def provider(self) -> str:

@@ -31,6 +31,10 @@ class DemoService:
         if model in self.models:
             endpoints = [endpoint.listing() for endpoint in self.models[model]]
             return RawReply(200, dumps({"data": {"id": model, "endpoints": endpoints}}))
+        if path == "/endpoints/zdr":
+            kept = [each for listed in self.models.values() for each in listed if each.zdr]
+            rows = [each.listing() | {"model_id": each.model} for each in kept]
+            return RawReply(200, dumps({"data": rows}))
         if path == "/key":
             return RawReply(200, dumps({"data": {"is_free_tier": False}}))
         return refuse(404, "Not Found")

@@ -4,7 +4,8 @@ import json
 import re
 import shlex
 import time
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -58,12 +59,14 @@ class _Matches:
     """Why each route that lacks a recent verdict is not admitted."""
     unnamed: list[str] = field(default_factory=list)
     """Why each route that passed, but that a pattern must name, is not admitted."""
+    filtered: list[str] = field(default_factory=list)
+    """Which filters left out each of the other routes."""
     modes: set[Mode] = field(default_factory=set)
     """The modes in which the routes were judged."""
 
     def why_none(self, needs: Needs, where: str) -> str:
         subject = f"No route of {some(self.patterns)}" if self.patterns else "No route"
-        if problems := [*self.failed, *self.unnamed, *self.unproven]:
+        if problems := [*self.failed, *self.unnamed, *self.unproven, *self.filtered]:
             return f"{subject} is proven ({where}): {some(problems, '; ')}."
         return f"{subject} has a verdict on {needs} ({where})."
 
@@ -76,12 +79,17 @@ class _Criteria:
     min_pass_rate: float
     any_extra: bool
     """Whether no extra body was given, so that each route's most recent one counts."""
+    filters: Selection
 
     def apply(self, cache: Cache, routes: list[KnownRoute], patterns: list[str]) -> _Matches:
         """Weighs the recent verdicts of each route that the patterns match."""
-        selection, found = Selection(patterns), _Matches(patterns)
+        selection, found = replace(self.filters, models=patterns), _Matches(patterns)
+        named = Selection(patterns)
         for known in routes:
-            if not selection.admits(route := known.as_route()):
+            if not named.admits(route := known.as_route()):
+                continue
+            if unmet := selection.unmet(route):
+                found.filtered.append(f"{known.route} is not known to meet {' or '.join(unmet)}")
                 continue
             evidence = Evidence.of(known, self._verdicts(cache, known, self.since), self.needs)
             mode = evidence.mode(self.mode)
@@ -128,7 +136,24 @@ def pick(model: Patterns = None, **options: Any) -> Pick:
     return choose(PickSettings(model, **options))
 
 
-def choose(settings: PickSettings) -> Pick:
+def server_of(settings: PickSettings, cache: Cache) -> tuple[str, str]:
+    """Returns the base URL and the service that `pick` answers for."""
+    base_url = base_url_of(settings.base_url, demo=settings.demo)
+    url = base_url or DEFAULT.url
+    return cache.latest_server(base_url) or (url, service_at(url))
+
+
+def _filters(settings: PickSettings) -> Selection:
+    """Returns every filter except the models. From Python, a lone string stands for a list."""
+    lists: dict[str, Any] = {
+        name: patterns_of(f"--{name}", getattr(settings, name))
+        for name in ("provider", "exclude", "quantization")
+    }
+    return replace(settings, model=None, **lists).selection
+
+
+def choose(settings: PickSettings, config_flags: Sequence[str] = ()) -> Pick:
+    filters = _filters(settings)
     models = patterns_of("--model", settings.model)
     fallbacks = patterns_of("--fallback", settings.fallback)
     if fallbacks and not models:
@@ -139,12 +164,13 @@ def choose(settings: PickSettings) -> Pick:
     )
     folder, base_url = settings.folder, base_url_of(settings.base_url, demo=settings.demo)
     with open_cache(folder) as cache:
-        url = base_url or DEFAULT.url
-        url, service = cache.latest_server(base_url) or (url, service_at(url))
+        url, service = server_of(settings, cache)
         default_dialect = SERVICES[service].dialect
         mode = settings.mode(Mode(default_dialect))
         needs = resolve_needs(patterns_of("--needs", settings.needs), cache, url)
-        criteria = _Criteria(mode, needs, since, min_pass_rate, settings.extra_body is None)
+        criteria = _Criteria(
+            mode, needs, since, min_pass_rate, settings.extra_body is None, filters
+        )
         known = cache.routes(url)
         preferred = criteria.apply(cache, known, models)
         others = criteria.apply(cache, known if fallbacks else [], fallbacks)
@@ -158,9 +184,10 @@ def choose(settings: PickSettings) -> Pick:
         """Returns the options of a run in these routes' own mode, if they all share one."""
         shared = next(iter(modes)) if len(modes) == 1 else mode
         results = ["--results", str(folder)] if folder != Path("results") else []
-        return [*_connection_flags(url, service), *shared.arguments(default_dialect), *results]
+        server = _connection_flags(url, service)
+        return [*server, *shared.arguments(default_dialect), *results, *config_flags]
 
-    options = flags(preferred.modes)
+    options = [*filters.filter_arguments(), *flags(preferred.modes)]
     why_not = needs.unknown or preferred.why_none(needs, where)
     hint = f" Your own tools count only with --needs '{TOOL_PREFIX}*'." if tools_left_out else ""
     if needs.unknown or not (preferred.admitted or others.admitted):
@@ -180,13 +207,19 @@ def choose(settings: PickSettings) -> Pick:
     reason = f"{why_not} Switched to the cheapest proven fallback: {reason}" if switched else reason
     warnings = [*caveats(chosen), *left_out]
     if thin := [each for each in chosen if each.is_thin]:
-        more = ["--trials", str(ENOUGH_TRIALS), *flags({proven})]
+        more = [
+            "--trials",
+            str(ENOUGH_TRIALS),
+            *(["--zdr"] if filters.zdr else []),
+            *flags({proven}),
+        ]
         command = _run_command([each.route.route for each in thin], needs, more)
         warnings.insert(0, thin_evidence(thin, command))
     request: Json = {"model": model} | ({"provider": provider} if provider else {})
     request |= json.loads(chosen[0].settings or "{}") | ({"stream": True} if mode.stream else {})
     request |= {} if proven.temperature is None else {"temperature": proven.temperature}
     request = merged(request, proven.extra)
+    request = merged(request, {"provider": {"zdr": True}} if filters.zdr else {})
     return Pick(
         model=model,
         provider=request["provider"] if provider else None,

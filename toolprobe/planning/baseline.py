@@ -18,7 +18,7 @@ async def plan_against(
     baseline: BaselineFile, plan: Plan, settings: RunSettings, client: Client
 ) -> Plan:
     had_tools = {route.route for route in baseline.routes}
-    lister, selection = CatalogueClient(client, had_tools), settings.selection
+    lister, selection = CatalogueClient(client, had_tools, zdr=settings.zdr), settings.selection
     chosen = bool(selection) or settings.all
     models = {route.model for route in baseline.routes}
     free_tier = await lister.free_tier()
@@ -41,7 +41,7 @@ async def plan_against(
         routes = selection.apply(replace(catalogue, routes=listed))
         routes = without_free(routes, selection, plan.notes, free_tier=free_tier)
     else:
-        routes = [route for route in listed if route.id in outcomes]
+        routes = [route for route in listed if route.id in outcomes and selection.admits(route)]
     probes = {probe.id for probe in plan.suite.probes}
     if not any(probes & outcomes.get(route.id, {}).keys() for route in routes):
         what = "probe" if any(route.id in outcomes for route in routes) else "route"
@@ -55,6 +55,10 @@ async def plan_against(
     vanished = [
         r.route for r in baseline.routes if r.route not in present and selection.wants(r.model)
     ]
+    if ruled_out := [r.id for r in listed if r.id in outcomes and selection.rules_out(r)]:
+        plan.notes.append(
+            f"In the baseline, but left out by --exclude or --zdr: {some(ruled_out)}."
+        )
     plan = replace(plan, routes=routes, baseline=Baseline(baseline.run, outcomes, vanished))
     plan = replace(plan, known_good=plan.known_good or _known_good(baseline, plan))
     plan.notes.extend(_coverage_notes(baseline, plan, narrowed=bool(settings.probe)))

@@ -31,14 +31,27 @@ class RedirectError(ToolprobeError):
 
 
 class CatalogueClient:
-    def __init__(self, client: Client, had_tools: Collection[str] = ()) -> None:
-        """`had_tools` holds the ids of routes to keep even if they have stopped listing tools."""
-        self._client, self._had_tools = client, had_tools
+    def __init__(
+        self, client: Client, had_tools: Collection[str] = (), *, zdr: bool = False
+    ) -> None:
+        """`had_tools` holds the ids of routes to keep even if they have stopped listing tools.
+
+        With `zdr`, each route is marked with whether it has zero data retention.
+        """
+        self._client, self._had_tools, self._zdr = client, had_tools, zdr
         self._slots = asyncio.Semaphore(_IN_FLIGHT)
 
     async def catalogue(
         self, wanted: Callable[[str], bool], named: Collection[str] = ()
     ) -> Catalogue:
+        """Lists the routes of the wanted and the named models."""
+        if not self._zdr:
+            return await self._list(wanted, named)
+        ids = await self._client.service.zero_retention(self._get)
+        catalogue = await self._list(wanted, named)
+        return replace(catalogue, routes=[replace(r, zdr=r.id in ids) for r in catalogue.routes])
+
+    async def _list(self, wanted: Callable[[str], bool], named: Collection[str]) -> Catalogue:
         """Lists the routes of the wanted models, and adds one for each named model that has none.
 
         A plain server may serve a model that it does not list, such as an alias, and may hide its

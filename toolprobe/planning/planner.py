@@ -108,7 +108,7 @@ async def _with_routes(
 ) -> Plan:
     with open_cache(settings.folder) as cache:
         had_tools = history.had_tools(cache, client.connection.base_url)
-    lister, selection = CatalogueClient(client, had_tools), settings.selection
+    lister, selection = CatalogueClient(client, had_tools, zdr=settings.zdr), settings.selection
     free_tier = await lister.free_tier()
     listed = selection.apply(await lister.catalogue(selection.wants, selection.named_models))
     routes = without_free(listed, selection, plan.notes, free_tier=free_tier)

@@ -20,7 +20,8 @@ _MOST_NAMED_ROUTES = 8
 
 def results_option(run: Run) -> str:
     folder = run._folder.rpartition("/runs/")[0] or "."
-    return "" if folder == "results" else f" --results {shlex.quote(folder)}"
+    words = [*([] if folder == "results" else ["--results", folder]), *run._plan.config_flags]
+    return "".join(f" {shlex.quote(word)}" for word in words)
 
 
 def _command(run: Run, *words: str) -> str:
@@ -58,6 +59,7 @@ def pick(run: Run) -> str | None:
     if not passing:
         return None
     models = repeated("--model", run.shortlist or run._plan.selection.models)
+    models += run._plan.selection.filter_arguments()
     needs = repeated("--needs", _needs(run, passing))
     return _command(run, "pick", *models, *needs, *_mode(run), *_server(run._plan.connection))
 
@@ -70,7 +72,9 @@ def repeat_failures(run: Run, routes: Sequence[RouteResult]) -> str | None:
         return None
     ids = list(dict.fromkeys(route.route for route, _ in failed))
     # A logged request is judged against the other providers, so they must be asked too.
+    filters = ["--zdr"] if plan.selection.zdr else []
     if is_traffic(run) or len(ids) > _MOST_NAMED_ROUTES:
+        filters = plan.selection.filter_arguments()
         ids = list(dict.fromkeys(route.model for route, _ in failed))
     if len(ids) > _MOST_NAMED_ROUTES:
         return None
@@ -79,7 +83,7 @@ def repeat_failures(run: Run, routes: Sequence[RouteResult]) -> str | None:
     )
     words = [*origin, *repeated("--probe", dict.fromkeys(probe.probe for _, probe in failed))]
     words += [*repeated("--model", ids), "--trials", str(max(_REPEAT_TRIALS, plan.trials))]
-    words += [*_mode(run), *_server(connection)]
+    words += [*filters, *_mode(run), *_server(connection)]
     if not connection.demo and connection.service != service_at(connection.base_url):
         words += ["--service", connection.service]
     usual_keys = (None, FALLBACK_KEY, SERVICES[connection.service].key_variable)

@@ -78,7 +78,9 @@ def add_routes(page: Page, routes: list[Route], last: Mapping[str, Verdict]) -> 
             rows.append([f"@{route.provider}", *facts])
     page.table(rows, right=[1, 2, 3, 5], headings=headings)
     page.gap()
-    page.line(f"{count(len(listed), 'route')} of {count(len(headings), 'model')} take tools.")
+    page.line(
+        f"{count(len(listed), 'route')} of {count(len({*headings.values()}), 'model')} take tools."
+    )
 
 
 def add_candidates(page: Page, candidates: list[Json]) -> None:

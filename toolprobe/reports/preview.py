@@ -1,12 +1,15 @@
 """Shows what a run would cost, as JSON and for a terminal."""
 
+import json
 from collections.abc import Mapping
 
+from toolprobe.dialects.extra_body import read, stored_form
 from toolprobe.jsondata import Json
 from toolprobe.planning.estimate import Estimate, total
 from toolprobe.reports import wording
 from toolprobe.reports.page import Page, Piece
 from toolprobe.reports.traffic import before_sending
+from toolprobe.services.urls import masked
 from toolprobe.store.records import Plan
 from toolprobe.text import count, dollars
 from toolprobe.transport.reservations import UNBOUNDED_REASONING
@@ -60,7 +63,23 @@ def _costs(estimate: Estimate, routes: int = 1) -> dict[str, float | None]:
     return costs | {"worst_usd": worst if estimate.uncapped < routes else None}
 
 
-def preview_json(plan: Plan, estimates: Mapping[str, Estimate]) -> Json:
+def add_config(page: Page, path: str | None, values: Json) -> None:
+    """Lists the settings that came from the config file, without their secrets."""
+    if values:
+        page.gap()
+        page.text(f"These settings came from {path}:")
+    for name, value in values.items():
+        if name == "base_url":
+            value = masked(value)
+        elif name == "extra_body" and not str(value).startswith("@"):
+            value = json.loads(stored_form(read(value)) or "{}")
+        shown = "(not shown)" if name in ("headers", "mcp") else json.dumps(value)
+        page.line(f"  {name} = {shown}")
+
+
+def preview_json(
+    plan: Plan, estimates: Mapping[str, Estimate], config_path: str | None, from_config: Json
+) -> Json:
     def costs(estimate: Estimate, routes: int = 1) -> Json:
         work = {"requests": estimate.requests, "prompt_tokens": estimate.prompt_tokens}
         return work | _costs(estimate, routes)
@@ -72,6 +91,7 @@ def preview_json(plan: Plan, estimates: Mapping[str, Estimate]) -> Json:
         **costs(total(estimates.values()), len(estimates)),
         "max_cost": plan.max_cost,
         "notes": plan.notes,
+        "config": {"file": config_path, "settings": list(from_config)},
         "routes": [{"route": route} | costs(e) for route, e in estimates.items()],
     }
 

@@ -1,5 +1,6 @@
 """Carries out `discover` and `run`, for both the command line and the Python API."""
 
+from collections.abc import Sequence
 from dataclasses import fields, replace
 
 from toolprobe.errors import ToolprobeError
@@ -13,6 +14,7 @@ from toolprobe.results.summary import summarise
 from toolprobe.runner.events import Watcher
 from toolprobe.runner.runner import Runner, expected_work, remaining
 from toolprobe.services.route import Route
+from toolprobe.services.selection import ORDERS
 from toolprobe.settings import ConnectionSettings, DiscoverSettings, RunSettings
 from toolprobe.store import history
 from toolprobe.store.cache import open_cache
@@ -31,7 +33,10 @@ async def discover(settings: DiscoverSettings) -> tuple[list[Route], dict[str, V
     """Returns the selected routes, and the latest verdict on each one's basic calls."""
     async with Client(settings.credentials(), Plan.timeout) as client:
         selection = settings.selection
-        routes = selection.apply(await CatalogueClient(client).catalogue(selection.wants))
+        lister = CatalogueClient(client, zdr=selection.zdr)
+        routes = selection.apply(await lister.catalogue(selection.wants))
+    if settings.sort:
+        routes.sort(key=ORDERS[settings.sort])
     mode = Mode(client.service.dialect)
     with open_cache(settings.folder) as cache:
         known = history.latest(cache, client.connection.base_url, mode, builtin.basic_calls())
@@ -47,12 +52,13 @@ async def preview(settings: RunSettings) -> tuple[Plan, dict[str, Estimate]]:
     return plan, expected_work(journal, remaining(journal))
 
 
-async def start(settings: RunSettings, watch: Watcher) -> Run:
+async def start(settings: RunSettings, watch: Watcher, config_flags: Sequence[str] = ()) -> Run:
     credentials = settings.credentials()
     credentials.require_key()
     # A short --timeout is meant for the model, and must not fail the catalogue.
     async with Client(credentials, max(settings.timeout or 0, Plan.timeout)) as client:
         plan = replace(await _plan(settings, client), selection=settings.selection)
+        plan = replace(plan, config_flags=list(config_flags))
         client.timeout = plan.timeout
         journal = create_journal(settings.folder, plan, client.redact)
         with claim(journal.folder):
@@ -100,7 +106,9 @@ async def _list_again(plan: Plan, client: Client) -> dict[str, list[Route]]:
     if not unlisted:
         return {}
     models = {route.model for route in unlisted}
-    lister = CatalogueClient(client, {route.id for route in unlisted if route.provider})
+    lister = CatalogueClient(
+        client, {route.id for route in unlisted if route.provider}, zdr=plan.selection.zdr
+    )
     catalogue = await lister.catalogue(models.__contains__)
     found = [route for route in catalogue.routes if plan.selection.admits(route)]
     listed = {old.id: [r for r in found if old.id in (r.id, r.model)] for old in unlisted}

@@ -59,6 +59,10 @@ class Service(ABC):
         """Checks the key where the service can, and returns whether it is for free routes only."""
         return False
 
+    async def zero_retention(self, get: Get) -> set[str]:
+        """Returns the ids of the routes that retain no data."""
+        raise ToolprobeError("--zdr needs OpenRouter, since no other service lists data retention.")
+
     def authorization(self, key: str) -> dict[str, str]:
         return {"Authorization": f"Bearer {key}"}
 
@@ -74,6 +78,7 @@ class Service(ABC):
         """Returns a logged body with only its model and its choice of provider changed."""
         kept = {k: v for k, v in as_dict(body.get("provider")).items() if k not in _ROUTING_KEYS}
         provider = kept | (self.routing([route.provider or ""], route.siblings)[0] or {})
+        provider |= route.data_policy
         # Fallback models would take the conversation to routes that the user has not seen listed.
         body = {k: v for k, v in body.items() if k not in ("provider", "models", "route")}
         return body | {"model": route.model} | ({"provider": provider} if provider else {})

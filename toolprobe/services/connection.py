@@ -222,14 +222,18 @@ def _is_secret(name: str, value: str) -> bool:
 
 
 def _parse_headers(headers: Sequence[str]) -> dict[str, str]:
-    parsed = {}
+    parsed: dict[str, str] = {}
     for number, header in enumerate(headers, 1):
         found = re.fullmatch(r"([\w-]+) ?[:=]([ -~]*)", header.strip(), re.A)
         if not found:
             raise ToolprobeError(f"--header number {number} is not 'Name: value' in plain ASCII.")
         if found[1].lower() in _FRAMING_HEADERS:
             raise ToolprobeError(f"--header cannot set {found[1]}, which depends on each request.")
-        parsed[found[1]] = found[2].strip()
+        earlier = [value for name, value in parsed.items() if name.lower() == found[1].lower()]
+        if earlier and earlier != [found[2].strip()]:
+            raise ToolprobeError(f"--header gives {found[1]} two values. Give one.")
+        if not earlier:
+            parsed[found[1]] = found[2].strip()
     return parsed
 
 

@@ -55,6 +55,10 @@ class OpenRouter(Service):
     async def free_tier(self, get: Get) -> bool:
         return as_dict((await get("/key")).get("data")).get("is_free_tier") is True
 
+    async def zero_retention(self, get: Get) -> set[str]:
+        rows = as_dicts((await get("/endpoints/zdr")).get("data"))
+        return {f"{row.get('model_id')}@{row.get('tag')}" for row in rows}
+
     def headers(self, dialect: str | None, *, strict: bool = False) -> dict[str, str]:
         if dialect is None:
             return {}
@@ -72,7 +76,7 @@ class OpenRouter(Service):
             body.setdefault("reasoning", {"max_tokens": _REASONING_BUDGET})
         body.pop("stream_options", None)  # OpenRouter always reports usage
         pin = provider_object([route.provider or ""], route.siblings) | {"require_parameters": True}
-        return body | {"provider": pin, "plugins": _PLUGINS_OFF}
+        return body | {"provider": pin | route.data_policy, "plugins": _PLUGINS_OFF}
 
     def routing(self, tags: list[str], listed: Collection[str]) -> tuple[Json | None, list[str]]:
         provider = provider_object(tags, listed)

@@ -54,6 +54,8 @@ class Route:
     takes_reasoning_budget: bool = False
     unlisted: str = ""
     """For a model that the user named and the server did not list, sentences that say so."""
+    zdr: bool | None = None
+    """Whether the endpoint retains no data. Only `--zdr` finds out, and requests then demand it."""
 
     @property
     def id(self) -> str:
@@ -104,6 +106,11 @@ class Route:
             f"expires on {self.expires}": self.expiring,
         }
         return " and ".join(reason for reason, applies in reasons.items() if applies)
+
+    @property
+    def data_policy(self) -> dict[str, bool]:
+        """Returns what every request to this route must have in its `provider` object."""
+        return {"zdr": True} if self.zdr else {}
 
     def takes(self, parameter: str) -> bool:
         return self.parameters is None or parameter in self.parameters

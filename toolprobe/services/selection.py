@@ -1,14 +1,36 @@
-"""Selects routes by `--model`, `--provider` and `--max-price`."""
+"""Selects routes by the filters that `discover`, `run` and `pick` share, and sorts them."""
 
 import math
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 
 from toolprobe.errors import ToolprobeError, nearest
 from toolprobe.services.base import Catalogue
 from toolprobe.services.route import Route
-from toolprobe.text import count
+from toolprobe.text import count, repeated
+
+ORDERS: dict[str, Callable[[Route], tuple[float, ...]]] = {
+    "price": lambda r: (_output_price(r), r.prices.prompt if r.prices else math.inf),
+    "context": lambda r: (-(r.context or 0),),
+    "uptime": lambda r: (math.inf if r.uptime is None else -r.uptime,),
+}
+"""The sort keys of `discover --sort`. Each puts the best route first, and an unknown value last."""
+_QUANTIZATIONS = (
+    "int4",
+    "int8",
+    "fp4",
+    "mxfp4",
+    "nvfp4",
+    "fp6",
+    "fp8",
+    "mxfp8",
+    "fp16",
+    "bf16",
+    "fp32",
+    "unknown",
+)
 
 
 def _glob(name: str, pattern: str) -> bool:
@@ -34,13 +56,32 @@ def _matches_provider(pattern: str, route: Route) -> bool:
     return _glob(tag, pattern) or _glob(tag, f"{pattern}/*") or _glob(route.provider_name, pattern)
 
 
+def _excludes(pattern: str, route: Route) -> bool:
+    """Returns whether a pattern matches the route as `--model` would, or is a provider's name."""
+    is_name = route.provider is not None and not set("/@") & set(pattern)
+    return matches(pattern, route.model, route.provider) or (
+        is_name and _matches_provider(pattern, route)
+    )
+
+
+def _quantizations(route: Route) -> set[str]:
+    """Returns the route's precision, or several if endpoints that share its tag differ."""
+    return set((route.quantization or "unknown").lower().split(" or "))
+
+
 @dataclass(frozen=True)
 class Selection:
     models: Sequence[str] = ()
     providers: Sequence[str] = ()
     max_price: float | None = None
+    excluded: Sequence[str] = ()
+    min_context: int | None = None
+    quantizations: Sequence[str] = ()
+    zdr: bool = False
 
     def __post_init__(self) -> None:
+        patterns_of("--exclude", self.excluded or None)
+        patterns_of("--quantization", self.quantizations or None)
         for flag, patterns in (("--model", self.models), ("--provider", self.providers)):
             if not all(map(str.strip, patterns)):  # an unset shell variable must not select all
                 raise ToolprobeError(f"{flag} is empty. Give an id, or '*' for every one.")
@@ -48,7 +89,20 @@ class Selection:
             raise ToolprobeError(f"--max-price must be from 0 up, not {self.max_price:g}.")
 
     def __bool__(self) -> bool:
-        return bool(self.models or self.providers) or self.max_price is not None
+        """Returns whether this says what to probe. `--exclude` and `--zdr` only say what not to."""
+        limited = self.max_price is not None or self.min_context is not None
+        return bool(self.models or self.providers or self.quantizations) or limited
+
+    def filter_arguments(self) -> list[str]:
+        """Returns the command-line options that give every filter except `--model`."""
+        numbers = {"--max-price": self.max_price, "--min-context": self.min_context}
+        return [
+            *repeated("--provider", self.providers),
+            *repeated("--exclude", self.excluded),
+            *repeated("--quantization", self.quantizations),
+            *(word for flag, n in numbers.items() if n is not None for word in (flag, str(n))),
+            *(["--zdr"] if self.zdr else []),
+        ]
 
     @property
     def named_models(self) -> list[str]:
@@ -87,11 +141,25 @@ class Selection:
     def admits(self, route: Route) -> bool:
         """Returns whether the route is selected. If its listing failed, only its name counts."""
         named = not self.models or any(_matches_route(pattern, route) for pattern in self.models)
-        hosted = not self.providers or any(
-            _matches_provider(pattern, route) for pattern in self.providers
-        )
-        cheap = self.max_price is None or _output_price(route) <= self.max_price
-        return named and (bool(route.problem) or (hosted and cheap))
+        return named and not self.unmet(route)
+
+    def rules_out(self, route: Route) -> bool:
+        return bool({"--exclude", "--zdr"}.intersection(self.unmet(route)))
+
+    def unmet(self, route: Route) -> list[str]:
+        """Returns the flags, besides `--model`, that leave the route out. Unknown facts fail."""
+        met = {"--exclude": not any(_excludes(pattern, route) for pattern in self.excluded)}
+        if not route.problem:
+            allowed = {each.lower() for each in self.quantizations}
+            met |= {
+                "--provider": not self.providers
+                or any(_matches_provider(pattern, route) for pattern in self.providers),
+                "--max-price": self.max_price is None or _output_price(route) <= self.max_price,
+                "--min-context": (route.context or 0) >= (self.min_context or 0),
+                "--quantization": not allowed or _quantizations(route) <= allowed,
+                "--zdr": not self.zdr or bool(route.zdr),
+            }
+        return [flag for flag, passed in met.items() if not passed]
 
     def apply(self, catalogue: Catalogue) -> list[Route]:
         routes = catalogue.routes
@@ -105,11 +173,20 @@ class Selection:
                 tags = [route.provider for route in routes if route.provider]
                 hint = nearest(pattern, tags) or " This service has no providers to choose among."
                 raise ToolprobeError(f"No provider of these models matches {pattern!r}.{hint}")
+        known = set(_QUANTIZATIONS).union(*map(_quantizations, routes))
+        for name in self.quantizations:
+            if name.lower() not in known:
+                raise ToolprobeError(f"There is no quantization {name!r}.{nearest(name, known)}")
         if self.max_price is not None:
             _check_price(list(filter(replace(self, max_price=None).admits, routes)), self.max_price)
         if not self.models:
             routes = [route for route in routes if route.model not in catalogue.not_for_chat]
-        return list(filter(self.admits, routes))
+        selected = list(filter(self.admits, routes))
+        if routes and not selected:
+            flags = Counter(flag for route in routes for flag in self.unmet(route))
+            counts = ", ".join(f"{flag} leaves out {number}" for flag, number in flags.items())
+            raise ToolprobeError(f"No route is left. Of {count(len(routes), 'route')}, {counts}.")
+        return selected
 
 
 def _output_price(route: Route) -> float:

@@ -98,6 +98,13 @@ _MIGRATIONS = [
         f"""CREATE INDEX verdicts_on_traffic ON verdicts (base_url, route, at)
             WHERE probe GLOB '{TRAFFIC_PREFIX}*'""",
     ),
+    (
+        "ALTER TABLE routes ADD provider_name TEXT",
+        "ALTER TABLE routes ADD output_price REAL",
+        "ALTER TABLE routes ADD quantization TEXT",
+        "ALTER TABLE routes ADD zdr INTEGER",
+        "UPDATE runs SET size = NULL",
+    ),
 ]
 _VERDICT = ", ".join(Verdict._fields)
 _IS_LOGGED = f"probe GLOB '{TRAFFIC_PREFIX}*'"

@@ -57,6 +57,8 @@ class Plan:
     """What earlier runs showed about each route, by its id."""
     excess_tokens: dict[str, int] = field(default_factory=dict)
     """The most tokens by which each host went past a token cap in earlier runs."""
+    config_flags: list[str] = field(default_factory=list)
+    """The `--config` or `--no-config` option that a suggested command needs."""
     artifacts: str = "files"
     """How the exchanges of passing probes are kept: `files` or `packed`."""
 

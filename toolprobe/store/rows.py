@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from toolprobe.jsondata import Json, as_dict
-from toolprobe.services.route import Route
+from toolprobe.services.route import Prices, Route
 from toolprobe.services.urls import masked
 from toolprobe.store.mode import Mode
 from toolprobe.suite.builtin import digests
@@ -99,10 +99,26 @@ class KnownRoute(NamedTuple):
     seen_at: float
     had_tools_at: float
     """When a run last saw it list tools."""
+    provider_name: str | None = None
+    output_price: float | None = None
+    """Dollars per output token."""
+    quantization: str | None = None
+    zdr: bool | None = None
+    """True if a run under `--zdr` selected it. Other runs do not find out."""
 
     def as_route(self) -> Route:
         """Returns a route with the facts that a selection looks at."""
-        return Route(self.model, self.provider, tier=self.tier, expires=self.expires)
+        return Route(
+            self.model,
+            self.provider,
+            self.provider_name or "",
+            prices=None if self.output_price is None else Prices(0, self.output_price),
+            context=self.context,
+            quantization=self.quantization,
+            tier=self.tier,
+            expires=self.expires,
+            zdr=self.zdr,
+        )
 
 
 class StoredRun(NamedTuple):
@@ -162,6 +178,10 @@ def routes_of(journal: "Journal") -> Iterator[KnownRoute]:
                 lists_tools=route.lists_tools,
                 seen_at=journal.started,
                 had_tools_at=journal.started if route.lists_tools else 0,
+                provider_name=route.provider_name,
+                output_price=route.prices.output if route.prices else None,
+                quantization=route.quantization,
+                zdr=route.zdr,
             )
 
 

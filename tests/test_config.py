@@ -1,0 +1,153 @@
+import re
+import shlex
+from pathlib import Path
+
+import pytest
+
+import toolprobe as package
+from tests.support.command import ROOT, toolprobe
+from tests.support.routes import blocked
+from toolprobe.config import load_config
+from toolprobe.demo.routes import claims_work
+
+ROUTE = "orbit/sage-r1@orbit"
+
+
+def write(text, name="toolprobe.toml", encoding="utf-8"):
+    Path(name).parent.mkdir(exist_ok=True)
+    Path(name).write_text(text, encoding)
+
+
+def preview(*args):
+    return toolprobe("run", "--demo", "--dry-run", *args)
+
+
+@pytest.mark.parametrize(
+    ("name", "heading", "encoding"),
+    [
+        ("toolprobe.toml", "", "utf-8-sig"),
+        ("toolprobe.toml", "[tool.toolprobe]\n", "utf-16"),
+        ("pyproject.toml", "[project]\nname = 'mine'\n[tool.toolprobe]\n", "utf-8"),
+    ],
+)
+def test_a_found_file_gives_defaults_and_a_flag_wins(name, heading, encoding):
+    write(f"{heading}model = '{ROUTE}'\nmax_cost = 0.5\nneeds = 'edit-tool'", name, encoding)
+    shown = preview("--json").json
+    assert ([each["route"] for each in shown["routes"]], shown["max_cost"]) == ([ROUTE], 0.5)
+    assert shown["config"] == {"file": name, "settings": ["model", "max_cost"]}
+    assert "  max_cost = 0.5" in preview().out
+    assert preview("--json", "--max-cost", 3).json["config"]["settings"] == ["model"]
+    assert preview("--json", "--no-config").json["max_cost"] == 1
+
+
+def test_a_broken_project_file_that_is_not_about_toolprobe_is_ignored():
+    write("[project", "pyproject.toml")
+    assert preview().code == 0
+
+
+def test_the_environment_outranks_the_file(monkeypatch):
+    write("results = 'filed'\nbase_url = 'http://127.0.0.1:1/v1'\nheader = 'X-Key: k'", "my.toml")
+    wanted = ("results", "base_url", "headers")
+    assert load_config("my.toml", wanted, {}).values.keys() == set(wanted)
+    monkeypatch.setenv("TOOLPROBE_RESULTS", "other")
+    monkeypatch.setenv("TOOLPROBE_BASE_URL", "http://127.0.0.1:2/v1")
+    assert load_config("my.toml", wanted, {}).values == {}  # The header was for the file's server.
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("trails = 2", "unknown key 'trails'. Nearest: trials"),
+        ("max-cost = 1", "Nearest: max_cost"),
+        ("trials = '2'", "trials must be a whole number"),
+        ("trials = true", "trials must be a whole number"),
+        ("trials = 0", "trials must be from 1 to 1,000"),
+        ("max_cost = nan", "max_cost must be from 0"),
+        ("stream = 'yes'", "stream must be true or false"),
+        ("model = [1]", "model must be a list of texts"),
+        ("model = ''", "model is empty"),
+        ("model = a/b", "line 1"),
+    ],
+)
+def test_a_mistake_is_named_with_its_file(text, message):
+    write(text)
+    ran = preview()
+    assert (ran.code, "toolprobe.toml" in ran.err, message in ran.err) == (2, True, True), ran.err
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "base_url = 'http://127.0.0.1:1/v1'",
+        "service = 'azure'",
+        "api_key_env = 'OTHER'",
+        "header = 'X-Team: blue'",
+        "headers = {X-Team = 'blue'}",
+        "extra_body = '@body.json'",
+        "extra_body = {api_base = 'http://127.0.0.1:1/v1'}",
+        "traffic = 'log.jsonl'",
+        "results = '../elsewhere'",
+        "max_cost = 1.5",
+    ],
+)
+def test_a_risky_file_must_be_named(text):
+    write(text)
+    ran = preview()
+    assert (ran.code, "--config toolprobe.toml" in ran.err) == (2, True)
+    assert load_config("toolprobe.toml", (), {}).flags == ["--config", "toolprobe.toml"]
+
+
+def test_paths_are_relative_to_the_file():
+    write((ROOT / "examples/tools.json").read_text(), "ci/tools.json")
+    write('{"top_k": 3}', "ci/body.json")
+    write("tools = 'tools.json'\nresults = 'out'\nextra_body = '@body.json'", "ci/my.toml")
+    ran = toolprobe("run", "--demo", "--model", ROUTE, "--config", "ci/my.toml", "--json")
+    assert (ran.json["suite"], ran.json["extra_body"]) == ("tools", {"top_k": 3})
+    assert Path("ci/out/runs").is_dir()
+    assert toolprobe("report", "--config", "ci/my.toml").code == 0
+
+
+@pytest.mark.parametrize(
+    ("text", "flags"),
+    [
+        ("tools = 'gone.json'\nprobe = 'mine'", ["smoke"]),
+        ("suite = 'gone.yaml'", ["--tools", ROOT / "examples/tools.json"]),
+        ("model = 'gone/model'", ["--all"]),
+        ("provider = 'gone'\nrequire = 3\nknown_good = 'gone/*'", ["--model", ROUTE]),
+        ("shortlist = 2", ["--trials", 3]),
+        ("trials = 3\nrequire = 'any'", ["--shortlist", 1]),
+        ("baseline = 'gone.json'", ["--require", "any"]),
+    ],
+)
+def test_a_flag_replaces_the_keys_that_contradict_it(text, flags):
+    write(text)
+    ran = preview(*flags, "--json")
+    assert (ran.code, ran.err, ran.json["config"]["settings"]) == (0, "", [])
+
+
+def test_the_file_does_not_redirect_a_log():
+    write("model = 'other/model'\nstream = true\nzdr = true")
+    config = load_config(None, ("model", "stream", "zdr"), {"traffic": "log.jsonl"})
+    assert config.values == {"zdr": True}
+
+
+def test_suggested_commands_and_resuming_work_beside_a_file_that_needs_trust(lab):
+    server = lab(good=None, bad=claims_work, unknown=blocked)
+    write(
+        f"base_url = '{server.url}'\nservice = 'openrouter'\nheader = 'X-Token: abcdefgh'\n"
+        "model = 'lab/*'\nrequire = 2\nstream = true\nmax_cost = 2"
+    )
+    named = ("--config", "toolprobe.toml")
+    shown = toolprobe("run", "--dry-run", *named)
+    assert "abcdefgh" not in shown.out + shown.err
+    out = toolprobe("run", *named).out + toolprobe("pick", *named).out
+    commands = re.findall(r"toolprobe ((?:run|pick|explain|report) .*)", out)
+    assert {command.split()[0] for command in commands} >= {"run", "pick"}
+    for command in ["run --resume --config toolprobe.toml", *commands]:
+        ran = toolprobe(*shlex.split(command))
+        assert ran.code != 2, command + ran.err
+
+
+def test_the_python_api_reads_no_file():
+    write("trials = 3\nunknown = 1")
+    assert package.run(model=ROUTE, demo=True).routes[0].probes[0].trials == 1

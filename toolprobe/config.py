@@ -1,0 +1,187 @@
+"""Finds and reads the config file, and decides which of its values a command uses."""
+
+import os
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, fields
+from pathlib import Path
+from typing import Any, get_args, get_origin
+
+from toolprobe.errors import ToolprobeError, nearest
+from toolprobe.files import read_text
+from toolprobe.settings import DiscoverSettings, PickSettings, RunSettings
+from toolprobe.suite import builtin
+
+Values = dict[str, Any]
+
+_FIELDS = {
+    each.name: each
+    for settings in (PickSettings, DiscoverSettings, RunSettings)
+    for each in fields(settings)
+}
+_TYPE_NAMES: dict[object, str] = {
+    bool: "true or false",
+    int: "a whole number",
+    float: "a number",
+    str: "text in quotes",
+    Sequence: "a list of texts in quotes",
+    Mapping: "a table",
+}
+_PATHS = ("FILE", "DIR", "LOG")
+_SOURCES = ("suite", "tools", "mcp", "traffic")
+_SERVER = ("base_url", "service", "api_key_env", "headers")
+_MODE = tuple(name for name, each in _FIELDS.items() if each.metadata.get("panel") == "Mode")
+_LIMITS = ("provider", "max_price", "exclude", "min_context", "quantization")
+# For each flag, the keys that would contradict it.
+_REPLACES = {
+    "all": ("model", "provider"),
+    "model": ("all",),
+    "trials": ("shortlist",),
+    "shortlist": ("trials", "require", "baseline"),
+    "require": ("shortlist", "baseline"),
+    "baseline": ("shortlist", "require"),
+    "traffic": (*_MODE, "model", "all"),
+    "demo": _SERVER,
+    "base_url": ("demo",),
+    "resume": tuple(_FIELDS.keys() - {"results", *_SERVER}),
+}
+
+
+@dataclass(frozen=True)
+class Config:
+    """What one command takes from the config file."""
+
+    path: str | None = None
+    values: Values = field(default_factory=dict, repr=False)  # a value may be a secret
+    flags: Sequence[str] = ()
+    """The options that a suggested command needs, to work as this one did."""
+
+
+def load_config(named: str | None, wanted: Collection[str], given: Values) -> Config:
+    """Returns the values of the `wanted` settings that no flag or variable outranks.
+
+    `named` is the value of `--config`, and `given` holds the rest of the command line.
+    """
+    if named is not None and not named.strip():
+        raise ToolprobeError("--config is empty. Give a file, or leave it out.")
+    if not (path := named or _find()):
+        return Config()
+    values = _read(path)
+    if not named:  # A command that has no server, such as `report`, ignores the other keys.
+        _refuse_untrusted(path, values, values if "base_url" in wanted else wanted)
+    variables = {name: each.metadata.get("variable", "") for name, each in _FIELDS.items()}
+    given = {name: os.environ[v] for name, v in variables.items() if os.environ.get(v)} | given
+    differing = {name: value for name, value in given.items() if values.get(name) != value}
+    outranked = {*differing, *_replaced(values, differing)} & values.keys()
+    used = {k: v for k, v in values.items() if k in wanted and k not in {*given, *outranked}}
+    # A suggested command leaves out a default value, and the file's would then take its place.
+    if outranked & {*_MODE, *_SERVER, "demo", "results"}:
+        return Config(path, used, ["--no-config"])
+    return Config(path, used, ["--config", named] if named else [])
+
+
+def _replaced(values: Values, given: Values) -> Iterator[str]:
+    """Yields the keys that do not fit with the flags whose values differ from the file's."""
+    for name in given:
+        yield from _REPLACES.get(name, ())
+    if given.keys() & _SOURCES:
+        yield from (*_SOURCES, "probe")
+        if values.keys() & _SOURCES:
+            yield from ("informational", "exchange", "expect", "baseline")
+    if "base_url" in given and "base_url" in values:  # The key and headers are another server's.
+        yield from _SERVER
+    if (models := given.get("model")) and all("@" in m and "*" not in m for m in models):
+        yield from (*_LIMITS, "require", "shortlist", "known_good")  # These are exact routes.
+
+
+def _find() -> str | None:
+    if Path("toolprobe.toml").is_file():
+        return "toolprobe.toml"
+    project = Path("pyproject.toml")  # One that is not about us must not stop us, even if broken.
+    readable = project.is_file() and os.access(project, os.R_OK)
+    return str(project) if readable and b"toolprobe" in project.read_bytes() else None
+
+
+def _read(path: str) -> Values:
+    import tomllib  # Most commands have no file, and start faster without this.
+
+    try:
+        table: Any = tomllib.loads(read_text(path))
+    except (ValueError, RecursionError) as error:
+        raise ToolprobeError(f"{path} is not valid TOML: {error}.") from None
+    if Path(path).name == "pyproject.toml" or list(table) == ["tool"]:
+        tools = table.get("tool")
+        table = tools.get("toolprobe", {}) if isinstance(tools, dict) else {}
+    if not isinstance(table, dict):
+        raise ToolprobeError(f"In {path}, tool.toolprobe must be a table.")
+    if {"header", "headers"} <= table.keys():
+        raise ToolprobeError(f"{path} sets both header and headers, which are one setting.")
+    values = {}
+    for key, value in table.items():
+        name = "headers" if key == "header" else key
+        if name not in _FIELDS:
+            raise ToolprobeError(f"{path} has an unknown key {key!r}.{nearest(key, _FIELDS)}")
+        value = _checked(path, name, value)
+        if value != [] and value is not False:  # These mean the same as leaving the key out.
+            values[name] = _located(Path(path).parent, name, value)
+    return values
+
+
+def _checked(path: str, name: str, value: Any) -> Any:
+    """Returns the value as its setting takes it. No message quotes it, as it may be a secret."""
+    declared = _FIELDS[name]
+    types = get_args(declared.type) or [declared.type]
+    if isinstance(value, str) and types[0] == Sequence[str]:
+        value = [value]
+    if not any(_fits(value, each) for each in types):
+        names = dict.fromkeys(_TYPE_NAMES.get(get_origin(each) or each) for each in types)
+        raise ToolprobeError(f"In {path}, {name} must be {', or '.join(filter(None, names))}.")
+    if (bounds := declared.metadata.get("bounds")) and not bounds[0] <= value <= bounds[1]:
+        raise ToolprobeError(f"In {path}, {name} must be from {bounds[0]:g} to {bounds[1]:,.0f}.")
+    if any(isinstance(v, str) and (not v.strip() or "\0" in v) for v in _items(value)):
+        raise ToolprobeError(f"In {path}, {name} is empty or holds a null character.")
+    return value
+
+
+def _items(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]
+
+
+def _fits(value: Any, annotation: Any) -> bool:
+    if get_origin(annotation) is Sequence:
+        return isinstance(value, list) and all(isinstance(item, str) for item in value)
+    if get_origin(annotation) is Mapping:
+        inner = get_args(annotation)[1]
+        return isinstance(value, dict) and all(inner in (Any, type(v)) for v in value.values())
+    return type(value) is annotation or (annotation is float and type(value) is int)
+
+
+def _located(folder: Path, name: str, value: Any) -> Any:
+    """Returns the value with each path in it taken from the config file's folder."""
+    if isinstance(value, list):
+        return [_located(folder, name, item) for item in value]
+    if name == "extra_body" and isinstance(value, str) and value.startswith("@"):
+        return f"@{_join(folder, value[1:])}"
+    if name == "suite":
+        return value if value in builtin.NAMES else _join(folder, value)
+    is_path = _FIELDS[name].metadata["metavar"].startswith(_PATHS)
+    return _join(folder, value) if is_path and "://" not in value else value
+
+
+def _join(folder: Path, path: str) -> str:
+    # Unlike pathlib's, this function leaves an unknown home as it is, and does not raise.
+    return path if path == "-" else str(folder / os.path.expanduser(path))  # noqa: PTH111
+
+
+def _refuse_untrusted(path: str, values: Values, checked: Collection[str]) -> None:
+    """Raises if a file that the user did not name sets something that could harm them."""
+    risky = []
+    for name in sorted(values.keys() & checked):
+        rule = _FIELDS[name].metadata.get("needs_trust", name == "mcp")
+        if rule(values[name]) if callable(rule) else rule:
+            risky.append(name)
+    if risky:
+        raise ToolprobeError(
+            f"{path} sets {', '.join(risky)}, which could send your key or data elsewhere, run a"
+            f" program or spend more. If you trust the file, add --config {path}. To ignore it,"
+            " add --no-config."
+        )

@@ -1,0 +1,129 @@
+"""Writes the answer of `pick` as the configuration of LiteLLM or of opencode."""
+
+import json
+import re
+from collections.abc import Callable
+from contextlib import suppress
+
+import yaml
+
+from toolprobe.errors import ToolprobeError
+from toolprobe.jsondata import Json
+from toolprobe.picking.choose import Pick, server_of
+from toolprobe.services import DEFAULT, SERVICES
+from toolprobe.services.connection import FALLBACK_KEY, Connection
+from toolprobe.services.urls import MASKED
+from toolprobe.settings import PickSettings
+from toolprobe.store.cache import open_cache
+from toolprobe.store.journal import read_journal
+from toolprobe.store.layout import find_run
+from toolprobe.store.mode import Mode
+
+_JSON_STRING = re.compile(r'"(?:[^"\\]|\\.)*"')
+
+
+def export(program: str, answer: Pick, settings: PickSettings) -> tuple[str, list[str]]:
+    """Returns the program's configuration for a proven route, and caveats on using it."""
+    connection = _connection(answer, settings)
+    if (dialect := settings.dialect or SERVICES[connection.service].dialect) != "chat":
+        raise ToolprobeError(
+            f"--format {program} configures the chat dialect, and these passes are in {dialect}."
+            " Run and pick with --dialect chat, or take `request` from --json."
+        )
+    if "?" in connection.base_url or MASKED.search(connection.base_url):
+        raise ToolprobeError(
+            f"--format {program} cannot write a base URL that holds a query or a secret."
+            " Take `request` from --json."
+        )
+    fields = dict(answer.request or {})
+    model, streamed = fields.pop("model"), fields.pop("stream", False)
+    caveats = [
+        f"Set {_variable(name)} to the value of the header {name}, which was not stored."
+        for name, value in connection.headers.items()
+        if value is None
+    ]
+    if program == "opencode" and not streamed:
+        caveats.append("opencode streams, and these passes did not. Run and pick with --stream.")
+    if program == "litellm" and streamed:
+        caveats.append("These passes were streamed, so have your client ask LiteLLM for a stream.")
+    return FORMATS[program](model, fields, connection), caveats
+
+
+def _connection(answer: Pick, settings: PickSettings) -> Connection:
+    """Returns the connection of the best route's latest run, or a usual one if that run is gone."""
+    with open_cache(settings.folder) as cache:
+        url, name = server_of(settings, cache)
+        mode = settings.mode(Mode(SERVICES[name].dialect))
+        run = next(cache.recent(url, answer.routes[0], mode, 0)).run
+    if answer.simulated:
+        return Connection(DEFAULT.url, name, DEFAULT.key_variable)
+    with suppress(ToolprobeError, OSError):
+        return read_journal(find_run(settings.folder, run)).plan.connection
+    own_key = name == DEFAULT.name or SERVICES[name].url in ("", url)
+    return Connection(url, name, SERVICES[name].key_variable if own_key else FALLBACK_KEY)
+
+
+def _variable(header: str) -> str:
+    return header.upper().replace("-", "_")
+
+
+def _secrets(connection: Connection, reference: str) -> tuple[str, dict[str, str]]:
+    """Returns the key and the headers, with each secret as a reference to a variable."""
+    key = reference % connection.key_variable if connection.key_variable else "none"
+    headers = {
+        name: reference % _variable(name) if value is None else value
+        for name, value in connection.headers.items()
+    }
+    return key, headers
+
+
+def _litellm(model: str, fields: Json, connection: Connection) -> str:
+    # LiteLLM replaces such a text with a variable's value, and has no way to escape it.
+    if '"os.environ/' in json.dumps([model, fields, connection.headers]):
+        raise ToolprobeError(
+            "A name or setting of this route starts with os.environ/, which LiteLLM would replace"
+            " with a variable's value. Leave the route out with --exclude."
+        )
+    key, headers = _secrets(connection, "os.environ/%s")
+    prefix = "openrouter" if connection.service == DEFAULT.name else "openai"
+    parameters: Json = {
+        "model": f"{prefix}/{model}",
+        "api_base": connection.base_url,
+        "api_key": key,
+    }
+    parameters |= {"extra_headers": headers} if headers else {}
+    # LiteLLM passes `extra_body` on as it is, and may drop or translate any other parameter.
+    parameters |= {"extra_body": json.loads(json.dumps(fields))} if fields else {}
+    entry = {"model_name": model, "litellm_params": parameters}
+    return yaml.safe_dump({"model_list": [entry]}, sort_keys=False)
+
+
+def _opencode(model: str, fields: Json, connection: Connection) -> str:
+    key, headers = _secrets(connection, "{env:%s}")
+    options: Json = {"baseURL": connection.base_url, "apiKey": key}
+    options |= {"headers": headers} if headers else {}
+    name, provider = "openrouter", {}
+    if connection.service != DEFAULT.name:
+        name, provider = "toolprobe", {"npm": "@ai-sdk/openai-compatible"}
+        # That package overwrites this field with its own option.
+        fields = {"reasoningEffort" if k == "reasoning_effort" else k: v for k, v in fields.items()}
+    models = {model: {"tool_call": True, "options": fields}}
+    config = {
+        "$schema": "https://opencode.ai/config.json",
+        "model": f"{name}/{model}",
+        "provider": {name: {**provider, "options": options, "models": models}},
+    }
+    ours = [key, *(headers[h] for h, value in connection.headers.items() if value is None)]
+
+    def escape(string: re.Match[str]) -> str:
+        """Keeps opencode from expanding {env:NAME} or {file:PATH} in a text that is not ours."""
+        return string[0] if string[0][1:-1] in ours else string[0].replace("{", "\\u007b")
+
+    text = _JSON_STRING.sub(escape, json.dumps(config, indent=2))
+    return f"{text}\n"
+
+
+FORMATS: dict[str, Callable[[str, Json, Connection], str]] = {
+    "litellm": _litellm,
+    "opencode": _opencode,
+}
