@@ -141,7 +141,9 @@ def test_suggested_commands_and_resuming_work_beside_a_file_that_needs_trust(lab
     shown = toolprobe("run", "--dry-run", *named)
     assert "abcdefgh" not in shown.out + shown.err
     out = toolprobe("run", *named).out + toolprobe("pick", *named).out
-    commands = re.findall(r"toolprobe ((?:run|pick|explain|report) .*)", out)
+    commands = re.findall(
+        r"toolprobe ((?:run|pick|explain|report) [^`\n]*)", out.replace("\\\n", "")
+    )
     assert {command.split()[0] for command in commands} >= {"run", "pick"}
     for command in ["run --resume --config toolprobe.toml", *commands]:
         ran = toolprobe(*shlex.split(command))

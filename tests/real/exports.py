@@ -23,7 +23,7 @@ from toolprobe.demo.turn import refuse
 # If opencode expanded this tag, the pin would hold the key.
 TAG = "host-{env:TOOLPROBE_API_KEY}"
 MODELS = {"openrouter": "lab/model", "openai": "lab/plain"}
-SETTINGS = ("--temperature", 0.3, "--extra-body", '{"top_k": 7}', "--reasoning", "low")
+SETTINGS = ("--temperature", 0.3, "--extra-body", '{"my_field": 7}', "--reasoning", "low")
 
 
 def exported(server, service, program):

@@ -17,6 +17,6 @@ def test_the_real_program_sends_the_pin_and_every_setting(program, tmp_path):
     assert plain["body"]["reasoning_effort"] == "low"
     headers = {"authorization": f"Bearer {KEY}", "x-team": "blue", "x-token": KEY}
     for each in (pinned, plain):
-        assert (each["body"]["temperature"], each["body"]["top_k"]) == (0.3, 7)
+        assert (each["body"]["temperature"], each["body"]["my_field"]) == (0.3, 7)
         assert each["body"]["tools"]
         assert each["headers"].items() >= headers.items()
