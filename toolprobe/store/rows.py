@@ -159,6 +159,7 @@ def merged_routes(known: list[KnownRoute], added: list[KnownRoute]) -> Iterator[
     for new in added:
         old = stored.get(new.route, new)
         newer = new if new.seen_at >= old.seen_at else old
+        newer = newer._replace(zdr=new.zdr or old.zdr)
         yield newer._replace(had_tools_at=max(old.had_tools_at, new.had_tools_at))
 
 
