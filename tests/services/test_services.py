@@ -135,7 +135,7 @@ def test_endpoints_that_share_a_tag_are_one_route_with_the_worst_of_each():
     )
     (route,) = routes(endpoint(quantization="bf16"), twin)
     assert (route.ambiguous, route.healthy, route.quantization) == (True, False, "bf16 or fp4")
-    assert (route.parameters, route.refused_choices) == (("max_tokens",), ("named",))
+    assert (route.parameters, route.refused_choices) == (("tools", "max_tokens"), ("named",))
     assert (route.prices, route.context) == (Prices(1, 2), 4096)
 
 

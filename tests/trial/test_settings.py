@@ -10,7 +10,7 @@ import toolprobe as api
 from tests.support.command import toolprobe
 from tests.support.faults import DIALECTS, FIRST, causes
 from tests.support.lab import MODEL
-from toolprobe.demo.routes import Endpoint
+from toolprobe.demo.routes import USUAL, Endpoint
 from toolprobe.demo.turn import refuse
 from toolprobe.dialects.extra_body import stored_form
 
@@ -170,3 +170,10 @@ def test_encrypted_reasoning_is_asked_for_and_dropped_if_refused(lab, message):
 @pytest.mark.parametrize("name", ["api_key_2", "token_value", "pwd"])
 def test_a_secret_in_the_extra_body_is_known_by_its_name(name):
     assert "hunter22" not in stored_form({name: "hunter22"})
+
+
+def test_a_sampling_field_is_sent_to_the_endpoints_that_list_it(lab):
+    server = lab(Endpoint("lab/model", "lists", parameters=(*USUAL, "top_p")), other=None)
+    ran = server.run("--extra-body", '{"top_p": 0.9}')
+    assert ran.verdict(tag="lists") == ("pass", None)
+    assert ran.verdict(tag="other") == ("skipped", "not-applicable")

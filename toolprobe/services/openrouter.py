@@ -12,15 +12,6 @@ from toolprobe.services.route import Prices, Route
 FREE_PER_MINUTE = 20
 _REASONING_BUDGET = 1024
 _NO_TOOLS = "has no endpoint that takes tools"
-_PARAMETERS = (
-    "tool_choice",
-    "parallel_tool_calls",
-    "temperature",
-    "max_tokens",
-    "max_completion_tokens",
-    "reasoning",
-    "structured_outputs",
-)
 _CHARGES = ("prompt", "completion", "request", "input_cache_write", "internal_reasoning")
 _ASSUMED_PRICES = Prices(15e-6, 75e-6)
 """What the cost cap assumes where a price is -1, which means unknown: a very dear model's."""
@@ -183,7 +174,9 @@ def _route(model: Json, endpoints: list[Json], tags: set[str]) -> Route:
         uptime=as_amount(endpoint.get("uptime_last_30m")),
         tier=as_text(endpoint.get("service_tier")),
         parameters=tuple(
-            name for name in _PARAMETERS if all(name in _supported(e) for e in endpoints)
+            name
+            for name in map(as_text, _supported(endpoint))
+            if all(name in _supported(e) for e in endpoints)
         ),
         refused_choices=tuple(dict.fromkeys(refused)),
         siblings=tuple(sorted(tag for tag in tags if _extends(tag, [endpoint["tag"]]))),
