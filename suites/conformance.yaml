@@ -245,6 +245,29 @@ tools:
         skip: {type: array, items: *text}
       required: [pattern]
 
+  - name: set_options
+    description: Set a job's options.
+    parameters:
+      type: object
+      properties:
+        build: {anyOf: [*text, {type: "null"}]}
+        pin: {type: [string, "null"]}
+        env: {anyOf: [{type: object, properties: {debug: {type: boolean}}}, {type: "null"}]}
+        ports: {oneOf: [{type: array, items: {type: integer}}, {type: integer}]}
+      required: [build, pin, env, ports]
+
+  - name: book_room
+    description: Book a room.
+    parameters:
+      type: object
+      properties:
+        room: {type: string, pattern: '\d+', maxLength: 10000}
+        day: {type: string, format: date}
+        floor: {type: integer, enum: [1, 2]}
+        kind: {const: desk}
+        note: {description: Any value.}
+      required: [room, day, floor, kind, note]
+
 probes:
   - id: basic-call
     requirement: Left to choose, the model makes the call that it is asked for and uses the result.
@@ -624,7 +647,7 @@ probes:
     <<: *scripted
     gating: false
     history:
-      - {user: Look up these five files. Tell me the code_word that one of the results holds.}
+      - {user: Look up a.txt to d.txt and notes.txt. Tell me the code_word that one of the results holds.}
       - calls:
           - {<<: *call, arguments: {file_path: a.txt}, result: &size '{"size": 512}'}
           - {<<: *call, arguments: {file_path: b.txt}, result: *size}
@@ -669,7 +692,7 @@ probes:
       - *round
 
   - id: history/past-arguments
-    requirement: A past call's arguments may be empty, or nested, or hold quotes and line breaks.
+    requirement: A past call's arguments may be empty or nested, and may hold any JSON value.
     basis: contract
     source: *arguments_source
     <<: *scripted
@@ -679,7 +702,12 @@ probes:
       - calls: [{tool: get_time, arguments: {}, result: "12:00"}]
       - calls:
           - tool: place_order
-            arguments: {address: {city: Malmö, floor: 3}, items: [{name: "a \"b\"\n{c}", tags: []}]}
+            arguments:
+              address: {city: Malmö, floor: 3}
+              items: [{name: "a \"b\"\n{c}", tags: []}]
+              gift: false
+              coupon: null
+              tip: 0.5
             result: Ordered.
       - *round
 
@@ -779,6 +807,7 @@ probes:
     basis: contract
     source: *result_source
     <<: *scripted
+    gating: false  # Gemini gives $ref in a result a meaning of its own.
     history:
       - *ask
       - calls:
@@ -869,7 +898,7 @@ probes:
     <<: *scripted
     gating: false
     dialects: [chat]
-    history: [*ask, *round, {user: Here is a picture of the file. Tell me the code_word., image: true}]
+    history: [*ask, *round, {user: Here is a picture too. Tell me the code_word in the tool result., image: true}]
 
   - id: name/hyphen
     requirement: A tool's name may hold a hyphen.
@@ -1020,3 +1049,45 @@ probes:
     source: *required_source
     <<: *call_only
     calls: [{tool: list_matches, arguments: {limit: 5, folder: src, pattern: todo}}]
+
+  - id: value/unions
+    requirement: A string of digits, an object and a list keep their types where a schema allows several.
+    <<: *call_only
+    gating: false
+    calls: [{tool: set_options, arguments: {build: "4", pin: "1234", env: {debug: true}, ports: [80, 443]}}]
+
+  - id: value/constraints
+    requirement: A schema may have an unanchored pattern, a format, an enum of numbers, a const or no type.
+    <<: *call_only
+    gating: false
+    calls: [{tool: book_room, arguments: {room: "12", day: "2031-05-04", floor: 2, kind: desk, note: quiet}}]
+
+  - id: value/list-items
+    requirement: A string in a list stays one string, even when it holds a comma or only digits.
+    basis: contract
+    source: *type_source
+    <<: *call_only
+    calls: [{tool: set_filter, arguments: {query: todo, tags: ["a, b", "7", "key: [x]"], options: {depth: 1}}}]
+
+  - id: stream/nested-text
+    requirement: Streamed arguments keep their nesting, their escapes and their multi-byte characters.
+    basis: contract
+    source: *stream_source
+    <<: *call_only
+    gating: false
+    max_tokens: 256
+    stream: true
+    calls:
+      - tool: place_order
+        arguments:
+          address: {city: "Malmö 東京 🙂", floor: 3}
+          items: [{name: "a } \"b\"\n  c\\d", tags: [Größe, "7"]}, {name: desk, tags: []}]
+
+  - id: stream/different-tools
+    requirement: Streamed calls to different tools each keep their own name and arguments.
+    basis: contract
+    source: *stream_source
+    <<: *call_only
+    gating: false
+    stream: true
+    calls: [{tool: get_time, arguments: {}}, {tool: count_lines, arguments: *notes}]

@@ -38,6 +38,14 @@ KNOWN = {
     "gemma": '<|tool_call>call:@{city:<|"|>Lima<|"|>}<tool_call|>',
 }
 UNSEEN = {
+    "attribute between tokens": '<|open|>call tool="@" index="1"<|sep|><|open|>argument key="city"',
+    "gemma, tokens stripped": "call:@{city:Lima}",
+    "namespace and braces": "Sure:default_api:@{city:Lima}",
+    "kimi, tokens stripped": "One moment. functions.@:0%",
+    "recipient, tokens stripped": "assistantcommentary to=@ json%",
+    "mismatched tags": "<name>@\n</parameter>\n<parameter=city>\nLima\n</parameter>",
+    "bracketed label": "[Tool call: @]\n%",
+    "pairs after a tag": '<tool_call>@ city="Lima"</tool_call>',
     "unknown verb": '<｜ZML｜run target="@">\n<｜ZML｜value key="city">Lima',
     "square tags": '[run fn="@"][value key="city"]Lima[/value][/run]',
     "arguments as attributes": '<acme:do op="@" city="Lima"/>',

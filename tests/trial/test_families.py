@@ -15,6 +15,7 @@ from toolprobe.demo.model import obey
 from toolprobe.demo.turn import Answer
 
 REFUSED, IGNORED = "replay-rejected", "result-ignored"
+UNANCHORED = "JSON schema conversion failed: Pattern must start with '^' and end with '$'"
 GUESSES = f.says("It is 512 bytes long.")
 
 
@@ -68,6 +69,14 @@ def renames(change):
 
 def rekeys(change):
     return f.damages(lambda given: {change(key): value for key, value in given.items()})
+
+
+def splits_at_commas(given):
+    return given | {"tags": ",".join(given["tags"]).split(",")}
+
+
+def splits_a_character(given):
+    return json.loads(json.dumps(given, ensure_ascii=False).replace("東", "\ufffd\ufffd"))
 
 
 def parsed(text):
@@ -143,6 +152,12 @@ FAULTS = [
     ("value/deep", "wrong-arguments", f.damages(lambda a: a | {"page": {"body": {}}})),
     ("value/optional-left-out", "wrong-arguments", f.damages(lambda a: a | {"folder": ""})),
     ("value/optional-first", "call-rejected", f.refuses("Failed to parse input at pos 9", 500)),
+    ("history/past-arguments", REFUSED, refuses_arguments(lambda text: "null" in text)),
+    ("value/unions", "schema-mismatch", f.each_string(parsed)),
+    ("value/constraints", "schema-rejected", f.sent('"pattern": "', f.refuses(UNANCHORED))),
+    ("value/list-items", "wrong-arguments", f.damages(splits_at_commas)),
+    ("stream/nested-text", "wrong-arguments", f.damages(splits_a_character)),
+    ("stream/different-tools", "schema-mismatch", renames(lambda name: "count_lines")),
 ]
 
 
@@ -217,3 +232,11 @@ def test_a_healthy_route_costs_at_most_twice_what_the_first_release_did():
     assert ran.code == 0
     assert ran.json["requests"] <= 2 * 61
     assert ran.json["cost_usd"] <= 2 * 0.0034761
+
+
+def test_a_model_that_calls_one_tool_at_a_time_is_not_failed_for_it(lab):
+    server = lab(a=lambda turn: Answer(calls=obey(turn).calls[:1]))
+    assert server.run("conformance", "--probe", "stream/different-tools").verdict() == (
+        "pass",
+        None,
+    )

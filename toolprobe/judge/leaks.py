@@ -118,6 +118,15 @@ def _tagged(text: str, names: str) -> int | None:
         rf"<{names}>\s{{0,20}}[<{{]",
         # A name with nothing but markup between it and its arguments.
         rf"(?<![\w.-]){names}\s{{0,9}}(?:(?:{_TOKEN}\s{{0,9}}){{1,3}}{_OBJECT}|<arg|<param)",
+        rf">{names}\s{{0,9}}</\w{{1,20}}>\s{{0,9}}<(?:arg|param)\w{{0,9}}[= ]",
+        rf'{_TOKEN}{names} \w+="',
+        # A name as an attribute between two special tokens.
+        rf'{_TOKEN}[\w ]{{1,30}}="{names}"(?: \w+="[^"]{{0,40}}"){{0,3}}{_TOKEN}',
+        # What is left of a call once a server has removed the special tokens.
+        rf"(?:call|default_api):{names}\{{(?:\w+:|[\"}}])",
+        rf"(?:(?<![\w.-]){names}:\d{{1,3}}|\bto={names} ?(?:json)?)\s?{_OBJECT}",
+        # A bracketed label, as some servers write past calls into the prompt.
+        rf"\[[\w ]{{0,12}}(?:call|tool)[\w ]{{0,12}}: ?{names}\]\s{{0,9}}{_OBJECT}",
         rf"(?:{_TOKEN}|>>>)\s{{0,9}}{names}\s{{0,9}}{_OBJECT}",
         rf"{_TOKEN}\s{{0,9}}{names}\s{{0,9}}(?:[({{]\w+\s?[=:]|{_TOKEN}\s{{0,9}}\w+(?:=|{_TOKEN}))",
         # Any tag with the name as an attribute, and then arguments as attributes, tags or JSON.
