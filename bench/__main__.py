@@ -1,4 +1,7 @@
-"""Measures a sweep against its latency floor and a bare loop, then start-up, then scaling."""
+"""Measures a sweep in both layouts against its latency floor and a bare loop.
+
+Without --quick, it goes on to the disk, start-up, shrinking, an outage and scaling.
+"""
 
 import os
 import statistics
@@ -15,6 +18,8 @@ from bench import outage
 from bench.shrink import requests_to_shrink
 
 ROUTES, LATENCY, CONCURRENCY = 936, 0.5, 128
+LAYOUTS = ("packed", "files")
+CONFORMANCE_ROUTES = 50
 TOOLPROBE = Path(sys.executable).with_name("toolprobe")
 EMPTY_APP = "import typer; app = typer.Typer(); app.command()(lambda: None); app()"
 
@@ -46,10 +51,10 @@ def serving(routes: int, latency: float) -> Iterator[str]:
         yield server.stdout.readline().strip()
 
 
-def sweep(url: str, results: Path) -> Cost:
+def sweep(url: str, results: Path, layout: str = "files", suite: str = "smoke") -> Cost:
     where = ["--base-url", url, "--service", "openrouter", "--results", results]
     limits = ["--max-cost", 1000, "--concurrency", CONCURRENCY]
-    return measure(TOOLPROBE, "run", "--all", *limits, *where)
+    return measure(TOOLPROBE, "run", suite, "--all", "--artifacts", layout, *limits, *where)
 
 
 def show(name: str, figure: float, target: float | None, working: str) -> None:
@@ -57,21 +62,38 @@ def show(name: str, figure: float, target: float | None, working: str) -> None:
     print(f"{name:<34}{figure:7.2f}  {verdict:<11}{working}", flush=True)
 
 
-def against_the_floor(results: Path) -> None:
+def against_the_floor(folder: Path) -> None:
     with serving(ROUTES, LATENCY) as url:
-        ours = sweep(url, results)
-        bodies = [file.read_bytes() for file in results.rglob("*-request.json")]
-        (replay := results / "requests.jsonl").write_bytes(b"\n".join(bodies))
+        costs = {layout: sweep(url, folder / layout, layout) for layout in LAYOUTS}
+        bodies = [file.read_bytes() for file in (folder / "files").rglob("*-request.json")]
+        (replay := folder / "requests.jsonl").write_bytes(b"\n".join(bodies))
         url += "/chat/completions"
         bare = measure(sys.executable, "-m", "bench.bare", url, replay, CONCURRENCY)
     floor = len(bodies) * LATENCY / CONCURRENCY
     print(f"{ROUTES} simulated routes, {len(bodies)} requests, concurrency {CONCURRENCY}")
-    walls = f"{ours.wall:.1f} s over {floor:.1f} s; the bare loop took {bare.wall:.1f} s"
-    show("Wall time over the floor", ours.wall / floor, 1.3, walls)
-    show(
-        "CPU over the bare loop", ours.cpu / bare.cpu, 2, f"{ours.cpu:.1f} s over {bare.cpu:.1f} s"
+    show("bare loop: wall over the floor", bare.wall / floor, None, f"{bare.wall:.1f} s")
+    for layout, ours in costs.items():
+        most_wall, most_cpu = (1.15, 1.3) if layout == "packed" else (1.3, 2)
+        walls = f"{ours.wall:.1f} s over {floor:.1f} s"
+        show(f"{layout}: wall over the floor", ours.wall / floor, most_wall, walls)
+        cpus = f"{ours.cpu:.1f} s over {bare.cpu:.1f} s"
+        show(f"{layout}: CPU over the bare loop", ours.cpu / bare.cpu, most_cpu, cpus)
+        show(f"{layout}: peak memory, MB", ours.megabytes, 150, "")
+
+
+def disk(folder: Path) -> None:
+    """Compares what a conformance sweep leaves in each layout, with the journal and the cache."""
+    with serving(CONFORMANCE_ROUTES, 0) as url:
+        for layout in LAYOUTS:
+            sweep(url, folder / layout, layout, "conformance")
+    packed, plain = (
+        [path.stat().st_blocks * 512 / 1e6 for path in (folder / layout).rglob("*")]
+        for layout in LAYOUTS
     )
-    show("Peak memory, MB", ours.megabytes, 150, "")
+    working = f"{len(packed):,} over {len(plain):,}"
+    show("Files and folders, packed, %", 100 * len(packed) / len(plain), 20, working)
+    working = f"{sum(packed):.1f} MB over {sum(plain):.1f} MB"
+    show("Bytes on disk, packed, %", 100 * sum(packed) / sum(plain), 20, working)
 
 
 def start_up(results: Path) -> None:
@@ -106,10 +128,12 @@ def scaling(folder: Path) -> None:
 if __name__ == "__main__":
     with TemporaryDirectory() as scratch:
         against_the_floor(Path(scratch, "sweep"))
-        start_up(Path(scratch, "sweep"))
+        if "--quick" in sys.argv:
+            sys.exit()
+        disk(Path(scratch, "disk"))
+        start_up(Path(scratch, "sweep", "files"))
         requests, sizes = requests_to_shrink(Path(scratch, "shrink"))
         show("Requests to shrink and fix", requests, 99, sizes)
         spent, working = outage.sweep_with_outage(Path(scratch, "outage"))
         show("Dollars, with an outage", spent, outage.CAP, working)
-        if "--quick" not in sys.argv:
-            scaling(Path(scratch))
+        scaling(Path(scratch))

@@ -1,5 +1,6 @@
 """The `toolprobe` command."""
 
+import atexit
 import gc
 import sys
 from typing import Annotated
@@ -54,6 +55,7 @@ def toolprobe(
 
 def main() -> None:
     gc.set_threshold(50_000)  # collect less often: a run has many objects, but few cycles
+    atexit.register(gc.freeze)  # and do not search them all again on the way out
     try:
         app(prog_name="toolprobe")
     except ToolprobeError as error:

@@ -209,6 +209,8 @@ def _describe_missing(code: str, answer: str) -> str:
 
 def _mentions(text: str, code: str) -> bool:
     """Returns whether text holds a code. An ordinary word, such as a colour, must stand alone."""
+    if code in text and not code.isalpha():
+        return True  # Each code is new, and compiling a pattern for it is slow.
     return bool(re.search(rf"\b{code}\b" if code.isalpha() else re.escape(code), text, re.I))
 
 

@@ -24,6 +24,7 @@ class Scheduler:
     def __init__(self, throttle: Throttle, estimates: Mapping[str, Estimate]) -> None:
         self._throttle, self._estimates = throttle, estimates
         self._queues: defaultdict[str, deque[Route]] = defaultdict(deque)
+        self._queued = 0
         self._running: dict[str, float] = {}
         """The money set aside for each running route, by its id."""
         self._overrun = 0.0
@@ -33,15 +34,17 @@ class Scheduler:
         throttle, routes = self._throttle, sorted(routes, key=self._cost)
         for each in routes:
             self._queues[each.host].append(each)
+        self._queued = len(routes)
         totals = zip(routes, accumulate(map(self._cost, routes)), strict=True)
         affordable = {each.id for each, total in totals if total <= throttle.budget.left}
         async with asyncio.TaskGroup() as tasks:
-            while any(self._queues.values()) and not throttle.stop_reason:
+            while self._queued and not throttle.stop_reason:
                 if not (route := self._next(affordable)):
                     throttle.changed.clear()
                     await throttle.changed.wait()
                     continue
                 self._queues[route.host].popleft()
+                self._queued -= 1
                 if self._cost(route) > max(0, throttle.budget.left):
                     throttle.budget.exhausted = True
                     continue
@@ -52,7 +55,11 @@ class Scheduler:
     def _next(self, affordable: set[str]) -> Route | None:
         """Returns the route to take from its queue now, or None to wait for the running ones."""
         throttle, active = self._throttle, self._throttle.active_routes
-        if active.total() + 1 > throttle.overall_limit.size:
+        slots = throttle.overall_limit.size
+        # The last routes share the slots with those before them. A round of their own would leave
+        # most slots idle. The limit on requests in flight still holds.
+        is_last_round = self._queued + 1 <= slots
+        if active.total() + 1 > slots and not is_last_round:
             return None
         heads = [queue[0] for queue in self._queues.values() if queue]
         # Timeouts count as spent, so a provider that is down gets only what the others leave.

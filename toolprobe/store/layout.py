@@ -6,6 +6,7 @@ import os
 import re
 import time
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 
 from toolprobe.errors import ToolprobeError
@@ -31,6 +32,7 @@ def results_folder(given: str | Path | None) -> Path:
         raise ToolprobeError(f"The results folder {folder} names an unknown home.") from None
 
 
+@lru_cache(4096)
 def safe_name(name: str) -> str:
     """Returns a short folder name that is legal everywhere, and distinct even ignoring case."""
     if re.fullmatch(r"[a-z0-9][a-z0-9-]{0,47}", name) and not _RESERVED.fullmatch(name):

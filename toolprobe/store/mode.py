@@ -51,7 +51,7 @@ class Mode:
 
     @property
     def extra(self) -> Json:
-        return dict(json.loads(self.extra_body or "{}"))
+        return dict(json.loads(self.extra_body)) if self.extra_body else {}
 
     @property
     def names_effort(self) -> bool:

@@ -20,6 +20,8 @@ _SECRET_NAME = re.compile(
 _SECRET_PATTERNS = re.compile(
     r"sk-(?<![A-Za-z0-9]sk-)[\w*-]{20,}|user_[0-9][A-Za-z0-9]{15,}|org[-_][A-Za-z0-9]{20,}"
 )
+_PATTERN_STARTS = ("sk-", "user_", "org-", "org_")
+"""Looking for these first is several times faster than searching with the patterns."""
 _ACCOUNT_FIELD = re.compile(
     r'"(?:\w*user_id|org(?:anization)?_id|account_id|workspace_id|safety_identifier)\\?"'
     r'\s?:\s?\\?"([^"\\]{6,200})\\?"'
@@ -51,6 +53,19 @@ def _character(character: str) -> str:
     return f"(?:{'|'.join(ways)})"
 
 
+@lru_cache(512)
+def _traces(secret: str) -> tuple[str, ...]:
+    """Returns strings of which every spelling of the secret holds at least one."""
+    escaped = {f"\\{character}" for character in secret if not character.isalnum()}
+    swapped = ("+", " ") if "+" in secret or " " in secret else ()
+    return secret, "%", "\\u", "&#", *escaped, *swapped
+
+
+def _is_spelled_in(text: str, secret: str) -> bool:
+    may_be = any(map(text.__contains__, _traces(secret)))
+    return may_be and bool(_spellings(secret).search(text))
+
+
 class Redactor:
     def __init__(self, secrets: Iterable[str] = ()) -> None:
         self._secrets: list[str] = []
@@ -63,7 +78,7 @@ class Redactor:
 
     def _begun_in(self, text: str) -> list[str]:
         """Returns the secrets whose start is in the text, so that few patterns are compiled."""
-        return [s for s in self._secrets if _spellings(s[:_PREFIX_LENGTH]).search(text)]
+        return [s for s in self._secrets if _is_spelled_in(text, s[:_PREFIX_LENGTH])]
 
     def learn(self, error_body: str) -> None:
         """Notes the account ids that an error names, to hide them wherever else they appear."""
@@ -93,7 +108,8 @@ class Redactor:
         for secret in begun:
             if len(secret) > _PREFIX_LENGTH:
                 text = _spellings(secret[:_PREFIX_LENGTH], _REST_OF_SECRET).sub(MARK, text)
-        return _SECRET_PATTERNS.sub(MARK, text)
+        may_match = any(map(text.__contains__, _PATTERN_STARTS))
+        return _SECRET_PATTERNS.sub(MARK, text) if may_match else text
 
     def excerpt(self, text: str, limit: int) -> str:
         """Redacts, escapes and then shortens text, so that the cut cannot leave half a secret."""

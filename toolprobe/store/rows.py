@@ -188,7 +188,7 @@ def routes_of(journal: "Journal") -> Iterator[KnownRoute]:
 
 def verdicts_of(journal: "Journal") -> Iterator[Verdict]:
     plan = journal.plan
-    digest = digests(plan.suite.written())
+    digest, base_url = digests(plan.suite.written()), masked(plan.connection.base_url)
     for route in plan.routes:
         for probe in plan.suite.probes:
             every = journal.trials.get((route.id, probe.id), [])
@@ -200,7 +200,7 @@ def verdicts_of(journal: "Journal") -> Iterator[Verdict]:
             codes = list(dict.fromkeys(code for trial in passes for code in trial.help))
             settings = _settings(journal.folder, passes[-1]) if passes else None
             yield Verdict(
-                base_url=masked(plan.connection.base_url),
+                base_url=base_url,
                 route=route.id,
                 model=route.model,
                 provider=route.provider,

@@ -78,6 +78,7 @@ class Client:
         self.timeout = timeout
         self._idle: list[httpx.AsyncBaseTransport] = []
         self._url = lru_cache(8)(lambda path: httpx.URL(join(credentials.url, path)))
+        self._headers = lru_cache(8)(self._with_common_headers)
 
     async def __aenter__(self) -> Self:
         return self
@@ -122,8 +123,8 @@ class Client:
         failure, limit = None, MAX_REPLY if decoder else _MAX_LISTING
         transport = self._idle.pop() if self._idle else self._new_transport()
         try:
-            request = httpx.Request(method, self._url(path), content=body, headers=headers)
-            request.headers.update(self._common_headers)
+            merged = self._headers(*headers.items())
+            request = httpx.Request(method, self._url(path), content=body, headers=merged)
             request.extensions["timeout"] = {"connect": _CONNECT_TIMEOUT}
             async with asyncio.timeout(self.timeout) as deadline:
                 reply = await transport.handle_async_request(request)
@@ -154,10 +155,9 @@ class Client:
             failure=None if decoder and decoder.ended else failure,
         )
 
-    @cached_property
-    def _common_headers(self) -> httpx.Headers:
-        key = self.credentials.key
-        headers = httpx.Headers({"User-Agent": f"toolprobe/{__version__}"})
+    def _with_common_headers(self, *own: tuple[str, str]) -> httpx.Headers:
+        key, headers = self.credentials.key, httpx.Headers(own)
+        headers.update({"User-Agent": f"toolprobe/{__version__}"})
         headers.update({"Accept": "*/*", "Accept-Encoding": "identity"})
         headers.update(self.service.authorization(key) if key else {})
         headers.update(self.credentials.headers)

@@ -276,5 +276,6 @@ def _summary_line(prepared: PreparedRequest, response: Response, reply: Reply) -
         facts.append(f"{reply.usage.prompt} + {reply.usage.output} tokens")
     if response.failure:
         facts.append(response.failure.message)
-    facts += [f"{h}: {response.headers[h]}" for h in LOGGED_HEADERS if h in response.headers]
+    headers = dict(response.headers.items())  # httpx searches all its headers on each lookup.
+    facts += [f"{name}: {headers[name]}" for name in LOGGED_HEADERS if name in headers]
     return ", ".join(facts)

@@ -90,6 +90,8 @@ class Conversation:
 
     def settings(self) -> Json:
         """Returns the fields of the request's body that set the reasoning effort."""
+        if self.quirks.effort is None:
+            return {}
         request = replace(self.request(None), extra={})
         unset = self.body(replace(request, effort=None))
         return {key: value for key, value in self.body(request).items() if unset.get(key) != value}
