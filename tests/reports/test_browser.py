@@ -8,6 +8,13 @@ from playwright.sync_api import sync_playwright
 from tests.reports.conftest import ODD_MODEL
 from tests.support.command import spawn, toolprobe
 from tests.support.routes import hostile
+import subprocess
+from contextlib import contextmanager
+from tests.support import faults as f
+from toolprobe.demo.model import obey
+from toolprobe.demo.routes import Endpoint, leaks
+from toolprobe.reports import html
+from toolprobe.reports.html import details
 
 CHROMIUM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser"))), None)
 
@@ -16,82 +23,143 @@ pytestmark = pytest.mark.skipif(
 )
 
 
-@pytest.fixture
-def page(stored):
-    """The report, which must make no request and log no error whatever the test does."""
-    toolprobe("report", "--output", "report.html")
+@contextmanager
+def opened(*options):
+    """The latest run's report, which must make no request and log no error whatever is done."""
+    toolprobe("report", "--output", "report.html", *options)
     url, events = Path("report.html").resolve().as_uri(), []
     offline = ["--host-resolver-rules=MAP * ~NOTFOUND", "--disable-quic"]
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=CHROMIUM, args=offline)
-        page = browser.new_page()
-        page.on("request", lambda request: events.append(request.url))
+        page = browser.new_context(permissions=["clipboard-read", "clipboard-write"]).new_page()
+        page.on("request", lambda request: events.append(request.url.partition("#")[0]))
         for kind in ("console", "pageerror", "dialog"):
             page.on(kind, lambda event: events.append(str(event)))
         page.goto(url)
         yield page
         browser.close()
-    assert set(events) == {url}
+    assert {event for event in events if not event.startswith("blob:")} == {url}
 
 
 def shown(page):
-    return page.locator("th[scope=row]:visible").all_inner_texts()
+    names = page.eval_on_selector_all("tbody tr", "rows => rows.map(row => row.dataset.name)")
+    return [name.rpartition("@")[2] for name in names]
 
 
-def test_filter_and_sort(page):
-    assert shown(page) == ["@odd", "@good", "@hostile", "@blocked", "@shy"]
-    page.select_option("#sort", "outcome")
-    assert shown(page) == ["@hostile", "@blocked", "@good", "@shy", "@odd"]
-    page.fill("#text", "LAB prose")
-    assert shown(page) == ["@hostile", "@shy"]
-    page.select_option("#show", "fail")
-    assert (shown(page), page.inner_text("#count")) == (["@hostile"], "1 of 5 routes")
-    page.fill("#text", "")
-    page.select_option("#show", "")
-    page.click("[data-cause=account]")
-    assert shown(page) == ["@blocked"]
+def detail(page):
+    page.wait_for_selector("dialog[open]")
+    return page.inner_text("dialog")
 
 
-def reload(page, *args):
-    """Shows another run, made in a process since Playwright's event loop holds this thread."""
-    spawn("run", *args).communicate()
-    toolprobe("report", "--output", "report.html")
-    page.reload()
+def test_filters_live_in_the_address_and_can_be_cleared(stored):
+    with opened() as page:
+        assert shown(page) == ["odd", "good", "hostile", "blocked", "shy"]
+        page.select_option("#sort", "outcome")
+        assert shown(page) == ["hostile", "blocked", "odd", "good", "shy"]
+        page.type("#text", "LAB prose")
+        assert shown(page) == ["hostile", "shy"]
+        page.select_option("#show", "fail")
+        page.reload()
+        assert (shown(page), page.inner_text("#count")) == (["hostile"], "1 of 5 routes")
+        page.go_back()
+        assert (shown(page), page.input_value("#show")) == (["hostile", "shy"], "")
+        page.go_back()
+        assert (len(shown(page)), page.input_value("#text")) == (5, "")
+        page.click("[data-cause=account]")
+        assert shown(page) == ["blocked"]
+        page.click("#clear")
+        assert len(shown(page)) == 5
+        assert "lab/model@good" in page.inner_text("#recommended")
+        assert "hostile" not in page.inner_text("#recommended")
 
 
-def test_the_conformance_suite_fits_a_laptop_and_its_costs_line_up(page):
-    reload(page, "conformance", "--demo", "--model=pico/*", "--model=*@vega")
-    page.set_viewport_size({"width": 1200, "height": 800})
-    assert page.eval_on_selector(".scroll", "box => box.scrollWidth <= box.clientWidth")
-    assert len({len(cost) for cost in page.locator("td:has-text('$')").all_inner_texts()}) == 1
-    page.click("[data-name='vega/coder-32b@vega'] button.fail")
-    assert page.inner_text("#title").endswith("schema/nested")
-    page.set_viewport_size({"width": 360, "height": 800})
-    assert page.evaluate("document.documentElement.scrollWidth") == 360
 
 
-def test_regressions_can_be_shown_alone(page, lab):
+
+def test_a_large_suite_is_shown_by_family_on_a_laptop_and_a_phone():
+    toolprobe("run", "conformance", "--demo", "--model=pico/chatty*", "--model=*@vega")
+    with opened() as page:
+        page.set_viewport_size({"width": 1200, "height": 800})
+        assert page.eval_on_selector(".scroll", "box => box.scrollWidth <= box.clientWidth")
+        assert len({len(cost) for cost in page.locator(".spent").all_inner_texts()}) == 1
+        page.click("[data-name='vega/coder-32b@vega'] button.fail")
+        page.click("dialog .family button.fail")
+        assert "Nested objects and arrays arrive as values" in detail(page)
+        page.set_viewport_size({"width": 360, "height": 800})
+        assert page.eval_on_selector("dialog", "box => box.scrollWidth <= box.clientWidth")
+        page.keyboard.press("Escape")
+        page.select_option("#family", "stream")
+        assert page.evaluate("document.documentElement.scrollWidth") == 360
+        page.click("thead button:has-text('stream/long')")
+        assert "Most agents stream" in detail(page)
+
+
+def test_regressions_can_be_shown_alone(stored, lab):
     Path("base.json").write_text(toolprobe("report", "--json").out)
-    reload(page, "--baseline", "base.json", *lab(good=hostile, hostile=hostile).connection)
-    page.select_option("#show", "regression")
-    assert shown(page) == ["@good"]
+    lab(good=hostile, hostile=hostile).run("--baseline", "base.json")
+    with opened() as page:
+        page.select_option("#show", "regression")
+        assert shown(page) == ["good"]
 
 
-def test_the_keyboard_opens_a_cell_whose_hostile_text_stays_text(page):
-    page.focus("#sort")
-    for key in ("Tab", "ArrowDown", "ArrowDown", "Enter"):
-        page.keyboard.press(key)
-    text = page.inner_text("dialog[open]")
-    for part in ("FAIL lab/model@hostile", "<script>document.title", "curl -N", "Call request_"):
-        assert part in text
-    assert page.title().startswith("toolprobe")
-    assert page.locator("img, table b").count() == 0
-    assert ODD_MODEL in page.inner_text("table")
-    page.keyboard.press("Escape")
-    assert page.locator("dialog[open]").count() == 0
-    assert page.inner_text(":focus") == "✗ prose"
+@pytest.mark.skipif(not shutil.which("curl"), reason="needs curl")
+def test_a_cell_gives_each_trial_and_a_curl_line_that_needs_only_the_page(lab):
+    server = lab(a=f.in_turn(None, None, f.says("It's $(done) `now`."), f.says("Done.")))
+    server.run("--probe", "simple-tool", "--trials", 3, "--header", "X-Title: it's mine")
+    failing = server.posts()[2]
+    with opened() as page:
+        page.click("td button.fail")
+        assert '"tool_choice": {' in detail(page)
+        trials = page.locator(".trials .ink").all_inner_texts()
+        assert trials == ["✓ pass", "✗ prose", "✓ pass"]
+        page.reload()
+        page.focus("[aria-label='Copy the curl command']")
+        page.keyboard.press("Enter")
+        page.wait_for_selector("text=Copied")
+        command = page.evaluate("navigator.clipboard.readText()")
+        page.go_back()
+        page.wait_for_selector("dialog", state="hidden")
+    shutil.rmtree("results")
+    subprocess.run(["sh", "-c", command], check=True, capture_output=True)
+    assert server.posts()[-1] == failing
 
-    background = "getComputedStyle(document.body).backgroundColor"
-    light = page.evaluate(background)
-    page.emulate_media(color_scheme="dark")
-    assert page.evaluate(background) != light
+
+def test_a_sweep_sorts_across_models_keeps_names_in_view_and_prints_every_row(lab, monkeypatch):
+    monkeypatch.setattr(details, "_MOST_CELLS_WITH_PASSES", 10)
+    monkeypatch.setattr(html, "_MOST_PLAIN_BYTES", 10)
+    routes = [
+        Endpoint(f"lab/m{n % 9}", f"p{n}", leaks if n == 5 else obey, price=1 + n * 7 % 90)
+        for n in range(90)
+    ]
+    lab(*routes).run("--probe", "auto-call")
+    with opened() as page:
+        page.select_option("#sort", "price")
+        assert shown(page) == [each.tag for each in sorted(routes, key=lambda each: each.price)]
+        assert all(name.startswith("lab/m") for name in page.locator("tbody th").all_inner_texts())
+        page.click("td button.fail")
+        assert "<tool_call>" in detail(page)
+        page.keyboard.press("Escape")
+        page.click("td button.pass")
+        assert "toolprobe show" in detail(page)
+        page.emulate_media(media="print")
+        assert page.eval_on_selector(".scroll", "box => box.scrollHeight <= box.clientHeight")
+
+
+def test_the_keyboard_opens_a_cell_whose_hostile_text_stays_text(stored):
+    with opened() as page:
+        page.focus("thead th:nth-child(6) button")
+        for key in ("Tab", "ArrowDown", "ArrowDown", "Enter"):
+            page.keyboard.press(key)
+        for part in ("FAIL lab/model@hostile", "<script>document.title", "curl -N", "Call request_"):
+            assert part in detail(page)
+        assert page.title().startswith("toolprobe")
+        assert page.locator("img").count() == 0
+        assert ODD_MODEL in page.inner_text("table")
+        page.keyboard.press("Escape")
+        assert page.locator("dialog[open]").count() == 0
+        assert page.inner_text(":focus") == "✗ prose, seen once"
+
+        background = "getComputedStyle(document.body).backgroundColor"
+        light = page.evaluate(background)
+        page.emulate_media(color_scheme="dark")
+        assert page.evaluate(background) != light

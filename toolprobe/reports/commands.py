@@ -51,6 +51,16 @@ def show(run: Run, route: RouteResult, probe: ProbeResult) -> str | None:
     return _command(run, "show", run.run, "--model", route.route, "--probe", probe.probe)
 
 
+def show_prefix(run: Run) -> str:
+    """Returns the start of a `show` command, to which a route and a probe must be added."""
+    return _command(run, "show", run.run)
+
+
+def dialect_of(run: Run, probe: ProbeResult) -> str:
+    logged = (p.logged for p in run._plan.suite.probes if p.logged and p.id == probe.probe)
+    return next((each.dialect for each in logged), run.dialect)
+
+
 def pick(run: Run) -> str | None:
     """Returns the command that chooses among the routes that passed, if any did."""
     passing = [route for route in run.routes if route.outcome == "pass"]

@@ -185,7 +185,7 @@ def facts(run: Run, route: RouteResult, probe: ProbeResult) -> dict[str, str]:
     evidence = probe.artifacts and probe._trial and probe._trial.evidence
     request = evidence and f"{probe.artifacts}/{evidence}"
     logged = next((p for p in run._plan.suite.probes if p.logged and p.id == probe.probe), None)
-    dialect = logged.logged.dialect if logged and logged.logged else run.dialect
+    dialect = commands.dialect_of(run, probe)
     texts = {
         "Cause": probe.cause and cause(probe.cause),
         "Seen": probe.detail,

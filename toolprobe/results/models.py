@@ -1,5 +1,6 @@
 """A run's results, as the reports and the Python API see them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, fields, is_dataclass
 from typing import Any, Literal
 
@@ -42,6 +43,7 @@ class ProbeResult:
     culprit: Culprit | None = None
     """Whose fault the result is, where the run holds evidence for that."""
     culprit_basis: str | None = None
+    _trials: Sequence[Trial] = field(default=(), repr=False)
     _trial: Trial | None = field(default=None, repr=False)
     """The trial that the cause, the detail and the artifacts come from."""
 

@@ -149,6 +149,7 @@ def _from_trials(probe: str, gating: bool, trials: list[Trial], folder: str) -> 
         artifacts=f"{folder}/{deciding.folder}" if has_folder else None,
         cost_usd=_cost(trials),
         latency=_latency(trials),
+        _trials=trials,
         _trial=deciding,
         calls=sum(bool(trial.called) for trial in conclusive) if answered else None,
         first_try=sum(trial.first_try for trial in trials),

@@ -1,72 +1,61 @@
-"""Writes a run as one self-contained HTML file."""
+"""Writes a run as one HTML file that works offline. A script draws the page from its data."""
 
+import gzip
 import hashlib
+import json
 from base64 import b64encode
 from importlib.resources import files
-from pathlib import Path
-from typing import Any
+from itertools import islice
+from string import Template
 
-from jinja2 import Environment, StrictUndefined
+from toolprobe.jsondata import Json
+from toolprobe.reports import commands
+from toolprobe.reports.html.details import details_of
+from toolprobe.reports.html.overview import overview_of
+from toolprobe.results.models import Run
 
-from toolprobe.judge.causes import Cause
-from toolprobe.reports import commands, wording
-from toolprobe.results.models import ProbeResult, RouteResult, Run
-from toolprobe.store.exchanges import packed_trials
-from toolprobe.text import printable
-
-_MARKS = {"pass": "✓", "fail": "✗", "inconclusive": "?", "skipped": "–"}
+_MOST_PLAIN_BYTES = 1_500_000
+_MOST_PAGE_BYTES = 9_000_000
+_SCRIPTS = ("dom.js", "summary.js", "table.js", "detail.js", "view.js")
 
 
-def render(run: Run) -> str:
-    page, style, script = (
-        (files(__name__) / name).read_text("utf-8") for name in ("page.html", "page.css", "page.js")
-    )
-    models: dict[str, list[tuple[int, RouteResult]]] = {}
-    for number, route in enumerate(run.routes):
-        models.setdefault(route.model, []).append((number, route))
-    environment = Environment(
-        autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
-    )
-    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
-    probes = run.routes[0].probes if run.routes else []
-    html = environment.from_string(page).render(
-        run=run,
-        wording=wording,
-        commands=commands,
-        cost=_cost_format(run),
-        informational=wording.informational(run.routes),
-        marks=_MARKS,
-        meanings={cause.value: cause.meaning for cause in Cause},
-        outcomes={cause.value: cause.outcome for cause in Cause},
-        models=models,
-        split={model for model, _ in wording.disagreements(run.routes)},
-        probes=probes,
-        compact=len(probes) > wording.MAX_PROBE_COLUMNS,
-        details=_details(run),
+def render(run: Run, *, with_conversation: bool = False) -> str:
+    """Returns the page. The text of logged requests is left out unless it is asked for."""
+    private = commands.is_traffic(run) and not with_conversation
+    style, script = _read("page.css"), "\n".join(map(_read, _SCRIPTS))
+    overview = _as_script_data(overview_of(run, private=private))
+    details = details_of(run, private=private)
+    return Template(_read("page.html")).substitute(
+        policy=f"default-src 'none'; style-src {_hash(style)}; script-src {_hash(script)}",
         style=style,
         script=script,
-        policy=f"default-src 'none'; style-src {_hash(style)}; script-src {_hash(script)}",
+        overview=overview,
+        details=_fitted(details, _MOST_PAGE_BYTES - len(overview)),
     )
-    return printable(html) + "\n"
 
 
-def _cost_format(run: Run) -> str:
-    """Returns one format for the whole column, precise enough to show its smallest cost."""
-    least = min((route.cost_usd for route in run.routes if route.cost_usd), default=1)
-    return "$%.2f" if least >= 0.1 else "$%.4f" if least >= 0.001 else "$%.6f"
+def _read(name: str) -> str:
+    return (files(__name__) / name).read_text("utf-8")
 
 
-def _details(run: Run) -> list[list[list[Any]]]:
-    """Returns the facts, the notes and the transcript of each probe of each route."""
-    trials = [probe._trial for route in run.routes for probe in route.probes if probe._trial]
-    packed = {each.folder: each.transcript for _, each in packed_trials(Path(run._folder), trials)}
+def _as_script_data(value: Json) -> str:
+    """Returns ASCII JSON with no `<`, so that nothing in it can end its script element."""
+    return json.dumps(value, separators=(",", ":")).replace("<", "\\u003c")
 
-    def detail(route: RouteResult, probe: ProbeResult) -> list[Any]:
-        trial = probe._trial
-        transcript = packed.get(trial.folder or "", trial.transcript) if trial else []
-        return [list(wording.facts(run, route, probe).items()), probe.notes, transcript]
 
-    return [[detail(route, probe) for probe in route.probes] for route in run.routes]
+def _fitted(details: Json, room: int) -> str:
+    """Returns the details as JSON or, if they are large, as the base64 of its gzip.
+
+    If even that is too large, the last entries, which are the least urgent, are left out.
+    """
+    text = _as_script_data(details)
+    if len(text) <= _MOST_PLAIN_BYTES:
+        return text
+    packed = b64encode(gzip.compress(text.encode(), 6, mtime=0)).decode()
+    if len(packed) <= room:
+        return packed
+    kept = int(len(details) * 0.9 * max(0, room) / len(packed))
+    return _fitted(dict(islice(details.items(), kept)), room)
 
 
 def _hash(text: str) -> str:

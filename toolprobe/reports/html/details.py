@@ -1,0 +1,76 @@
+"""Gathers what the HTML report shows when a cell is opened: the facts and the deciding exchange."""
+
+from pathlib import Path
+
+from toolprobe.jsondata import Json
+from toolprobe.judge.causes import OUTCOMES
+from toolprobe.reports import commands, wording
+from toolprobe.results.models import ProbeResult, RouteResult, Run
+from toolprobe.store.exchanges import Files, files_of_trials, packed_trials
+from toolprobe.store.records import Trial
+from toolprobe.text import clip, printable
+
+_MOST_CELLS_WITH_PASSES = 1_000
+"""A larger run shows details only for the probes that did not pass."""
+_MOST_EXCHANGE_BYTES = 40_000_000
+_LONGEST_REPLY = 100_000
+# These facts quote a conversation, or point to files that the page's reader does not have.
+_QUOTING, _ON_DISK = ("Seen",), ("Repeat",)
+
+
+def details_of(run: Run, *, private: bool) -> Json:
+    """Returns each cell's details by "ROUTE,PROBE", as two indexes. The most urgent come first."""
+    cells = [
+        (f"{row},{column}", route, probe)
+        for row, route in enumerate(run.routes)
+        for column, probe in enumerate(route.probes)
+    ]
+    if len(cells) > _MOST_CELLS_WITH_PASSES:
+        cells = [cell for cell in cells if cell[2].outcome in ("fail", "inconclusive")]
+    order = (*OUTCOMES[1:], "pass")
+    cells.sort(key=lambda cell: (order.index(cell[2].outcome), not cell[2].gating))
+    trials = [] if private else [probe._trial for _, _, probe in cells if probe._trial]
+    exchanges = _exchanges(Path(run._folder), trials)
+    return {
+        key: _detail(run, route, probe, exchanges, private=private) for key, route, probe in cells
+    }
+
+
+def _detail(
+    run: Run, route: RouteResult, probe: ProbeResult, exchanges: Json, *, private: bool
+) -> Json:
+    left_out = (*_ON_DISK, *_QUOTING) if private else _ON_DISK
+    facts = [pair for pair in wording.facts(run, route, probe).items() if pair[0] not in left_out]
+    facts += [] if private else [("Note", note) for note in probe.notes]
+    trials = [
+        [t.outcome, t.cause or "", "" if private else t.detail, t.retried] for t in probe._trials
+    ]
+    detail: Json = {"facts": [[label, printable(text)] for label, text in facts], "trials": trials}
+    if exchange := probe._trial and exchanges.get(probe._trial.folder or ""):
+        detail |= exchange
+        detail["curl"] = commands.curl(run._plan.connection, commands.dialect_of(run, probe), "-")
+    return detail
+
+
+def _exchanges(folder: Path, trials: list[Trial]) -> Json:
+    """Returns the deciding request and reply of each trial, by its folder, up to a total size."""
+    transcripts = {each.folder: each.transcript for _, each in packed_trials(folder, trials)}
+    found: Json = {}
+    room = _MOST_EXCHANGE_BYTES
+    for trial, files in files_of_trials(folder, trials):
+        request = files.get(trial.evidence or "")
+        if request is not None and (room := room - len(request)) > 0:
+            reply = _reply_to(trial.evidence or "", files)
+            room -= len(reply)
+            found[trial.folder or ""] = {
+                "request": request.decode(errors="replace"),
+                "reply": reply,
+                "transcript": transcripts.get(trial.folder or "", trial.transcript),
+            }
+    return found
+
+
+def _reply_to(request: str, files: Files) -> str:
+    stem = request.removesuffix("request.json") + "response."
+    data = next((data for name, data in files.items() if name.startswith(stem)), b"")
+    return printable(clip(data.decode(errors="replace"), _LONGEST_REPLY))

@@ -1,0 +1,128 @@
+// Draws the table of routes. A large suite gets one column for each family of probes.
+const MOST_PROBE_COLUMNS = 12;
+const MOST_WORDED_COLUMNS = 6;
+const table = byId("matrix");
+const families = new Map();
+data.probes.forEach(({ family }, index) => families.set(family, [...(families.get(family) ?? []), index]));
+const byFamily = data.probes.length > MOST_PROBE_COLUMNS;
+const costDigits = data.routes.every(({ cost }) => !cost || cost >= 0.001) ? 4 : 6;
+let rows = [];
+let current = null;
+
+for (const route of data.routes) {
+  const cells = route.cells.map((kind) => cellKinds[kind]);
+  route.causes = new Set(cells.filter((cell) => cell.outcome !== "skipped").map((cell) => cell.cause));
+  route.regression = cells.some((cell) => cell.baseline === "regression");
+  route.words = [route.route, ...route.causes].join(" ").toLowerCase();
+}
+
+// Returns each column as the probes in it, and the name under which the address opens it.
+function columnsOf(family) {
+  if (byFamily && !families.has(family)) {
+    return [...families].map(([name, probes]) => ({ title: name, key: `${name}/*`, probes }));
+  }
+  return (families.get(family) ?? [...data.probes.keys()]).map((index) => {
+    const { id, gating } = data.probes[index];
+    return { title: id + (gating ? "" : "*"), key: id, probes: [index], single: true };
+  });
+}
+
+function labelOf({ outcome, cause, score, remark }) {
+  const word = outcome === "skipped" ? outcome : cause || "pass";
+  return [`${MARKS[outcome]} ${word} ${score}`.trim(), remark].filter(Boolean).join(", ");
+}
+
+// Returns a family's outcome on a route, and its passes out of the probes that were tried.
+function summaryOf(route, probes) {
+  const outcomes = probes.map((index) => cellOf(route, index).outcome).filter((each) => each !== "skipped");
+  const outcome = ["fail", "inconclusive", "pass"].find((each) => outcomes.includes(each)) ?? "skipped";
+  const passed = outcomes.filter((each) => each === "pass").length;
+  return [outcome, MARKS[outcome] + (outcomes.length ? ` ${passed}/${outcomes.length}` : "")];
+}
+
+function drawTable(family) {
+  const columns = columnsOf(family);
+  const marksOnly = columns[0]?.single && columns.length > MOST_WORDED_COLUMNS;
+  table.className = marksOnly ? "marks" : columns.length > MOST_WORDED_COLUMNS ? "tight" : "";
+  table.tHead.replaceChildren();
+  const head = add(table.tHead, "tr");
+  for (const title of ["Route", "Outcome"]) add(head, "th", title).scope = "col";
+  for (const { title, key } of columns) {
+    const heading = add(head, "th", "", "probe");
+    heading.scope = "col";
+    addLink(heading, title, "", { route: "", probe: key });
+  }
+  for (const title of ["Price", "Spent", "Latency"]) add(head, "th", title, "number").scope = "col";
+  rows = data.routes.map((route) => ({ route, element: drawRow(route, columns, marksOnly) }));
+}
+
+function drawRow(route, columns, marksOnly) {
+  const row = document.createElement("tr");
+  row.dataset.name = route.route;
+  const name = add(row, "th", route.model);
+  name.scope = "row";
+  if (route.provider) add(name, "b", `@${route.provider}`);
+  const word = route.regression ? "regression" : route.outcome;
+  const outcome = add(row, "td", `${MARKS[route.outcome]} ${word}`, `outcome ${route.outcome}`);
+  if (route.remark) add(outcome, "small", route.remark);
+  for (const { title, key, probes, single } of columns) {
+    const cell = cellOf(route, probes[0]);
+    const [outcome, label] = single ? [cell.outcome, labelOf(cell)] : summaryOf(route, probes);
+    const holder = add(row, "td", "", "cell");
+    holder.dataset.label = title;
+    const button = addLink(holder, marksOnly ? MARKS[outcome] : label, outcome, { route: route.route, probe: key });
+    button.tabIndex = -1;
+    if (marksOnly) button.setAttribute("aria-label", label);
+  }
+  add(row, "td", dollars(route.price), "number").dataset.label = "Price";
+  const spent = route.cost === null ? "unknown" : `$${route.cost.toFixed(costDigits)}`;
+  add(row, "td", spent, "number spent").dataset.label = "Spent";
+  add(row, "td", route.latency === null ? "–" : `${route.latency.toFixed(2)} s`, "number").dataset.label = "Latency";
+  return row;
+}
+
+function admits(route, { text, show, cause }) {
+  const words = text.toLowerCase().split(/\s+/);
+  const shown = !show || show === route.outcome || route[show] === true;
+  return shown && (!cause || route.causes.has(cause)) && words.every((word) => route.words.includes(word));
+}
+
+function sortKey(route, sort) {
+  if (sort === "outcome") return ["fail", "inconclusive", "pass"].indexOf(route.outcome);
+  return sort === "name" ? route.route.toLowerCase() : route[sort] ?? Infinity;
+}
+
+function arrangeRows(view) {
+  const shown = rows.filter(({ route }) => admits(route, view));
+  shown.sort((a, b) => {
+    const [first, second] = [a, b].map(({ route }) => sortKey(route, view.sort));
+    return (first > second) - (first < second);
+  });
+  table.tBodies[0].replaceChildren(...shown.map(({ element }) => element));
+  const cause = view.cause ? ` with ${view.cause}` : "";
+  byId("count").textContent = `${shown.length} of ${rows.length} routes${cause}`;
+  makeCurrent(shown[0]?.element.querySelector("button"));
+}
+
+// Only one cell is a tab stop, so that Tab can get past a large table.
+function makeCurrent(button) {
+  if (current) current.tabIndex = -1;
+  current = button;
+  if (current) current.tabIndex = 0;
+}
+
+table.tBodies[0].addEventListener("focusin", (event) => makeCurrent(event.target));
+table.tBodies[0].addEventListener("keydown", (event) => {
+  const cell = event.target.closest("td");
+  const inRow = (row) => row?.cells[cell.cellIndex];
+  const next = {
+    ArrowUp: inRow(cell.parentElement.previousElementSibling),
+    ArrowDown: inRow(cell.parentElement.nextElementSibling),
+    ArrowLeft: cell.previousElementSibling,
+    ArrowRight: cell.nextElementSibling,
+  }[event.key]?.querySelector("button");
+  if (next && !event.altKey) {
+    event.preventDefault();
+    next.focus();
+  }
+});
