@@ -556,8 +556,7 @@ probes:
 
   - id: history/user-after-result
     requirement: A user message may follow a result directly, as when the user steers an agent.
-    basis: contract
-    source: &roles_source The openai SDK, `messages` in types/chat/completion_create_params.py
+    source: "avante-corp/avante.nvim#2562"
     <<: &scripted {stage: 2, tool_choice: auto, max_tokens: 256, tools: [get_file_metadata]}
     history:
       - &ask {user: Look up notes.txt and tell me the code_word in the result.}
@@ -571,8 +570,7 @@ probes:
 
   - id: history/finished-turn
     requirement: A result still reaches the model after its turn has ended and another has begun.
-    basis: contract
-    source: *roles_source
+    source: "Every agent's second turn"
     <<: *scripted
     history:
       - {user: Look up notes.txt.}
@@ -589,24 +587,28 @@ probes:
 
   - id: history/two-user-messages
     requirement: Two user messages may follow one another, as when an agent adds context.
+    source: "Conversations that agents and their SDKs send"
     <<: *scripted
     gating: false
     history: [{user: The project is in the current folder.}, *ask, *round]
 
   - id: history/two-assistant-messages
     requirement: An assistant's text and its call may come as two messages.
+    source: "Conversations that agents and their SDKs send"
     <<: *scripted
     gating: false
     history: [*ask, {assistant: I will look it up.}, *round]
 
   - id: history/assistant-first
     requirement: A conversation may open with the assistant's greeting.
+    source: "Conversations that agents and their SDKs send"
     <<: *scripted
     gating: false
     history: [{assistant: "Hello. What shall we work on?"}, *ask, *round]
 
   - id: history/later-system-message
     requirement: A system message may come after the start, as an agent's reminders do.
+    source: "Conversations that agents and their SDKs send"
     <<: *scripted
     gating: false
     dialects: [chat, responses]
@@ -622,6 +624,7 @@ probes:
 
   - id: history/many-rounds
     requirement: After twelve rounds of calls, the model still makes a real call.
+    source: "ollama/ollama#11313"
     <<: *scripted
     history:
       - &ask_many {user: Look up each of the project's files in turn.}
@@ -634,6 +637,7 @@ probes:
 
   - id: history/long
     requirement: After thirty rounds with no user message between them, the last result is read.
+    source: "Conversations that agents and their SDKs send"
     <<: *scripted
     history:
       - {user: Look up each file in turn. Tell me the code_word when a result has one.}
@@ -657,6 +661,7 @@ probes:
 
   - id: history/foreign-ids
     requirement: Calls that other models made keep their ids, as when an agent changes model.
+    source: "Conversations that agents and their SDKs send"
     <<: *scripted
     gating: false
     history:
@@ -667,6 +672,7 @@ probes:
 
   - id: history/punctuated-id
     requirement: A call id may hold punctuation, as Kimi's do.
+    source: "Conversations that agents and their SDKs send"
     <<: *scripted
     gating: false
     dialects: [chat, responses]
@@ -674,6 +680,7 @@ probes:
 
   - id: history/reused-id
     requirement: Two turns may use one call id, as servers that count from zero make them.
+    source: "Conversations that agents and their SDKs send"
     <<: *scripted
     gating: false
     dialects: [chat, responses]
@@ -684,6 +691,7 @@ probes:
 
   - id: history/withdrawn-tool
     requirement: A past call may name a tool that is no longer offered.
+    source: "Conversations that agents and their SDKs send"
     <<: *scripted
     gating: false
     history:
@@ -713,6 +721,7 @@ probes:
 
   - id: history/interrupted
     requirement: A conversation goes on after the user has interrupted a call.
+    source: "Conversations that agents and their SDKs send"
     <<: *scripted
     history:
       - {user: Look up draft.txt.}
@@ -722,6 +731,7 @@ probes:
 
   - id: history/empty-assistant-message
     requirement: An assistant message may be empty, as an interrupted reply leaves it.
+    source: "Conversations that agents and their SDKs send"
     <<: *scripted
     gating: false
     dialects: [chat, responses]
@@ -729,6 +739,7 @@ probes:
 
   - id: history/broken-arguments
     requirement: A past call may have arguments that are not JSON, followed by the error it got.
+    source: "Conversations that agents and their SDKs send"
     <<: *scripted
     gating: false
     dialects: [chat, responses]
@@ -740,6 +751,7 @@ probes:
 
   - id: history/no-tools
     requirement: A history with calls may be sent without tools, as a request for a summary is.
+    source: "anomalyco/opencode#34089"
     <<: *scripted
     gating: false
     tools: []
@@ -756,6 +768,7 @@ probes:
 
   - id: history/no-user-message
     requirement: After compaction, a summary in the system message may be followed by calls alone.
+    source: "Conversations that agents and their SDKs send"
     <<: *scripted
     gating: false
     system: "Summary so far: the user wants the code_word in the details of notes.txt."
@@ -774,6 +787,7 @@ probes:
 
   - id: result/blank
     requirement: A result may hold only white space.
+    source: "Results that real tools return"
     <<: *scripted
     gating: false
     tools: *with_a_shell
@@ -818,6 +832,7 @@ probes:
 
   - id: result/large
     requirement: The end of a result of about 2,500 tokens reaches the model.
+    source: "Results that real tools return"
     <<: *scripted
     gating: false
     history: [*ask, {calls: [{<<: *call, result: "<filler>The code_word is <code_word>."}]}]
@@ -833,8 +848,7 @@ probes:
 
   - id: result/reordered
     requirement: Results are paired with calls by id, and not by their order.
-    basis: contract
-    source: The openai SDK, `tool_call_id` in types/chat/chat_completion_tool_message_param.py
+    source: "modelscope/ms-swift#10174"
     <<: *scripted
     gating: false
     history:
@@ -848,6 +862,7 @@ probes:
 
   - id: result/markup
     requirement: Text that looks like a template's markup is only text inside a result.
+    source: "Results that real tools return"
     <<: *scripted
     gating: false
     history:
@@ -861,6 +876,7 @@ probes:
 
   - id: result/special-tokens
     requirement: Text that spells a tokenizer's special token is only text inside a result.
+    source: "Results that real tools return"
     <<: *scripted
     gating: false
     history:
@@ -882,7 +898,7 @@ probes:
   - id: result/image
     requirement: An image in a result reaches a model that takes images.
     basis: contract
-    source: The anthropic SDK, `content` in types/tool_result_block_param.py
+    source: The anthropic SDK, `content` in types/tool_result_block_param.py, and the openai SDK, `output` in types/responses/response_input_param.py
     <<: *scripted
     gating: false
     dialects: [messages, responses]
@@ -895,6 +911,7 @@ probes:
 
   - id: result/image-after
     requirement: An image may follow a result in a user message, which is how Chat agents send one.
+    source: "Results that real tools return"
     <<: *scripted
     gating: false
     dialects: [chat]
@@ -930,18 +947,21 @@ probes:
 
   - id: name/shared-prefix
     requirement: A tool's name is not cut short where it begins with another tool's name.
+    source: "Names that real tools and MCP servers use"
     <<: *call_only
     tools: [read, read_file, read_file_lines]
     calls: [{tool: read_file_lines, arguments: *notes}]
 
   - id: name/built-in-tool
     requirement: A tool may share its name with one that some models have built in.
+    source: "Names that real tools and MCP servers use"
     <<: *call_only
     gating: false
     calls: [{tool: python, arguments: {file_path: main.py}}]
 
   - id: name/format-word
     requirement: A tool's name may be one of the call format's own words.
+    source: "Names that real tools and MCP servers use"
     <<: *call_only
     gating: false
     calls: [{tool: function, arguments: {file_path: main.py}}]
@@ -966,6 +986,7 @@ probes:
 
   - id: name/punctuated-parameters
     requirement: A parameter's name may hold hyphens, dots, capitals and a leading underscore.
+    source: "Names that real tools and MCP servers use"
     <<: *call_only
     gating: false
     calls:
@@ -974,6 +995,7 @@ probes:
 
   - id: value/numbers
     requirement: Large integers, and very small or precise numbers, keep their value.
+    source: "Arguments that real tools take"
     <<: *call_only
     gating: false
     calls:
@@ -1003,11 +1025,13 @@ probes:
 
   - id: value/unbalanced-brackets
     requirement: A string may hold brackets and quotes that do not pair up, as a piece of code does.
+    source: "Arguments that real tools take"
     <<: *call_only
     calls: [{tool: save_note, arguments: {text: "}) ] if (a < b) { // it's ```open, $1 \\d"}}]
 
   - id: value/template-tags
     requirement: A string may hold the tags that close a parameter or a thought in some templates.
+    source: "Arguments that real tools take"
     <<: *call_only
     gating: false
     calls:
@@ -1015,6 +1039,7 @@ probes:
 
   - id: value/line-endings
     requirement: Carriage returns and control characters survive in a string.
+    source: "Arguments that real tools take"
     <<: *call_only
     gating: false
     calls: [{tool: save_note, arguments: {text: "one\r\ntwo\r\n\r\n\e[1mthree"}}]
@@ -1028,14 +1053,14 @@ probes:
 
   - id: value/deep
     requirement: A list of lists, and objects four levels deep, arrive as values.
+    source: "Arguments that real tools take"
     <<: *call_only
     calls:
       - {tool: save_layout, arguments: {grid: [[1, 2], [3]], page: {body: {box: {style: {bold: true}}}}}}
 
   - id: value/optional-left-out
     requirement: Optional arguments that the model leaves out are not filled in.
-    basis: contract
-    source: &required_source JSON Schema 2020-12 validation, section 6.5.3, `required`
+    source: "Agents that tell an absent argument from an empty one"
     <<: *call_only
     prompt: |-
       Call list_matches with these arguments.
@@ -1045,19 +1070,20 @@ probes:
 
   - id: value/optional-first
     requirement: An optional argument may come before a required one.
-    basis: contract
-    source: *required_source
+    source: "ggml-org/llama.cpp#24516"
     <<: *call_only
     calls: [{tool: list_matches, arguments: {limit: 5, folder: src, pattern: todo}}]
 
   - id: value/unions
     requirement: A string of digits, an object and a list keep their types where a schema allows several.
+    source: "Arguments that real tools take"
     <<: *call_only
     gating: false
     calls: [{tool: set_options, arguments: {build: "4", pin: "1234", env: {debug: true}, ports: [80, 443]}}]
 
   - id: value/constraints
     requirement: A schema may have an unanchored pattern, a format, an enum of numbers, a const or no type.
+    source: "Arguments that real tools take"
     <<: *call_only
     gating: false
     calls: [{tool: book_room, arguments: {room: "12", day: "2031-05-04", floor: 2, kind: desk, note: quiet}}]

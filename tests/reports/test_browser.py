@@ -1,16 +1,16 @@
 import os
 import shutil
+import subprocess
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
 from playwright.sync_api import sync_playwright
 
 from tests.reports.conftest import ODD_MODEL
-from tests.support.command import spawn, toolprobe
-from tests.support.routes import hostile
-import subprocess
-from contextlib import contextmanager
 from tests.support import faults as f
+from tests.support.command import toolprobe
+from tests.support.routes import hostile
 from toolprobe.demo.model import obey
 from toolprobe.demo.routes import Endpoint, leaks
 from toolprobe.reports import html
@@ -71,9 +71,6 @@ def test_filters_live_in_the_address_and_can_be_cleared(stored):
         assert len(shown(page)) == 5
         assert "lab/model@good" in page.inner_text("#recommended")
         assert "hostile" not in page.inner_text("#recommended")
-
-
-
 
 
 def test_a_large_suite_is_shown_by_family_on_a_laptop_and_a_phone():
@@ -150,7 +147,12 @@ def test_the_keyboard_opens_a_cell_whose_hostile_text_stays_text(stored):
         page.focus("thead th:nth-child(6) button")
         for key in ("Tab", "ArrowDown", "ArrowDown", "Enter"):
             page.keyboard.press(key)
-        for part in ("FAIL lab/model@hostile", "<script>document.title", "curl -N", "Call request_"):
+        for part in (
+            "FAIL lab/model@hostile",
+            "<script>document.title",
+            "curl -N",
+            "Call request_",
+        ):
             assert part in detail(page)
         assert page.title().startswith("toolprobe")
         assert page.locator("img").count() == 0

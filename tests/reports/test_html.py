@@ -1,6 +1,7 @@
 """What the HTML report holds, and what it must leave out."""
 
 import random
+import time
 
 from tests.support import faults as f
 from tests.support.command import toolprobe
@@ -29,3 +30,15 @@ def test_a_page_that_would_be_too_large_keeps_what_fits(lab, monkeypatch):
     page = toolprobe("report", "--format", "html").out
     packed = page.partition('<script id="details" type="text/plain">')[2].partition("<")[0]
     assert 20_000 < len(packed) < 60_000
+
+
+def test_the_page_shows_changes_over_time(lab, monkeypatch):
+    server = lab(a=f.in_turn(None, f.each_string(str.upper)))
+    for _ in range(2):
+        server.run("--probe", "auto-call")
+    later = time.time() + 60
+    monkeypatch.setattr(time, "time", lambda: later)
+    server.run("--probe", "auto-call")
+    page = toolprobe("report", "--format", "html").out
+    assert "auto-call: was wrong-arguments, now pass" in page
+    assert "auto-call: was pass, then wrong-arguments" in page

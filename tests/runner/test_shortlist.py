@@ -1,4 +1,5 @@
 import html
+import json
 import shlex
 
 import pytest
@@ -121,7 +122,13 @@ def test_a_report_gives_the_shortlist_and_marks_a_route_that_passed_but_was_drop
     server = lab(*priced(slow=in_turn(says("Sure, I will look that up.")), good=None))
     ran = server.command("run", "--shortlist", 1, *ONE)
     text = ran.out if form == "terminal" else toolprobe("report", "--format", form).out
-    (row,) = [line for line in text.splitlines() if "dropped for needing the retry" in line]
+    if form == "html":  # The page is drawn from this data.
+        data = json.loads(text.partition('type="application/json">')[2].partition("</")[0])
+        (row,) = [r["outcome"] for r in data["routes"] if "needing the retry" in r["remark"]]
+        listed = data["recommended"]["routes"]
+    else:
+        (row,) = [line for line in text.splitlines() if "dropped for needing the retry" in line]
+        listed = text.partition("cheapest first")[2].partition("To use")[0]
     assert "pass" in row.lower()
-    assert "lab/model@good" in text.partition("cheapest first")[2].partition("To use them")[0]
+    assert "lab/model@good" in listed
     assert last_command(ran) in " ".join(html.unescape(text).replace("\\\n", "").split())

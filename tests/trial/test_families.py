@@ -176,6 +176,11 @@ def test_swapped_results_are_named_as_such(lab):
     assert "may be swapped" in ran.probe()["detail"]
 
 
+def test_an_answer_with_both_code_words_is_asked_for_again(lab):
+    both = f.in_turn(lambda turn: Answer(" ".join(turn.results)), then=pairs_by_position)
+    assert lab(a=both).run("conformance", "--probe", "result/reordered").verdict()[1] == IGNORED
+
+
 def test_a_route_that_takes_back_only_its_own_calls_is_not_failed_for_a_scripted_one(lab):
     opaque = f.when(lambda turn: turn.results and not turn.has_signed_reasoning, f.refuses())
     server = lab(signs=routes.thinks, opaque=opaque, refuses_all=f.refuses())

@@ -10,6 +10,7 @@ import typer
 from toolprobe.cli import output
 from toolprobe.cli.discover import discover
 from toolprobe.cli.explain import explain
+from toolprobe.cli.help import PlainGroup
 from toolprobe.cli.history import history
 from toolprobe.cli.inspect import inspect
 from toolprobe.cli.options import StrictCommand
@@ -25,11 +26,12 @@ from toolprobe.version import __version__
 
 # A traceback that showed local variables would show the key.
 app = typer.Typer(
+    cls=PlainGroup,
     no_args_is_help=True,
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (discover, run, report, show, inspect, explain, pick, history, prune):
+for command in (run, explain, pick, inspect, report, show, discover, history, prune):
     app.command(cls=StrictCommand)(command)
 # The options after the agent's name are the agent's own.
 app.command(cls=StrictCommand, context_settings={"allow_interspersed_args": False})(record)

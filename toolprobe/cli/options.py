@@ -8,8 +8,9 @@ from inspect import Parameter, Signature, signature
 from typing import Annotated, Any, get_args
 
 import typer
-from typer.core import TyperCommand, TyperOption
+from typer.core import TyperOption
 
+from toolprobe.cli.help import CommandWithExamples
 from toolprobe.cli.output import tell
 from toolprobe.config import Config, load_config
 from toolprobe.errors import ToolprobeError
@@ -38,7 +39,7 @@ _CONFIG_OPTIONS = {
 }
 
 
-class StrictCommand(TyperCommand):
+class StrictCommand(CommandWithExamples):
     """Refuses two different values for an option that takes one. Typer would keep the last."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:

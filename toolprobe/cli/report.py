@@ -10,6 +10,8 @@ from toolprobe.reports.page import Page
 from toolprobe.settings import Settings
 from toolprobe.text import one_of
 
+_CONVERSATION_HELP = "Put the text of a --traffic run into the HTML report."
+
 
 @with_settings()
 def report(
@@ -28,6 +30,9 @@ def report(
         str | None,
         option("--against", "Selection", "Show what changed since this other run.", "RUN"),
     ] = None,
+    with_conversation: Annotated[
+        bool, option("--with-conversation", "Output", _CONVERSATION_HELP)
+    ] = False,
     cache: Annotated[
         bool, option("--cache", "Selection", "Show every known verdict, as a table or JSON.")
     ] = False,
@@ -60,12 +65,14 @@ def report(
         raise ToolprobeError("--cache covers every run, so give no run's id with it.")
     if run and not output and any(run.endswith(each) for each in EXTENSIONS.values()):
         raise ToolprobeError(f"{run!r} is not a run's id. To write that file, use --output.")
+    if with_conversation and chosen != "html":
+        raise ToolprobeError("--with-conversation applies only to the HTML report.")
     if cache:
         text = render_cache(folder, base_url_of(base_url, demo=demo), chosen, model or [], page)
     elif against is not None:
         text = render_against(folder, run, against, chosen, model or [], page)
     else:
-        text = render_run(find_run(folder, run), chosen, model or [], page)
+        text = render_run(find_run(folder, run), chosen, model or [], page, with_conversation)
     if output:
         _save(Path(output), text)
         tell(f"Wrote {output}.")

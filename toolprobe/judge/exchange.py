@@ -156,7 +156,7 @@ def _judge_actions(
 def _judge_text(request: Request, tools: _Tools, reply: Reply, want: Expectation) -> Finding | None:
     text, thinking = prose.split_thinking(reply.text)
     thinking += reply.reasoning
-    missing = [code for code in want.codes if not _mentions(text, code)]
+    missing = [code for code in want.codes if not mentions(text, code)]
     if want.codes and not missing:
         return None
     if reply.stop == "malformed":
@@ -181,7 +181,7 @@ def _judge_text(request: Request, tools: _Tools, reply: Reply, want: Expectation
         return Finding(Cause.PHANTOM_CALL, f"Finished with {dumps(reply.finish)} and no call.")
     if reply.actions and not (want.needs_call or missing):
         return None  # The output is a hosted tool's work, or audio or an image.
-    if not text and missing and all(_mentions(reply.reasoning, code) for code in missing):
+    if not text and missing and all(mentions(reply.reasoning, code) for code in missing):
         detail = "The result was read, but the server misfiled the answer as reasoning"
         return Finding(Cause.ANSWER_IN_REASONING, f"{detail}, with no content: {reply.reasoning}")
     if not text and missing:
@@ -207,7 +207,7 @@ def _describe_missing(code: str, answer: str) -> str:
     return f"The result held {code}. The answer: {answer}"
 
 
-def _mentions(text: str, code: str) -> bool:
+def mentions(text: str, code: str) -> bool:
     """Returns whether text holds a code. An ordinary word, such as a colour, must stand alone."""
     if code in text and not code.isalpha():
         return True  # Each code is new, and compiling a pattern for it is slow.

@@ -4,13 +4,12 @@ from dataclasses import dataclass
 
 from toolprobe.results.models import ProbeResult
 
-
 WHY_IT_MATTERS = {
     "basic": "If a route cannot do this, an agent on it cannot get its work done.",
     "choice": "Agents use tool_choice to force a call, or to get a final answer without one.",
-    "select": "An agent runs whatever call comes back, so a wrong or missing call is a wrong action.",
-    "schema": "Real tools have schemas like this one, and one refused schema fails the whole request.",
-    "string": "An edit whose text is changed on the way no longer matches the file, or corrupts it.",
+    "select": "An agent runs whatever call comes back, so a wrong call is a wrong action.",
+    "schema": "Real tools have such schemas, and one refused schema fails the whole request.",
+    "string": "An edit whose text is changed no longer matches the file, or corrupts it.",
     "turns": "Most tasks take several calls, and each result must reach the model.",
     "result": "Real tools return results like this one, and a model that misses it will guess.",
     "replay": "Clients rebuild the assistant's turn in different ways before they send it back.",
@@ -18,9 +17,9 @@ WHY_IT_MATTERS = {
     "stream": "Most agents stream, and their SDK must be able to put each call back together.",
     "history": "Agents send conversations of this shape, and a refusal ends the whole session.",
     "name": "Real tools have names like these, and some servers' parsers stumble on them.",
-    "value": "A value that is changed on the way may still fit the schema, so nothing else catches it.",
+    "value": "A changed value may still fit the schema, so validation does not catch it.",
     "tool": "This is one of the user's own tools, which their agent needs.",
-    "traffic": "The user's agent really sent this request, so a route that fails it fails that agent.",
+    "traffic": "The user's agent really sent this request, so it needs a route to handle it.",
 }
 
 

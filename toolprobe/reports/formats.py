@@ -1,19 +1,25 @@
 """Chooses a format for `toolprobe report`, and renders a run or the cache in it."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
 
 from toolprobe.errors import ToolprobeError, nearest
 from toolprobe.jsondata import pretty
-from toolprobe.reports import EXTENSIONS, listings, terminal, wording
+from toolprobe.reports import EXTENSIONS, html, listings, terminal, wording
+from toolprobe.reports.changes import timestamp
 from toolprobe.reports.page import Page
+from toolprobe.results.comparison import changes_over_time
+from toolprobe.results.models import Run
 from toolprobe.results.summary import summarise
 from toolprobe.services.connection import DEMO_URL
 from toolprobe.services.selection import matches
 from toolprobe.store import history
 from toolprobe.store.cache import open_cache
 from toolprobe.store.journal import read_journal
+
+_MOST_EARLIER_CHANGES = 200
 
 
 def choose_format(given: str | None, output: str | None) -> str:
@@ -28,12 +34,16 @@ def choose_format(given: str | None, output: str | None) -> str:
     raise ToolprobeError(f"Cannot tell a format from {output!r}. Give --format, or use {known}.")
 
 
-def render_run(folder: Path, form: str, patterns: Sequence[str], page: Page) -> str:
+def render_run(
+    folder: Path, form: str, patterns: Sequence[str], page: Page, with_conversation: bool
+) -> str:
     run = summarise(read_journal(folder))
     if form != "table" and patterns:
         raise ToolprobeError("--model narrows only the table. Other formats hold the whole run.")
     if form == "json":
         return pretty(run.to_json())
+    if form == "html":
+        return html.render(run, _earlier_changes(folder, run), with_conversation=with_conversation)
     if form != "table":
         return str(import_module(f"toolprobe.reports.{form}").render(run))
     only = [r for r in run.routes if any(matches(p, r.model, r.provider) for p in patterns)]
@@ -42,6 +52,22 @@ def render_run(folder: Path, form: str, patterns: Sequence[str], page: Page) -> 
         raise ToolprobeError(f"No route of this run matches {patterns[0]!r}.{hint}")
     terminal.add_run(page, run, only or None)
     return str(page)
+
+
+def _earlier_changes(folder: Path, run: Run) -> list[str]:
+    """Describes how this run's routes fared on its probes in the runs before it, latest first."""
+    probes = {probe.id for probe in run._plan.suite.probes}
+    lines = {}
+    with suppress(ToolprobeError), open_cache(folder.parent.parent) as cache:
+        for route in run.routes:
+            verdicts = [v for v in cache.verdicts(run.base_url, route.route) if v.probe in probes]
+            for old, new in changes_over_time(verdicts):
+                if new.run != run.run and timestamp(new.at) <= run.started:
+                    was, now = old.cause or "pass", new.cause or "pass"
+                    lines[
+                        f"{timestamp(new.at)[:10]} {new.route} {new.probe}: was {was}, then {now}"
+                    ] = new.at
+    return sorted(lines, key=lambda line: -lines[line])[:_MOST_EARLIER_CHANGES]
 
 
 def render_cache(

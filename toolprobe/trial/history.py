@@ -3,7 +3,7 @@
 from toolprobe.dialects.reply import Reply
 from toolprobe.judge.attribution import Exchange, Role
 from toolprobe.judge.causes import Cause, Finding, Group
-from toolprobe.judge.exchange import Expectation
+from toolprobe.judge.exchange import Expectation, mentions
 from toolprobe.trial import prompts
 from toolprobe.trial.conversation import Conversation
 from toolprobe.trial.legs import first_leg, later_leg
@@ -18,7 +18,9 @@ async def answer_from_history(conversation: Conversation) -> Finding | None:
     if mixed_up := _mixed_up(conversation, exchange):
         return mixed_up
     calls_again = exchange.reply.calls and not exchange.finding
-    if not calls_again and exchange.cause not in Group.WORTH_A_REMINDER:
+    # An answer that gives both code words does not show which result it took for which call.
+    hedges = not exchange.finding and _wrong_word(conversation, exchange)
+    if not (calls_again or hedges or exchange.cause in Group.WORTH_A_REMINDER):
         return exchange.finding
     conversation.add_answer(Reply() if calls_again else exchange.reply)
     conversation.say("user", probe.prompt or prompts.follow_up(1))
@@ -31,13 +33,14 @@ async def answer_from_history(conversation: Conversation) -> Finding | None:
     return _mixed_up(conversation, exchange) or exchange.finding
 
 
+def _wrong_word(conversation: Conversation, exchange: Exchange) -> str | None:
+    return next((w for w in conversation.script.wrong if mentions(exchange.reply.text, w)), None)
+
+
 def _mixed_up(conversation: Conversation, exchange: Exchange) -> Finding | None:
-    """Detects an answer that gives the code word of another call's result."""
-    answer = exchange.reply.text
-    if (
-        exchange.cause != Cause.RESULT_IGNORED
-        or conversation.script.other_code not in answer.upper()
-    ):
+    """Detects a wrong answer, which must not get a second guess."""
+    if exchange.cause != Cause.RESULT_IGNORED or not (word := _wrong_word(conversation, exchange)):
         return None
-    detail = f"The answer gives another call's result, so the results may be swapped: {answer}"
-    return Finding(Cause.RESULT_IGNORED, detail)
+    swapped = "The answer gives another call's result, so the results may be swapped"
+    why = f"The image was {conversation.script.expected[0]}" if word.isalpha() else swapped
+    return Finding(Cause.RESULT_IGNORED, f"{why}: {exchange.reply.text}")

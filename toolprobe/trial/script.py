@@ -26,21 +26,22 @@ class Script:
     transcript: list[tuple[str, str]] = field(default_factory=list)
     expected: list[str] = field(default_factory=list)
     """The code word, or else the image's colour, that the answer must contain."""
-    other_code: str = ""
-    """The code word of results that the question is not about."""
+    wrong: list[str] = field(default_factory=list)
+    """The code word of the results that the question is not about, and the other colours."""
 
 
 def write_script(steps: Sequence[Step], dialect: Dialect) -> Script:
     if not steps:
         return Script()
     code, colour = prompts.new_code(), random.choice(list(_COLOURS))
-    script = Script(other_code=prompts.new_code())
+    other_code, script = prompts.new_code(), Script()
     rounds = ((step, n) for step in steps for n in range(1, step.repeat + 1))
     for number, (step, n) in enumerate(rounds):
         text = dumps(step.model_dump())
         if CODE in text or (step.has_image and not script.expected):
             script.expected = [code if CODE in text else colour]
-        values = {CODE: code, OTHER_CODE: script.other_code, "<n>": str(n)}
+            script.wrong = [other_code] if CODE in text else [c for c in _COLOURS if c != colour]
+        values = {CODE: code, OTHER_CODE: other_code, "<n>": str(n)}
         values["<filler>"] = dumps(prompts.filler(_FILLER_TOKENS * ("<filler>" in text)))[1:-1]
         for placeholder, value in values.items():
             text = text.replace(placeholder, value)

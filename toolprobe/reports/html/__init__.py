@@ -19,11 +19,11 @@ _MOST_PAGE_BYTES = 9_000_000
 _SCRIPTS = ("dom.js", "summary.js", "table.js", "detail.js", "view.js")
 
 
-def render(run: Run, *, with_conversation: bool = False) -> str:
+def render(run: Run, earlier_changes: list[str], *, with_conversation: bool = False) -> str:
     """Returns the page. The text of logged requests is left out unless it is asked for."""
     private = commands.is_traffic(run) and not with_conversation
     style, script = _read("page.css"), "\n".join(map(_read, _SCRIPTS))
-    overview = _as_script_data(overview_of(run, private=private))
+    overview = _as_script_data(overview_of(run, earlier_changes, private=private))
     details = details_of(run, private=private)
     return Template(_read("page.html")).substitute(
         policy=f"default-src 'none'; style-src {_hash(style)}; script-src {_hash(script)}",

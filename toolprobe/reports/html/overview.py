@@ -5,12 +5,11 @@ import math
 from toolprobe.jsondata import Json
 from toolprobe.judge.causes import Cause
 from toolprobe.reports import commands, wording
-from toolprobe.reports.families import family_of
+from toolprobe.reports.families import WHY_IT_MATTERS, family_of
 from toolprobe.reports.traffic import call_rate
 from toolprobe.results.models import ProbeResult, RouteResult, Run
 from toolprobe.suite.models import Probe
 from toolprobe.text import count, printable
-from toolprobe.reports.families import WHY_IT_MATTERS
 
 _MOST_RECOMMENDED = 5
 _PRIVATE = (
@@ -20,7 +19,7 @@ _PRIVATE = (
 _PUBLISHED = "This page holds a user's own conversation. Check it before you share it."
 
 
-def overview_of(run: Run, *, private: bool) -> Json:
+def overview_of(run: Run, earlier_changes: list[str], *, private: bool) -> Json:
     prices = {r.id: round(r.prices.output * 1e6, 6) for r in run._plan.routes if r.prices}
     informational = wording.informational(run.routes)
     split = {model for model, _ in wording.disagreements(run.routes)}
@@ -41,6 +40,7 @@ def overview_of(run: Run, *, private: bool) -> Json:
         for route in run.routes
     ]
     lists = [*wording.baseline_lists(run), ("Changed since the last run", wording.changes(run))]
+    lists.append(("Earlier changes", earlier_changes))
     return {
         "run": run.run,
         "about": _about(run),
@@ -102,6 +102,8 @@ def _probe(probe: Probe, *, gating: bool) -> Json:
     basis = WHY_IT_MATTERS.get(family_of(probe.id), "")
     if probe.basis == "contract":
         basis += f" It is a documented rule ({probe.source or 'no source is given'})."
+    elif probe.source:
+        basis += f" No API promises it, but it is a common habit ({probe.source})."
     weight = "A route must pass it." if gating else "It is informational, and fails no route."
     return {
         "id": printable(probe.id),
@@ -126,12 +128,9 @@ def _recommended(run: Run, prices: dict[str, float]) -> Json:
         "Routes to use" if len(names) == len(passing) else f"The best {len(names)} routes to use"
     )
     trials = count(run._plan.trials, "trial")
-    note = (
-        f"These passed every required probe, in {trials} of each. Among equals, the cheapest is first."
-    )
+    note = f"These passed every required probe, in {trials} of each. Among equals, the cheapest is first."
     if run.shortlist is not None:
         title, names = wording.SHORTLIST_TITLE, run.shortlist
-        note = f"These passed every required probe, in {trials} of each."
     return {
         "title": title,
         "routes": list(map(printable, names)),

@@ -45,7 +45,9 @@ for (const key of CONTROLS) {
 byId("text").addEventListener("blur", () => (typing = false));
 byId("clear").change = Object.fromEntries(FILTERS.map((key) => [key, ""]));
 byId("controls").addEventListener("submit", (event) => event.preventDefault());
-dialog.addEventListener("close", () => view.probe && !dialog.open && change({ route: "", probe: "" }));
+// These run before the dialog closes, so that the address never names a dialog that has gone.
+dialog.querySelector("button").change = { route: "", probe: "" };
+dialog.addEventListener("cancel", () => change({ route: "", probe: "" }));
 addEventListener("popstate", () => ((typing = false), showView()));
 
 for (const name of families.keys()) add(byId("family"), "option", name).value = name;
