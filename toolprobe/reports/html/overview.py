@@ -128,7 +128,7 @@ def _recommended(run: Run, prices: dict[str, float]) -> Json:
         "Routes to use" if len(names) == len(passing) else f"The best {len(names)} routes to use"
     )
     trials = count(run._plan.trials, "trial")
-    note = f"These passed every required probe, in {trials} of each. Among equals, the cheapest is first."
+    note = f"These passed every required probe, in {trials} of each."
     if run.shortlist is not None:
         title, names = wording.SHORTLIST_TITLE, run.shortlist
     return {
