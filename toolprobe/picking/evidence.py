@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from toolprobe.picking.needs import Needs
 from toolprobe.store.mode import Mode
@@ -41,7 +42,7 @@ class Evidence:
     def price(self) -> float:
         return math.inf if self.route.price is None else self.route.price
 
-    @property
+    @cached_property
     def weakest(self) -> list[Verdict]:
         """Returns the group with the lowest pass rate, or else the one with the fewest trials."""
         return min(self.rated, key=lambda group: (_rate(group), _trials(group)))

@@ -54,7 +54,7 @@ def _connection(answer: Pick, settings: PickSettings) -> Connection:
     with open_cache(settings.folder) as cache:
         url, name = server_of(settings, cache)
         mode = settings.mode(Mode(SERVICES[name].dialect))
-        run = cache.recent(url, answer.routes[0], mode, 0)[0].run
+        run = cache.recent(url, answer.routes[0], mode, 0, limit=1)[0].run
     if answer.simulated:
         return Connection(DEFAULT.url, name, DEFAULT.key_variable)
     with suppress(ToolprobeError, OSError):

@@ -107,6 +107,8 @@ _MIGRATIONS = [
     ),
 ]
 _VERDICT = ", ".join(Verdict._fields)
+_RESULT = """probe, digest, temperature, extra_body, cause, trials, passed, first_try, requests,
+    help, settings"""
 _IS_LOGGED = f"probe GLOB '{TRAFFIC_PREFIX}*'"
 _NEWEST_FIRST = "judged_at DESC, run DESC"
 
@@ -145,15 +147,24 @@ class Cache:
 
         They have the mode's dialect, streaming and reasoning, and any temperature or extra body.
         A logged request carries its own mode, so its verdicts are always included.
+        Nightly runs mostly repeat a result, and reading whole rows is slow. So the repeats of a
+        result are returned as copies of the newest one, with their mean `seconds`.
         """
         where = "base_url = :base_url AND route = :route AND at >= :since"
-        query = f"""SELECT {_VERDICT} FROM verdicts INDEXED BY verdicts_by_route
-            WHERE {where} AND NOT {_IS_LOGGED}
-                AND dialect = :dialect AND stream = :stream AND reasoning = :reasoning
-            UNION ALL SELECT {_VERDICT} FROM verdicts INDEXED BY verdicts_on_traffic
-            WHERE {where} AND {_IS_LOGGED} ORDER BY at DESC LIMIT :limit"""
+        select = f"SELECT rowid AS id, at, seconds, {_RESULT} FROM verdicts INDEXED BY"
+        query = f"""SELECT repeats, mean, {_VERDICT} FROM (
+            SELECT id, max(at), count(*) AS repeats, avg(seconds) AS mean FROM (
+                {select} verdicts_by_route WHERE {where} AND NOT {_IS_LOGGED}
+                    AND dialect = :dialect AND stream = :stream AND reasoning = :reasoning
+                UNION ALL {select} verdicts_on_traffic WHERE {where} AND {_IS_LOGGED}
+                ORDER BY at DESC LIMIT :limit
+            ) GROUP BY {_RESULT}
+        ) CROSS JOIN verdicts ON verdicts.rowid = id ORDER BY at DESC"""
         wanted = {"base_url": base_url, "route": route, "since": since, "limit": limit}
-        return self._verdicts(query, wanted | vars(mode))
+        verdicts = []
+        for repeats, mean, *row in self._select(query, wanted | vars(mode)):
+            verdicts += [Verdict._make(row)._replace(seconds=mean)] * repeats
+        return verdicts
 
     def routes(self, base_url: str) -> list[KnownRoute]:
         """Returns every route that a run at this server has selected."""
