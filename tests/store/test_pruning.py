@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.command import ROOT, toolprobe
+from tests.support.command import KEY, ROOT, toolprobe
 from toolprobe.demo.routes import leaks
 from toolprobe.store.journal import claim, explaining
 
@@ -57,6 +57,13 @@ def test_pruning_does_not_hide_a_recent_failure_from_pick(lab):
     CACHE.unlink()
     assert "2 of 3 trials" in toolprobe("pick", "--json").json["reason"]
     assert toolprobe("pick", "--min-pass-rate", "60%").code == 0
+
+
+def test_an_export_keeps_the_pruned_run_s_key_variable(lab, monkeypatch):
+    monkeypatch.setenv("MY_KEY", KEY)
+    lab(a=None).run("--api-key-env", "MY_KEY")
+    toolprobe("prune", "--keep", 0)
+    assert "MY_KEY" in toolprobe("pick", "--format", "litellm").out
 
 
 def test_a_dry_run_and_young_runs_lose_nothing():

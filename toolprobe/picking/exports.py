@@ -18,6 +18,7 @@ from toolprobe.store.cache import open_cache
 from toolprobe.store.journal import read_journal
 from toolprobe.store.layout import find_run
 from toolprobe.store.mode import Mode
+from toolprobe.store.pruned import read_connection
 
 _JSON_STRING = re.compile(r'"(?:[^"\\]|\\.)*"')
 
@@ -59,6 +60,8 @@ def _connection(answer: Pick, settings: PickSettings) -> Connection:
         return Connection(DEFAULT.url, name, DEFAULT.key_variable)
     with suppress(ToolprobeError, OSError):
         return read_journal(find_run(settings.folder, run)).plan.connection
+    with suppress(ToolprobeError, OSError):
+        return read_connection(settings.folder, run)
     own_key = name == DEFAULT.name or SERVICES[name].url in ("", url)
     return Connection(url, name, SERVICES[name].key_variable if own_key else FALLBACK_KEY)
 

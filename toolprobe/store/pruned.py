@@ -4,16 +4,20 @@ import gzip
 import json
 import os
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, replace
 from pathlib import Path
 
 from toolprobe.errors import ToolprobeError
-from toolprobe.jsondata import SHAPE_ERRORS
+from toolprobe.jsondata import SHAPE_ERRORS, Json
+from toolprobe.services.connection import Connection
 from toolprobe.store.layout import FORMAT, JOURNAL, RECORD_SUFFIX, record_path, refuse_newer
 from toolprobe.store.rows import KnownRoute, Planned, RunRows, StoredRun, Verdict, rows_of
 from toolprobe.suite import builtin
 
 
-def write_record(results: Path, rows: RunRows) -> None:
+def write_record(results: Path, rows: RunRows, connection: Connection) -> None:
     """Saves the rows, and returns once they are on the disk.
 
     A failure's detail may quote a prompt or a reply, so it is kept only for built-in probes.
@@ -23,6 +27,7 @@ def write_record(results: Path, rows: RunRows) -> None:
     record = {
         "format": FORMAT,
         "run": rows.run._asdict(),
+        "connection": asdict(replace(connection, base_url=rows.run.base_url)),
         "probes": [each._asdict() for each in rows.probes],
         "routes": [each._asdict() for each in rows.routes],
         "verdicts": [each._asdict() for each in verdicts],
@@ -44,14 +49,27 @@ def read_rows(path: Path) -> RunRows:
 
         return rows_of(read_journal(path.parent))
     name = {"run": path.name.removesuffix(RECORD_SUFFIX)}  # The file may have been renamed.
-    try:
-        record = json.loads(gzip.decompress(path.read_bytes()))
-        refuse_newer(path, record)
+    with _reading(path) as record:
         return RunRows(
             StoredRun(**record["run"] | name),
             [Planned(**each | name) for each in record["probes"]],
             [KnownRoute(**each) for each in record["routes"]],
             [Verdict(**each | name) for each in record["verdicts"]],
         )
+
+
+def read_connection(results: Path, run: str) -> Connection:
+    """Returns how a pruned run connected to its server. It holds no secret."""
+    with _reading(record_path(results, run)) as record:
+        return Connection(**record["connection"])
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[Json]:
+    """Yields a record, and reports it as damaged if it is not in the expected shape."""
+    try:
+        record = json.loads(gzip.decompress(path.read_bytes()))
+        refuse_newer(path, record)
+        yield record
     except (gzip.BadGzipFile, EOFError, zlib.error, *SHAPE_ERRORS):
         raise ToolprobeError(f"{path} is damaged: its verdicts cannot be read.") from None
