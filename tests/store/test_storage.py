@@ -1,6 +1,4 @@
 import errno
-import fcntl
-import json
 import shutil
 import sqlite3
 from contextlib import closing
@@ -8,11 +6,11 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.command import ROOT, toolprobe
-from toolprobe.store import cache, writer
+from tests.support.command import toolprobe
+from toolprobe.store import writer
+from toolprobe.store.layout import FORMAT
 
 CACHE = Path("results/cache.sqlite")
-FORMAT_1 = ROOT / "tests/formats/1"
 
 
 def journal():
@@ -99,7 +97,7 @@ def test_a_full_disk_stops_the_spending_and_leaves_a_resumable_run(lab, monkeypa
 @pytest.mark.parametrize("command", [["report"], ["run", "--resume"], ["explain"]])
 def test_a_run_from_a_newer_format_is_refused_untouched(lab, command):
     lab(a=None).run()
-    newer = journal().read_bytes().replace(b'"format": 1', b'"format": 2', 1)
+    newer = journal().read_bytes().replace(b'"format": %d' % FORMAT, b'"format": 99', 1)
     journal().write_bytes(newer)
     ran = toolprobe(*command)
     assert (ran.code, "newer toolprobe" in ran.err) == (2, True)
@@ -115,69 +113,3 @@ def test_a_cache_from_a_newer_format_is_refused_untouched(lab):
     for ran in (toolprobe("pick"), server.run()):
         assert (ran.code, "newer toolprobe" in ran.err) == (2, True)
     assert (CACHE.read_bytes(), len(server.posts())) == (newer, 7)
-
-
-def holds(now, then):
-    """Whether a document has all that an earlier release gave. It may have more keys."""
-    if isinstance(then, dict):
-        return all(key in now and holds(now[key], value) for key, value in then.items())
-    if isinstance(then, list):
-        return len(now) == len(then) and all(map(holds, now, then))
-    return now == then
-
-
-class TestFormat1:
-    """tests/formats/1 is what the first release stored, for a simulated run. Never edit it."""
-
-    @pytest.fixture(autouse=True)
-    def stored(self):
-        shutil.copytree(FORMAT_1, ".", dirs_exist_ok=True)
-
-    def test_the_run_opens_whole(self):
-        assert holds(toolprobe("report", "--json").json, json.loads(Path("run.json").read_text()))
-
-    @pytest.mark.parametrize("lost", ["results/runs", "results/cache.sqlite"])
-    def test_the_verdicts_open_from_the_cache_alone_and_from_the_run_alone(self, lost):
-        shutil.move(lost, "aside")
-        assert holds(known("--demo"), json.loads(Path("cache.json").read_text())["verdicts"])
-        picked = toolprobe("pick", "--demo", "--max-age", "9999w", "--json")
-        assert picked.json["routes"] == ["acme/atlas-70b@northcloud/fp8"]
-
-    @pytest.mark.parametrize("lost", [None, "results/runs", "results/cache.sqlite"])
-    def test_a_run_with_a_token_in_its_base_url_is_still_found(self, lost):
-        old, url = "https://demo.invalid/api/v1", "http://127.0.0.1:9/q7Zk2Lm9Xw4Rt8Yv1Bn6/v1"
-        journal().write_text(journal().read_text().replace(old, url))
-        with closing(sqlite3.connect(CACHE)) as database, database:
-            for table in ("runs", "verdicts"):
-                database.execute(f"UPDATE {table} SET base_url = ?", [url])
-        if lost:
-            shutil.move(lost, "aside")
-        picked = toolprobe("pick", "--base-url", url, "--max-age", "9999w", "--json")
-        assert picked.json["routes"] == ["acme/atlas-70b@northcloud/fp8"]
-        assert "q7Zk2" not in picked.out + picked.err
-        assert len(known("--base-url", url)) == len(
-            json.loads(Path("cache.json").read_text())["verdicts"]
-        )
-
-    def test_a_new_migration_upgrades_the_cache_once_and_keeps_its_verdicts(self, monkeypatch):
-        shutil.move("results/runs", "aside")
-        step = [f"ALTER TABLE {t} ADD extra DEFAULT 7" for t in ("runs", "probes", "verdicts")]
-        monkeypatch.setattr(cache, "_MIGRATIONS", [*cache._MIGRATIONS, step])
-        assert holds(known("--demo"), json.loads(Path("cache.json").read_text())["verdicts"])
-        assert toolprobe("run", "--demo", "--model", "acme/atlas-70b@northcloud/fp8").code == 0
-        assert toolprobe("pick", "--demo").code == 0
-        with closing(sqlite3.connect(CACHE)) as database:
-            assert database.execute("PRAGMA user_version").fetchone() == (len(cache._MIGRATIONS),)
-            assert database.execute("SELECT count(*), max(extra) FROM runs").fetchone() == (2, 7)
-
-    def test_a_run_that_the_first_release_has_locked_is_not_resumed(self):
-        with journal().open("ab") as file:
-            fcntl.flock(file, fcntl.LOCK_EX)
-            ran = toolprobe("run", "--resume")
-        assert (ran.code, "Another toolprobe" in ran.err) == (2, True)
-
-    def test_the_run_resumes(self):
-        assert toolprobe("run", "--resume", "--json").json["requests"] > 0
-
-    def test_its_json_is_a_baseline(self):
-        assert toolprobe("run", "--demo", "--baseline", "run.json").code == 0

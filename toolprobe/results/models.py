@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from toolprobe.jsondata import Json
 from toolprobe.judge.causes import Outcome
-from toolprobe.store.layout import FORMAT
+from toolprobe.store.layout import REPORT_FORMAT
 from toolprobe.store.records import Change, Plan, Trial
 from toolprobe.text import one_line, some
 
@@ -118,7 +118,7 @@ class Run:
 
     def to_json(self) -> Json:
         """Returns the document that `run --json` prints."""
-        return {"format": FORMAT, **public(self)}
+        return {"format": REPORT_FORMAT, **public(self)}
 
 
 def public(value: Any) -> Any:

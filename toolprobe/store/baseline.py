@@ -10,7 +10,7 @@ from toolprobe.files import MEGABYTE, read_text
 from toolprobe.jsondata import Json, as_dict, loads
 from toolprobe.judge.causes import Outcome
 from toolprobe.services.urls import masked
-from toolprobe.store.layout import refuse_newer
+from toolprobe.store.layout import REPORT_FORMAT, refuse_newer
 from toolprobe.store.mode import Mode
 
 
@@ -62,7 +62,7 @@ def read_baseline(path: str | Path) -> BaselineFile:
         )
     try:
         value = loads(text)
-        refuse_newer(path, as_dict(value))
+        refuse_newer(path, as_dict(value), REPORT_FORMAT)
         baseline = BaselineFile.model_validate(value)
         baseline.base_url = masked(baseline.base_url)  # The first release kept a URL's secrets.
     except ValidationError as error:

@@ -12,7 +12,10 @@ from pathlib import Path
 from toolprobe.errors import ToolprobeError
 from toolprobe.jsondata import SHAPE_ERRORS, Json
 
-FORMAT = 1
+# The format of a stored run. It rises whenever an older release would misread a new run.
+FORMAT = 2
+# The format of a run's JSON report, which is also a baseline. Keys are only ever added to it.
+REPORT_FORMAT = 1
 JOURNAL = "run.jsonl"
 LEDGER = "spend.jsonl"
 PACK = "exchanges.jsonl.gz"
@@ -131,13 +134,13 @@ def _refuse_pruned(results: Path, run: str | None, any_left: bool) -> None:
 
 
 class NewerFormatError(ToolprobeError):
-    def __init__(self, path: Path | str, found: int, known: int = FORMAT) -> None:
+    def __init__(self, path: Path | str, found: int, known: int) -> None:
         super().__init__(
             f"{path} is in format {found}, from a newer toolprobe; this one reads format {known}."
             " The file was left as it is. Upgrade toolprobe to read it."
         )
 
 
-def refuse_newer(path: Path | str, header: Json) -> None:
-    if isinstance(found := header.get("format"), int) and found > FORMAT:
-        raise NewerFormatError(path, found)
+def refuse_newer(path: Path | str, header: Json, known: int = FORMAT) -> None:
+    if isinstance(found := header.get("format"), int) and found > known:
+        raise NewerFormatError(path, found, known)
