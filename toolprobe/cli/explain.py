@@ -39,7 +39,8 @@ def explain(
     """Find, by experiment, the smallest change that fixes a stored failure."""
     from toolprobe.cli.waiting import wait_for
     from toolprobe.explain import job
-    from toolprobe.reports.explanation import add_explanation, save
+    from toolprobe.reports.bug_report import save
+    from toolprobe.reports.explanation import add_explanation
     from toolprobe.results.models import public
     from toolprobe.store.journal import read_journal
     from toolprobe.store.layout import find_run

@@ -15,7 +15,6 @@ def new_page(stream: TextIO | None = None) -> Page:
     return Page(
         shutil.get_terminal_size().columns,
         colour=not plain and (stream.isatty() or bool(os.environ.get("FORCE_COLOR"))),
-        unicode="utf" in (stream.encoding or "").lower(),
     )
 
 

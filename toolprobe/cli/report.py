@@ -60,7 +60,7 @@ def report(
     from toolprobe.store.layout import find_run
 
     folder, chosen = settings.folder, choose_format("json" if as_json else form, output)
-    page = Page(unicode=True) if output else new_page()
+    page = Page() if output else new_page()
     if cache and (run or against is not None):
         raise ToolprobeError("--cache covers every run, so give no run's id with it.")
     if run and not output and any(run.endswith(each) for each in EXTENSIONS.values()):

@@ -1,6 +1,6 @@
 """Writes stored results out for people and for other programs."""
 
-# A format other than the first two is a module here with `render(run: Run) -> str`.
+# The formats of `toolprobe report`, and the file extensions that select each.
 EXTENSIONS = {
     "table": (".txt",),
     "json": (".json",),

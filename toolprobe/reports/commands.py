@@ -18,14 +18,15 @@ _REPEAT_TRIALS = 5
 _MOST_NAMED_ROUTES = 8
 
 
-def results_option(run: Run) -> str:
+def _location_options(run: Run) -> str:
+    """Returns the options that make another command use this run's folder and config file."""
     folder = run._folder.rpartition("/runs/")[0] or "."
     words = [*([] if folder == "results" else ["--results", folder]), *run._plan.config_flags]
     return "".join(f" {shlex.quote(word)}" for word in words)
 
 
 def _command(run: Run, *words: str) -> str:
-    return one_line(shlex.join(["toolprobe", *words])) + results_option(run)
+    return one_line(shlex.join(["toolprobe", *words])) + _location_options(run)
 
 
 def resume(run: Run) -> str:

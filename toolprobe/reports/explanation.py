@@ -1,19 +1,12 @@
-"""Shows what `explain` found in a terminal, and writes a bug report for the provider."""
+"""Shows what `explain` found in a terminal."""
 
 import math
-from pathlib import Path
 
-from toolprobe.explain.findings import Explanation, Fix, Shrunk
-from toolprobe.jsondata import pretty
-from toolprobe.judge.causes import Cause
-from toolprobe.reports import commands, wording
+from toolprobe.explain.findings import Explanation, Fix
+from toolprobe.reports import wording
+from toolprobe.reports.bug_report import BUG_REPORT, describe_shrinking, repeat_command
 from toolprobe.reports.page import Page, Piece
-from toolprobe.results.models import public
-from toolprobe.suite.models import Probe
-from toolprobe.text import clip, count, one_line, some
-
-_BUG_REPORT = "bug-report.md"
-_PRIVATE = "The repro may still hold your own words and files. Read it before you share it."
+from toolprobe.text import clip, count, some
 
 
 def add_explanation(page: Page, found: Explanation) -> None:
@@ -23,7 +16,7 @@ def add_explanation(page: Page, found: Explanation) -> None:
     if found.trials:
         page.field("Repeated", f"{found.repeated} of {found.trials} times, unchanged.")
     if found.shrunk:
-        page.field("Shrunk", _shrinking(found.shrunk))
+        page.field("Shrunk", describe_shrinking(found.shrunk))
     _add_tried(page, found)
     page.gap()
     for fix in found.fixes:
@@ -43,8 +36,8 @@ def add_explanation(page: Page, found: Explanation) -> None:
         page.field("Instead", f"The same model passed at {some(found.passing_routes)}.")
     if found.repro:
         page.field("Repro", found.repro, wrap=False)
-    if curl := _curl(found):
-        page.field("Report", f"{found.artifacts}/{_BUG_REPORT}", wrap=False)
+    if curl := repeat_command(found):
+        page.field("Report", f"{found.artifacts}/{BUG_REPORT}", wrap=False)
         page.field("Repeat", curl, wrap=False)
     page.gap()
     for note in found.notes:
@@ -54,13 +47,6 @@ def add_explanation(page: Page, found: Explanation) -> None:
     page.line(f"Experiments: {found.artifacts}/")
     if found.simulated:
         page.text(wording.SIMULATED, "inconclusive")
-
-
-def _shrinking(shrunk: Shrunk) -> str:
-    text = f"From {shrunk.before} to {shrunk.after}."
-    if shrunk.trials:
-        text += f" The small request failed {shrunk.failed} of {shrunk.trials} times."
-    return f"{text} It passes at {shrunk.passes_at}." if shrunk.passes_at else text
 
 
 def _add_tried(page: Page, found: Explanation) -> None:
@@ -98,53 +84,3 @@ def _add_fix(page: Page, fix: Fix, found: Explanation) -> None:
     page.gap()
     for line in fix.diff.splitlines():
         page.line("  ", (line, {"+": "pass", "-": "fail"}.get(line[:1], "dim")))
-
-
-def _curl(found: Explanation) -> str | None:
-    if logged := found.repro and _probe(found).logged:
-        return commands.curl(found._plan.connection, logged.dialect, found.repro or "")
-    if found.fixes or found.recovered or found.stopped or not found.evidence:
-        return None
-    return commands.curl(found._plan.connection, found._plan.mode.dialect, found.evidence)
-
-
-def save(found: Explanation) -> None:
-    """Stores the findings, with a bug report if there is a repro or the failure has no fix."""
-    if found.repro:
-        found.notes.append(_PRIVATE)
-    Path(found.artifacts, "explanation.json").write_text(pretty(public(found)))
-    if curl := _curl(found):
-        Path(found.artifacts, _BUG_REPORT).write_text(_bug_report(found, curl), "utf-8")
-
-
-def _probe(found: Explanation) -> Probe:
-    return next(each for each in found._plan.suite.probes if each.id == found.probe)
-
-
-def _bug_report(found: Explanation, curl: str) -> str:
-    probe = _probe(found)
-    changes = [f"{e._label} failed {e.trials - e.passed} of {e.trials}" for e in found.tried_alone]
-    facts = {
-        "Route": f"{found.route} ({found._plan.mode})",
-        "Expected": probe.requirement or "The tool is called, and its result is used.",
-        "Seen": found.detail,
-        "Repeats": f"{found.repeated} of {found.trials} times, unchanged",
-        "No help": ", ".join(changes),
-        "Passes at": ", ".join(found.passing_routes),
-    }
-    if probe.logged and found.shrunk:
-        facts |= {
-            "Route": f"{found.route} ({probe.logged.dialect})",
-            "Expected": "The request is accepted, and any call that is due is delivered.",
-            "Passes at": found.shrunk.passes_at or "",
-            "Request": _shrinking(found.shrunk),
-            "Avoided by": " ".join(fix.detail for fix in found.fixes),
-        }
-    lines = [f"# Tool calling fails: {found.cause}", "", Cause(found.cause).meaning, ""]
-    if found.simulated:
-        lines += [wording.SIMULATED, ""]
-    lines += [f"    {label:<10} {one_line(text)}" for label, text in facts.items() if text]
-    lines += ["", "To reproduce it, send the attached request.", ""]
-    if found.flaky:
-        lines += ["The fault comes and goes, so send the request several times.", ""]
-    return "\n".join([*lines, *(f"    {line}" for line in curl.split("\n")), ""])

@@ -2,23 +2,12 @@
 
 from collections.abc import Sequence
 
-from toolprobe.judge.attribution import STRICTER_HELPS
 from toolprobe.judge.causes import Cause, Group
 from toolprobe.reports import wording
 from toolprobe.reports.page import Page
-from toolprobe.reports.wording import Problem
+from toolprobe.reports.problems import Problem
 from toolprobe.results.models import ProbeResult, Run
 from toolprobe.text import clip, count
-
-
-def by_cause(problems: Sequence[Problem]) -> list[list[Problem]]:
-    """Groups problems by cause, keeping apart regressions and those that a retry helped."""
-    groups: dict[tuple[str, bool, bool], list[Problem]] = {}
-    for problem in problems:
-        first = problem.probes[0]
-        key = problem.cause, first.baseline == "regression", first.detail.startswith(STRICTER_HELPS)
-        groups.setdefault(key, []).append(problem)
-    return sorted(groups.values(), key=lambda group: (group[0].urgency, -len(group)))
 
 
 def add_failure(page: Page, run: Run, problems: Sequence[Problem], *, in_full: bool) -> None:
@@ -40,17 +29,16 @@ def add_failure(page: Page, run: Run, problems: Sequence[Problem], *, in_full: b
         wording.trials(first) if len(probes) == 1 else "",
         _seen_once(probes) if len(routes) == 1 else "",
     ]
-    page.field(
-        "Probes" if names[1:] else "Probe", ", ".join(filter(None, [page.listing(names), *remarks]))
-    )
+    label = "Probes" if len(names) > 1 else "Probe"
+    page.field(label, ", ".join(filter(None, [page.listing(names), *remarks])))
     page.field("Request", facts.get("Request"))
     if first.baseline != "regression":
         page.field("Baseline", facts.get("Baseline"))
-    where = [example.route.route] * bool(routes[1:]) + [first.probe] * bool(names[1:])
+    where = [example.route.route] if len(routes) > 1 else []
+    where += [first.probe] if len(names) > 1 else []
     page.field("Example", ", ".join(where))
     page.field("Seen", clip(first.detail, 300 if in_full else 200))
-    refused = first.cause in Group.MAY_BE_ONE_TOOL and first.artifacts
-    if refused and 1 < len(example.probes) == sum(bool(p.trials) for p in example.route.probes):
+    if _every_request_refused(example):
         page.field("Hint", "Every request was refused, so one bad tool may be the cause of all.")
     page.field("Fault", facts.get("Fault"))
     page.field("Next", cause.next_step)
@@ -61,6 +49,14 @@ def add_failure(page: Page, run: Run, problems: Sequence[Problem], *, in_full: b
         page.field("Repeat", curl, wrap=False)
         if run.simulated:
             page.field("", "This shows the form only: curl cannot reach the simulated service.")
+
+
+def _every_request_refused(problem: Problem) -> bool:
+    """Returns whether several probes were sent, and one tool may have got them all refused."""
+    first = problem.probes[0]
+    sent = sum(bool(probe.trials) for probe in problem.route.probes)
+    refused = first.cause in Group.MAY_BE_ONE_TOOL and bool(first.artifacts)
+    return refused and sent > 1 and len(problem.probes) == sent
 
 
 def _seen_once(probes: Sequence[ProbeResult]) -> str:

@@ -2,12 +2,11 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from importlib import import_module
 from pathlib import Path
 
 from toolprobe.errors import ToolprobeError, nearest
 from toolprobe.jsondata import pretty
-from toolprobe.reports import EXTENSIONS, html, listings, terminal, wording
+from toolprobe.reports import EXTENSIONS, csv, html, junit, listings, markdown, terminal, wording
 from toolprobe.reports.changes import timestamp
 from toolprobe.reports.page import Page
 from toolprobe.results.comparison import changes_over_time
@@ -20,6 +19,7 @@ from toolprobe.store.cache import open_cache
 from toolprobe.store.journal import read_journal
 
 _MOST_EARLIER_CHANGES = 200
+_RENDERERS = {"markdown": markdown.render, "junit": junit.render, "csv": csv.render}
 
 
 def choose_format(given: str | None, output: str | None) -> str:
@@ -44,8 +44,8 @@ def render_run(
         return pretty(run.to_json())
     if form == "html":
         return html.render(run, _earlier_changes(folder, run), with_conversation=with_conversation)
-    if form != "table":
-        return str(import_module(f"toolprobe.reports.{form}").render(run))
+    if form in _RENDERERS:
+        return _RENDERERS[form](run)
     only = [r for r in run.routes if any(matches(p, r.model, r.provider) for p in patterns)]
     if patterns and not only:
         hint = nearest(patterns[0], [route.route for route in run.routes])
@@ -64,9 +64,8 @@ def _earlier_changes(folder: Path, run: Run) -> list[str]:
             for old, new in changes_over_time(verdicts):
                 if new.run != run.run and timestamp(new.at) <= run.started:
                     was, now = old.cause or "pass", new.cause or "pass"
-                    lines[
-                        f"{timestamp(new.at)[:10]} {new.route} {new.probe}: was {was}, then {now}"
-                    ] = new.at
+                    day = timestamp(new.at)[:10]
+                    lines[f"{day} {new.route} {new.probe}: was {was}, then {now}"] = new.at
     return sorted(lines, key=lambda line: -lines[line])[:_MOST_EARLIER_CHANGES]
 
 

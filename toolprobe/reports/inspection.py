@@ -28,7 +28,7 @@ def add_inspection(page: Page, result: Json) -> None:
         page.field("Cause", wording.cause(cause))
         page.field("Seen", result["detail"])
         page.field("Fault", wording.fault(cause))
-        if "toolprobe " not in cause.next_step:  # those steps need a stored run
+        if "toolprobe " not in cause.next_step:  # Those commands need a stored run.
             page.field("Next", cause.next_step)
     elif not result["calls"]:
         page.field("Seen", result["detail"] or "A plain answer, with no call.")
@@ -67,11 +67,12 @@ def add_tally(page: Page, routes: list[Json], path: str) -> None:
         counts = ", ".join(f"{route[key]:,} {word}" for key, word in words.items() if route[key])
         page.line((_route(route), "bold"), f"  {counts}")
         page.field("Causes", ", ".join(f"{name} ({n:,})" for name, n in route["causes"].items()))
-    wrong = any(r["fail"] or r["suspect"] or Cause.REQUEST_REJECTED in r["causes"] for r in routes)
-    if wrong or not any(route["pass"] or route["inconclusive"] for route in routes):
+    failed = any(r["fail"] or r["suspect"] or Cause.REQUEST_REJECTED in r["causes"] for r in routes)
+    if failed or not any(route["pass"] or route["inconclusive"] for route in routes):
         command = ["toolprobe", "run", "--traffic", "LOG" if path == "-" else path]
+        command += ["--exchange", "failed"] if failed else []
         page.gap()
-        page.line("Next: ", shlex.join(command + ["--exchange", "failed"] * wrong))
+        page.line("Next: ", shlex.join(command))
 
 
 def _route(result: Json) -> str:

@@ -48,7 +48,7 @@ def _suite(run: Run, route: RouteResult, labels: list[str]) -> Element:
 def _tag_and_reason(run: Run, route: RouteResult, probe: ProbeResult) -> tuple[str, str]:
     """Returns the element's tag and, if the result does not fail the build, the reason."""
     if probe.outcome == "skipped":
-        # One error is enough for a route that was down.
+        # An inconclusive route already has an error, so its skipped probes add none.
         needs_error = route.outcome != "inconclusive" and probe.baseline == "unjudged"
         return "error" if needs_error else "skipped", ""
     if not probe.gating:

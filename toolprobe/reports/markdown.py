@@ -5,12 +5,14 @@ import re
 from toolprobe.judge.causes import Cause
 from toolprobe.reports import commands, wording
 from toolprobe.reports.families import families
+from toolprobe.reports.problems import Problem, problems_of
 from toolprobe.results.models import ProbeResult, RouteResult, Run
 from toolprobe.text import clip, count, one_line
 
 _MAX_ROUTES = 60
 _MAX_PROBLEMS = 15
 _MAX_LISTED = 10
+_MAX_PROBE_COLUMNS = 6
 _MARKS = {"pass": "✅", "fail": "❌", "inconclusive": "❔", "skipped": "➖"}
 
 
@@ -43,7 +45,7 @@ def render(run: Run) -> str:
         if items:
             blocks += [f"**{title}**", "\n".join(items)]
     blocks += _matrix(run.routes) if run.routes else []
-    found = wording.problems(run.routes)
+    found = problems_of(run.routes)
     blocks += ["### What went wrong"] if found else []
     blocks += [_problem(problem) for problem in found[:_MAX_PROBLEMS]]
     if repeat := commands.repeat_failures(run, run.routes):
@@ -54,8 +56,8 @@ def render(run: Run) -> str:
 
 
 def _matrix(routes: list[RouteResult]) -> list[str]:
-    shown = sorted(routes, key=_urgency)[:_MAX_ROUTES] if routes[_MAX_ROUTES:] else routes
-    wide = len(routes[0].probes) > wording.MAX_PROBE_COLUMNS
+    shown = sorted(routes, key=_urgency)[:_MAX_ROUTES] if len(routes) > _MAX_ROUTES else routes
+    wide = len(routes[0].probes) > _MAX_PROBE_COLUMNS
     informational = wording.informational(routes)
     names = [_name(p.probe, gating=p.probe not in informational) for p in routes[0].probes]
     head = ["Passed", "Not passed"] if wide else names
@@ -95,9 +97,11 @@ def _summary_cells(route: RouteResult) -> list[str]:
     return [", ".join(scores), ", ".join(each)]
 
 
-def _problem(problem: wording.Problem) -> str:
+def _problem(problem: Problem) -> str:
     first, cause = problem.probes[0], Cause(problem.cause)
-    which = _name(first.probe, gating=first.gating) + problem.and_others
+    which = _name(first.probe, gating=first.gating)
+    if others := len(problem.probes) - 1:
+        which += f" and {count(others, 'other probe')}"
     lines = [f"**{first.cause}** at {_code(problem.route.route)}, in {which}. {cause.meaning}", ""]
     lines += [f"- Baseline: {wording.BASELINE_LABELS[first.baseline]}"] if first.baseline else []
     if wording.seen_once(first):

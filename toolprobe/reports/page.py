@@ -19,8 +19,8 @@ def _split(piece: Piece) -> tuple[str, str]:
 
 
 class Page:
-    def __init__(self, width: int = 80, *, colour: bool = False, unicode: bool = False) -> None:
-        self.width, self.unicode = max(40, width), unicode
+    def __init__(self, width: int = 80, *, colour: bool = False) -> None:
+        self.width = max(40, width)
         self._colour = colour
         self._lines: list[str] = []
 

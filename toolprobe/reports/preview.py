@@ -58,7 +58,7 @@ def _costs(estimate: Estimate, routes: int = 1) -> dict[str, float | None]:
     costs = {
         key: round(usd, 8) if estimate.unpriced < routes else None for key, usd in likely.items()
     }
-    # The high end allows for asking again with a larger cap, which no reservation does.
+    # The high estimate includes retries with a larger token cap, so it can exceed the worst case.
     worst = round(max(estimate.worst, estimate.high), 8)
     return costs | {"worst_usd": worst if estimate.uncapped < routes else None}
 

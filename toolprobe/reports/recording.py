@@ -1,4 +1,4 @@
-"""What `record` prints: its addresses, a line for each exchange, and a summary."""
+"""Shows what `record` prints: its addresses, a line for each exchange, and a summary."""
 
 import shlex
 from collections import Counter

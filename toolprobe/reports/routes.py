@@ -2,6 +2,7 @@
 
 from collections import Counter
 
+from toolprobe.judge.causes import OUTCOMES
 from toolprobe.reports import wording
 from toolprobe.reports.families import families
 from toolprobe.reports.page import Page, Piece
@@ -9,7 +10,6 @@ from toolprobe.reports.traffic import call_rate
 from toolprobe.results.models import ProbeResult, RouteResult
 from toolprobe.text import count, some
 
-_WORDS = {"pass": "PASS", "fail": "FAIL", "inconclusive": "????", "skipped": "SKIP"}
 _MOST_ROWS = 20
 _MOST_PROBE_ROWS = 12
 _MOST_ROUTES_BY_FAMILY = 6
@@ -60,8 +60,8 @@ def _with_cause(probe: ProbeResult, name: str) -> str:
 
 def _add_row_for_each(page: Page, routes: list[RouteResult]) -> None:
     by_family = len(routes[0].probes) > _MOST_PROBE_ROWS and len(routes) <= _MOST_ROUTES_BY_FAMILY
-    width = max(len(route.route) for route in routes)
-    for route in sorted(routes, key=lambda route: list(_WORDS).index(route.outcome)):
+    column = max(len(f"PASS  {route.route}  ") for route in routes)
+    for route in sorted(routes, key=lambda route: OUTCOMES.index(route.outcome)):
         failed = sorted(wording.unsuccessful(route), key=lambda probe: not probe.gating)
         remarks = [wording.route_remark(route)]
         if failed and not by_family:
@@ -69,15 +69,17 @@ def _add_row_for_each(page: Page, routes: list[RouteResult]) -> None:
             remarks.append(_with_cause(failed[0], failed[0].probe) + more)
         elif not failed and route.cause:
             remarks.append(route.cause)
-        start: list[Piece] = [(_WORDS[route.outcome], route.outcome), f"  {route.route:<{width}}  "]
+        word = route.outcome.upper()
+        name = f"  {route.route}  ".ljust(column - len(word))
+        start: list[Piece] = [(word, route.outcome), name]
         for remark in [each for each in remarks if each] or [""]:
             # A remark that does not fit beside the route goes under it.
-            if width + 8 + len(remark) > page.width:
+            if len(word + name + remark) > page.width:
                 if start:
                     page.line(*start)
                 page.text(remark, "dim", lead=" " * 8)
             else:
-                page.line(*(start or [" " * (width + 8)]), (remark, "dim"))
+                page.line(*(start or [" " * len(word + name)]), (remark, "dim"))
             start = []
         if by_family:
             _add_families(page, route, passing_too=False)
@@ -97,8 +99,8 @@ def _add_groups(page: Page, routes: list[RouteResult]) -> None:
         page.line(("PASS", "pass"), f"  {count(others, 'more route')}, with other help")
     for outcome in ("fail", "inconclusive"):
         if causes := [route.cause or "" for route in routes if route.outcome == outcome]:
-            ranked = [f"{cause} {n:,}" for cause, n in Counter(causes).most_common()]
-            page.line((_WORDS[outcome], outcome), f"  {count(len(causes), 'route')}")
+            ranked = [f"{cause} ({n:,})" for cause, n in Counter(causes).most_common()]
+            page.line((outcome.upper(), outcome), f"  {count(len(causes), 'route')}")
             page.text(page.listing(ranked), lead=" " * 6)
     if split := [model for model, _ in wording.disagreements(routes)]:
         page.text(f"Providers disagree on {count(len(split), 'model')}: {page.listing(split)}.")

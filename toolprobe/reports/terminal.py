@@ -5,10 +5,10 @@ from collections.abc import Sequence
 
 from toolprobe.judge.causes import Cause
 from toolprobe.reports import commands, wording
-from toolprobe.reports.failures import add_failure, by_cause
+from toolprobe.reports.failures import add_failure
 from toolprobe.reports.page import Page
+from toolprobe.reports.problems import Problem, by_cause, problems_of
 from toolprobe.reports.routes import add_routes
-from toolprobe.reports.wording import Problem
 from toolprobe.results.models import RouteResult, Run
 from toolprobe.text import count
 
@@ -20,9 +20,10 @@ _MAX_LISTED = 5
 def add_run(page: Page, run: Run, only: list[RouteResult] | None = None) -> None:
     """Adds the run. With `only`, adds just those routes, and each of their failures in full."""
     routes = run.routes if only is None else only
-    problems = wording.problems(routes)
+    problems = problems_of(routes)
     groups = [[problem] for problem in problems] if only else by_cause(problems)
-    most = len(groups) if only else _MAX_CAUSES_OF_MANY if routes[_MANY_ROUTES:] else _MAX_CAUSES
+    limit = _MAX_CAUSES_OF_MANY if len(routes) > _MANY_ROUTES else _MAX_CAUSES
+    most = len(groups) if only else limit
     for group in groups[:most]:
         add_failure(page, run, group, in_full=bool(only) or len(routes) == 1)
     page.gap()

@@ -1,4 +1,4 @@
-"""Words what is particular to a run of logged requests: who receives them, and who calls."""
+"""Describes a run of logged requests: which routes receive them, and how often each calls."""
 
 from toolprobe.planning.estimate import Estimate
 from toolprobe.results.models import ProbeResult
@@ -12,10 +12,10 @@ def before_sending(plan: Plan, estimate: Estimate, cap: float) -> list[str]:
     if not (requests := sum(bool(probe.logged) for probe in plan.suite.probes)):
         return []
     routes = ", ".join(route.id for route in plan.routes)
-    said = [f"Your conversation ({count(requests, 'request')}) goes to: {routes}."]
+    sentences = [f"Your conversation ({count(requests, 'request')}) goes to: {routes}."]
     if estimate.expected > cap and requests > 1:
-        said.append(f"Sending all of it would pass the cost cap. Choose some with {CHOICES}.")
-    return said
+        sentences.append(f"Sending all of it would pass the cost cap. Choose some with {CHOICES}.")
+    return sentences
 
 
 def call_rate(probes: list[ProbeResult]) -> str:

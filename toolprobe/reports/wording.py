@@ -2,17 +2,15 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass
 
 from toolprobe.judge.causes import OUTCOMES, Cause
-from toolprobe.reports import commands, shortlist
+from toolprobe.reports import commands
 from toolprobe.reports.traffic import call_rate
 from toolprobe.results.models import ProbeResult, RouteResult, Run
 from toolprobe.text import count, dollars, one_line
 
 SIMULATED = "Simulated: these routes, replies and prices are invented."
 SHORTLIST_TITLE = "Reliable routes, cheapest first"
-MAX_PROBE_COLUMNS = 6
 _HELP = {"further-turn": "a further turn", "retry": "the stricter retry"}
 _UNFORCED_PROBES = ("auto-call", "basic-call")
 BASELINE_LABELS = {
@@ -56,7 +54,7 @@ def spending(run: Run) -> str:
 
 def verdict(run: Run) -> str:
     if run.shortlist is not None:
-        return shortlist.verdict(run)
+        return _shortlist_verdict(run)
     if baseline := run.baseline:
         for routes, sentence in (
             (baseline.regressions, "Not accepted: {} regressed."),
@@ -78,6 +76,16 @@ def verdict(run: Run) -> str:
     failed = sum(route.outcome == "fail" for route in run.routes)
     but = f", and {failed:,} failed" if failed else ""
     return f"Not accepted: {need} must pass{but}."
+
+
+def _shortlist_verdict(run: Run) -> str:
+    plan, found = run._plan, len(run.shortlist or ())
+    trials = f"passed {plan.trials} trials of every gating probe"
+    if run.accepted:
+        return f"Accepted: {count(found, 'route')} {trials}."
+    why = "The rest are undecided." if run.exit_code == 3 else "Too few routes are left."
+    why = "The cost cap ended the search." if run._capped else why
+    return f"Not accepted: {found} of the {count(plan.shortlist, 'route')} wanted {trials}. {why}"
 
 
 def no_changes(run: Run) -> str:
@@ -168,7 +176,7 @@ def help_given(probes: Iterable[ProbeResult], *, unless: str = "") -> str:
 
 
 def route_help(route: RouteResult) -> str:
-    """Returns the help that a route's passes had, without forcing if it also calls unforced."""
+    """Returns the help that a route's passes had, except forcing if it also calls unforced."""
     calls = (p for p in route.probes if p.probe in _UNFORCED_PROBES and p.outcome == "pass")
     return help_given(route.probes, unless="forcing" if any(calls) else "")
 
@@ -205,50 +213,8 @@ def facts(run: Run, route: RouteResult, probe: ProbeResult) -> dict[str, str]:
     return {label: str(text) for label, text in texts.items() if text}
 
 
-@dataclass(frozen=True)
-class Problem:
-    """Probes of one route that went wrong in the same way."""
-
-    route: RouteResult
-    probes: list[ProbeResult]
-
-    @property
-    def cause(self) -> str:
-        return self.probes[0].cause or Cause.UNFINISHED
-
-    @property
-    def urgency(self) -> tuple[int, int, bool]:
-        """Ranks regressions first, then failures before inconclusive results, then gating ones."""
-        first = self.probes[0]
-        rank = {"regression": 0, "unjudged": 1, "known": 3}.get(first.baseline or "", 2)
-        return rank, OUTCOMES.index(first.outcome), not first.gating
-
-    @property
-    def and_others(self) -> str:
-        """Returns the words that follow the first probe's name."""
-        others = len(self.probes) - 1
-        return f" and {count(others, 'other probe')}" if others else ""
-
-
 def unsuccessful(route: RouteResult) -> list[ProbeResult]:
     return [probe for probe in route.probes if probe.outcome in ("fail", "inconclusive")]
-
-
-def problems(routes: list[RouteResult]) -> list[Problem]:
-    """Groups each route's similar results, and puts the most urgent first."""
-    grouped: dict[object, Problem] = {}
-    for route in routes:
-        for probe in unsuccessful(route):
-            key = (route.route, probe.cause, _detail_key(probe), probe.gating, probe.baseline)
-            grouped.setdefault(key, Problem(route, [])).probes.append(probe)
-    return sorted(grouped.values(), key=lambda problem: problem.urgency)
-
-
-def _detail_key(probe: ProbeResult) -> str:
-    """Returns the part of the detail to group by, since the rest may hold a request id."""
-    if probe.outcome == "inconclusive":
-        return ""
-    return probe.detail[:60] if probe.cause == Cause.SCHEMA_REJECTED else probe.detail
 
 
 def causes(run: Run) -> list[tuple[str, int]]:

@@ -1,0 +1,72 @@
+"""Stores what `explain` found, with a bug report that the user can send to the provider."""
+
+from pathlib import Path
+
+from toolprobe.explain.findings import Explanation, Shrunk
+from toolprobe.jsondata import pretty
+from toolprobe.judge.causes import Cause
+from toolprobe.reports import commands, wording
+from toolprobe.results.models import public
+from toolprobe.suite.models import Probe
+from toolprobe.text import one_line
+
+BUG_REPORT = "bug-report.md"
+_PRIVATE = "The repro may still hold your own words and files. Read it before you share it."
+
+
+def describe_shrinking(shrunk: Shrunk) -> str:
+    text = f"From {shrunk.before} to {shrunk.after}."
+    if shrunk.trials:
+        text += f" The small request failed {shrunk.failed} of {shrunk.trials} times."
+    return f"{text} It passes at {shrunk.passes_at}." if shrunk.passes_at else text
+
+
+def repeat_command(found: Explanation) -> str | None:
+    """Returns the curl command that shows the failure, if there is a bug to report."""
+    if logged := found.repro and _probe(found).logged:
+        return commands.curl(found._plan.connection, logged.dialect, found.repro or "")
+    if found.fixes or found.recovered or found.stopped or not found.evidence:
+        return None
+    return commands.curl(found._plan.connection, found._plan.mode.dialect, found.evidence)
+
+
+def save(found: Explanation) -> None:
+    """Stores the findings, with a bug report if there is a repro or the failure has no fix."""
+    if found.repro:
+        found.notes.append(_PRIVATE)
+    Path(found.artifacts, "explanation.json").write_text(pretty(public(found)))
+    if curl := repeat_command(found):
+        Path(found.artifacts, BUG_REPORT).write_text(_bug_report(found, curl), "utf-8")
+
+
+def _probe(found: Explanation) -> Probe:
+    return next(each for each in found._plan.suite.probes if each.id == found.probe)
+
+
+def _bug_report(found: Explanation, curl: str) -> str:
+    probe = _probe(found)
+    changes = [f"{e._label} failed {e.trials - e.passed} of {e.trials}" for e in found.tried_alone]
+    facts = {
+        "Route": f"{found.route} ({found._plan.mode})",
+        "Expected": probe.requirement or "The tool is called, and its result is used.",
+        "Seen": found.detail,
+        "Repeats": f"{found.repeated} of {found.trials} times, unchanged",
+        "No help": ", ".join(changes),
+        "Passes at": ", ".join(found.passing_routes),
+    }
+    if probe.logged and found.shrunk:
+        facts |= {
+            "Route": f"{found.route} ({probe.logged.dialect})",
+            "Expected": "The request is accepted, and any call that is due is delivered.",
+            "Passes at": found.shrunk.passes_at or "",
+            "Request": describe_shrinking(found.shrunk),
+            "Avoided by": " ".join(fix.detail for fix in found.fixes),
+        }
+    lines = [f"# Tool calling fails: {found.cause}", "", Cause(found.cause).meaning, ""]
+    if found.simulated:
+        lines += [wording.SIMULATED, ""]
+    lines += [f"    {label:<10} {one_line(text)}" for label, text in facts.items() if text]
+    lines += ["", "To reproduce it, send the attached request.", ""]
+    if found.flaky:
+        lines += ["The fault comes and goes, so send the request several times.", ""]
+    return "\n".join([*lines, *(f"    {line}" for line in curl.split("\n")), ""])
