@@ -27,6 +27,7 @@ from toolprobe.text import one_of
 P = ParamSpec("P")
 R = TypeVar("R")
 File = str | PathLike[str] | None
+Files = Sequence[str] | Sequence[PathLike[str]] | File
 Patterns = Sequence[str] | None
 
 _DEMO_HELP = "Use the simulated service, with no key."
@@ -55,6 +56,12 @@ def typed_like(settings: Callable[P, object]) -> Callable[[Callable[..., R]], Ca
 
 def _own_fields(settings: type["Settings"]) -> list[Field[Any]]:
     return [each for each in fields(settings) if each.name in settings.__annotations__]
+
+
+def _paths(given: Files) -> list[str]:
+    """Returns one path or several as a list, without repeats."""
+    several = [given] if isinstance(given, str | PathLike) else given or []
+    return list(dict.fromkeys(fspath(path) for path in several))
 
 
 def _check_bounds(name: str, value: float | None, least: float, most: float) -> None:
@@ -206,7 +213,10 @@ class DiscoverSettings(ConnectionSettings, FilterSettings):
 class RunSettings(ConnectionSettings, ModeSettings, FilterSettings):
     suite: File = field(default=None, kw_only=False)
     all: bool = option("Selection", "Every route.", default=False)
-    tools: File = option("Probes", "Probe your own tools, from JSON or YAML.", "FILE")
+    tools: Files = option("Probes", "Your own tools, in JSON or YAML. Repeatable.", "FILE")
+    mcp: Files = option(
+        "Probes", "The tools of live MCP servers. Repeatable.", "FILE|URL", needs_trust=True
+    )
     traffic: File = option(
         "Probes", "Send the requests in a log, as they were logged.", "LOG", needs_trust=True
     )
@@ -224,6 +234,9 @@ class RunSettings(ConnectionSettings, ModeSettings, FilterSettings):
     )
     known_good: Patterns = option(
         "Acceptance", "Routes on which the edit probe gates too.", "PATTERN"
+    )
+    informational: Patterns = option(
+        "Acceptance", "Tools or probes that do not gate. Repeatable.", "PATTERN"
     )
     baseline: File = option("Acceptance", "Fail only on a regression from this run's JSON.", "FILE")
     max_cost: float | None = option(
@@ -253,10 +266,14 @@ class RunSettings(ConnectionSettings, ModeSettings, FilterSettings):
             raise ToolprobeError(f"--artifacts takes files or packed, not {self.artifacts!r}.")
         if self.require is not None:
             needed(str(self.require), 1)  # raises if the rule is malformed
-        if self.suite and self.tools:
-            raise ToolprobeError("--tools makes a suite of its own. Give a suite or --tools.")
-        if self.traffic and (self.suite or self.tools):
-            raise ToolprobeError("--traffic makes a suite of its own. Give no suite or --tools.")
+        own = "--tools" if self.tools else "--mcp" if self.mcp else None
+        if self.suite and own:
+            raise ToolprobeError(f"{own} makes a suite of its own. Give a suite or {own}.")
+        if self.traffic and (self.suite or own):
+            other = own or "--tools"
+            raise ToolprobeError(f"--traffic makes a suite of its own. Give no suite or {other}.")
+        if isinstance(self.informational, str):
+            object.__setattr__(self, "informational", [self.informational])
         of_mode = [getattr(self, each.name) for each in _own_fields(ModeSettings)]
         if self.traffic and any(value is not None and value is not False for value in of_mode):
             raise ToolprobeError(
@@ -271,6 +288,14 @@ class RunSettings(ConnectionSettings, ModeSettings, FilterSettings):
             raise ToolprobeError("`provider.zdr` in --extra-body would undo --zdr. Give one.")
         if self.shortlist:
             self._check_shortlist()
+
+    @property
+    def tool_files(self) -> list[str]:
+        return _paths(self.tools) if self.tools else []
+
+    @property
+    def mcp_sources(self) -> list[str]:
+        return _paths(self.mcp) if self.mcp else []
 
     def credentials(self, stored: Connection | None = None) -> Credentials:
         return replace(super().credentials(stored), extra_body=self.extra)

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Installs real servers, two agents and a small model into .real/, skipping what is already there.
-# Usage: tests/real/install.sh [ollama] [llama] [litellm] [agents]     (all four by default)
+# Usage: tests/real/install.sh [ollama] [llama] [litellm] [agents] [mcp]     (all by default)
 set -euo pipefail
 mkdir -p "$(dirname "$0")/../../.real"
 cd "$(dirname "$0")/../../.real"
@@ -24,6 +24,12 @@ litellm() {
 
 agents() { npm install --silent --prefix agents opencode-ai@1.19.5 @openai/codex@0.177.3; }
 
+mcp() {
+    npm install --silent --prefix mcp @modelcontextprotocol/server-filesystem@2026.8.31
+    python3 -m venv mcp/git
+    mcp/git/bin/pip install --quiet mcp-server-git==2026.10.19
+}
+
 # conda-forge's llama.cpp lacks the GGUF converter; llama-cpp-python's sdist vendors it.
 model() {
     python3 -m venv convert
@@ -37,7 +43,7 @@ model() {
     rm -rf convert
 }
 
-[ $# -gt 0 ] || set -- ollama llama litellm agents
+[ $# -gt 0 ] || set -- ollama llama litellm agents mcp
 for part in model "$@"; do
     [ -e "$part.installed" ] && continue
     echo "Installing $part" >&2

@@ -12,6 +12,7 @@ from toolprobe.judge.calls import Wanted, judge_arguments
 from toolprobe.schema.examples import example_arguments
 from toolprobe.schema.guesses import guessed
 from toolprobe.suite.tool_files.probes import suite_from_tools
+from toolprobe.suite.tool_files.reading import read_document
 
 
 def function(name, **properties):
@@ -26,7 +27,7 @@ def group(name, *tools):
 def test_responses_sends_namespaces_and_many_tools_as_given():
     given = [function("a"), group("ide", function("b"), function("c"))]
     given += [function(f"t{n}") for n in range(130)]
-    suite, notes = suite_from_tools(save(given), ["b"])
+    suite, notes = suite_from_tools([read_document(save(given))], ["b"])
     request = Request(tools=list(suite.cases()["tool/b"].tools.values()))
     assert DIALECTS["responses"].encode(request)["tools"] == given
     assert len(DIALECTS["chat"].encode(request)["tools"]) == 133
@@ -35,7 +36,9 @@ def test_responses_sends_namespaces_and_many_tools_as_given():
 
 
 def test_a_name_in_two_namespaces_gets_a_prefix_and_a_note():
-    suite, notes = suite_from_tools(save([group(n, function("find")) for n in "ab"]), [])
+    suite, notes = suite_from_tools(
+        [read_document(save([group(n, function("find")) for n in "ab"]))], []
+    )
     assert list(suite.cases()) == ["tool/a__find", "tool/b__find"]
     assert "a__find" in " ".join(notes)
 

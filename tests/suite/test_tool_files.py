@@ -7,6 +7,7 @@ import yaml
 from tests.support.command import toolprobe
 from tests.support.schemas import array, record, text
 from toolprobe.suite.tool_files.probes import suite_from_tools
+from toolprobe.suite.tool_files.reading import read_document
 
 SCHEMAS = {
     "look_up": record({"city": text(description="Zürich, /* or */ http://x, ]", nullable=False)}),
@@ -26,7 +27,7 @@ def save(content, name="tools.json"):
 
 
 def load(*arguments):
-    suite, notes = suite_from_tools(save(*arguments), [])
+    suite, notes = suite_from_tools([read_document(save(*arguments))], [])
     return [tool.model_dump(exclude={"strict", "namespace"}) for tool in suite.tools], notes
 
 

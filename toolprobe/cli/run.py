@@ -49,7 +49,7 @@ def run(
     if dry_run and resume:
         raise ToolprobeError("--dry-run previews a new run, so it cannot go with --resume.")
     if dry_run:
-        plan, estimates = wait_for(jobs.preview(settings))
+        plan, estimates = wait_for(jobs.preview(settings, Display()))
         if as_json:
             show_json(preview_json(plan, estimates, config.path, config.values))
         else:

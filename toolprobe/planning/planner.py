@@ -9,30 +9,28 @@ from toolprobe.planning.baseline import plan_against
 from toolprobe.planning.catalogue import CatalogueClient, UnreachableError
 from toolprobe.planning.estimate import Estimator
 from toolprobe.planning.ranking import candidates
+from toolprobe.planning.suites import Announce, load_probes
 from toolprobe.results import shortlist
 from toolprobe.results.gating import gates
 from toolprobe.services.route import Route
 from toolprobe.services.selection import matches, without_free
 from toolprobe.settings import RunSettings
 from toolprobe.store import history
-from toolprobe.store.baseline import BaselineFile, read_baseline
+from toolprobe.store.baseline import read_baseline
 from toolprobe.store.cache import open_cache
 from toolprobe.store.mode import Mode
 from toolprobe.store.records import Plan
 from toolprobe.suite import builtin
-from toolprobe.suite.load import load_suite, select_probes
-from toolprobe.suite.models import Suite
-from toolprobe.text import count, repeated, some
-from toolprobe.traffic.probes import suite_from_log
+from toolprobe.text import count, some
 from toolprobe.transport.client import Client
 
 _NEEDS_NAMING = "service tiers, stealth models and expiring models are tried only if you name them."
 
 
-async def make_plan(settings: RunSettings, client: Client) -> Plan:
+async def make_plan(settings: RunSettings, client: Client, announce: Announce) -> Plan:
     """Returns a validated plan, without sending any paid request."""
     baseline = read_baseline(fspath(settings.baseline)) if settings.baseline else None
-    suite, origin, notes = _load_suite(settings, baseline, client.connection.base_url)
+    suite, origin, notes = await load_probes(settings, baseline, client.connection, announce)
     default_mode = Mode(client.service.dialect)
     if logged := [probe.logged for probe in suite.probes if probe.logged]:
         # Each request has a mode of its own. The first one's stands for the run in reports.
@@ -69,38 +67,6 @@ async def make_plan(settings: RunSettings, client: Client) -> Plan:
         return _validated(await plan_against(baseline, plan, settings, client))
     except UnreachableError as error:  # the baseline shows that the server was there
         raise OutageError(str(error)) from None
-
-
-def _load_suite(
-    settings: RunSettings, baseline: BaselineFile | None, base_url: str
-) -> tuple[Suite, list[str], list[str]]:
-    """Returns the suite, the command-line arguments that load it, and notes for the user."""
-    patterns = settings.probe or ()
-    if settings.traffic:
-        path, chosen, expect = fspath(settings.traffic), settings.exchange or (), settings.expect
-        any_model = bool(settings.model or settings.all or baseline)
-        suite, notes = suite_from_log(path, chosen, expect or "", base_url, any_model=any_model)
-        origin = ["--traffic", path, *repeated("--exchange", chosen)]
-        origin += [*repeated("--expect", filter(None, [expect])), *repeated("--probe", patterns)]
-        return select_probes(suite, patterns), origin, notes
-    if settings.tools:
-        from toolprobe.suite.tool_files.probes import suite_from_tools
-
-        path = fspath(settings.tools)
-        suite, notes = suite_from_tools(path, patterns)
-        return suite, ["--tools", path, *repeated("--probe", patterns)], notes
-    name = fspath(settings.suite or (baseline.suite if baseline else "smoke"))
-    if not settings.suite and name not in builtin.NAMES:
-        if name == "traffic":
-            raise ToolprobeError("The baseline sent a log's requests. Give --traffic LOG again.")
-        if name == "tools":
-            raise ToolprobeError("The baseline probed your own tools. Give --tools FILE again.")
-        raise ToolprobeError(f"The baseline ran the suite {name!r}. Give its file again.")
-    suite = load_suite(name)
-    if baseline and not (settings.suite or patterns):  # run only the probes in the baseline
-        compared = {probe.probe for route in baseline.routes for probe in route.probes}
-        patterns = [probe.id for probe in suite.probes if probe.id in compared]
-    return select_probes(suite, patterns), [name, *repeated("--probe", patterns)], []
 
 
 async def _with_routes(

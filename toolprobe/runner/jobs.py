@@ -11,7 +11,7 @@ from toolprobe.planning.usage import with_past_usage
 from toolprobe.results.comparison import basic_verdict
 from toolprobe.results.models import Run
 from toolprobe.results.summary import summarise
-from toolprobe.runner.events import Watcher
+from toolprobe.runner.events import Notice, Watcher
 from toolprobe.runner.runner import Runner, expected_work, remaining
 from toolprobe.services.route import Route
 from toolprobe.services.selection import ORDERS
@@ -44,10 +44,10 @@ async def discover(settings: DiscoverSettings) -> tuple[list[Route], dict[str, V
     return routes, {route: verdict for route, verdict in last.items() if verdict}
 
 
-async def preview(settings: RunSettings) -> tuple[Plan, dict[str, Estimate]]:
+async def preview(settings: RunSettings, watch: Watcher) -> tuple[Plan, dict[str, Estimate]]:
     """Returns the plan that a run would follow, and the estimate for each route."""
     async with Client(settings.credentials(), settings.timeout or Plan.timeout) as client:
-        plan = await _plan(settings, client)
+        plan = await _plan(settings, client, watch)
     journal = Journal(settings.folder, plan, 0)
     return plan, expected_work(journal, remaining(journal))
 
@@ -57,7 +57,7 @@ async def start(settings: RunSettings, watch: Watcher, config_flags: Sequence[st
     credentials.require_key()
     # A short --timeout is meant for the model, and must not fail the catalogue.
     async with Client(credentials, max(settings.timeout or 0, Plan.timeout)) as client:
-        plan = replace(await _plan(settings, client), selection=settings.selection)
+        plan = replace(await _plan(settings, client, watch), selection=settings.selection)
         plan = replace(plan, config_flags=list(config_flags))
         client.timeout = plan.timeout
         journal = create_journal(settings.folder, plan, client.redact)
@@ -90,8 +90,9 @@ async def resume(settings: RunSettings, run: str | None, watch: Watcher) -> Run:
     return summarise(journal)
 
 
-async def _plan(settings: RunSettings, client: Client) -> Plan:
-    plan, service = await make_plan(settings, client), client.service
+async def _plan(settings: RunSettings, client: Client, watch: Watcher) -> Plan:
+    plan = await make_plan(settings, client, lambda text: watch(Notice(text)))
+    service = client.service
     is_official = plan.connection.base_url.startswith(service.url)
     if settings.concurrency is None and not (service.has_endpoints or is_official):
         # The server may have one slot, where time spent in its queue would count as a timeout.

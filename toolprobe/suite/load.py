@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from fnmatch import fnmatchcase
 from pathlib import Path, PurePosixPath
 
@@ -10,7 +11,7 @@ from pydantic import ValidationError
 from toolprobe.dialects import DIALECTS
 from toolprobe.errors import ToolprobeError, nearest
 from toolprobe.files import read_text
-from toolprobe.jsondata import Json, dumps
+from toolprobe.jsondata import Json, as_dict, as_list, dumps
 from toolprobe.schema.walk import Place, schema_problem, violation
 from toolprobe.suite import builtin
 from toolprobe.suite.document import Document, parse_yaml
@@ -25,6 +26,10 @@ from toolprobe.suite.models import (
     ToolSpec,
     Workspace,
 )
+from toolprobe.suite.tool_files import TOOL_PREFIX
+from toolprobe.suite.tool_files.forms import merge_tools
+from toolprobe.suite.tool_files.lint import warnings
+from toolprobe.suite.tool_files.reading import read_document
 
 Problems = Iterator[tuple[Place, str]]
 
@@ -42,7 +47,8 @@ _REASONS = {
 }
 
 
-def load_suite(name: str) -> Suite:
+def load_suite(name: str, notes: list[str] | None = None) -> Suite:
+    """Returns the suite, and adds to `notes` what the user should know about its tool files."""
     if name in builtin.NAMES:
         return Suite.model_validate(builtin.read(name))
     if not Path(name).exists():
@@ -50,7 +56,23 @@ def load_suite(name: str) -> Suite:
         if not name.endswith((".yaml", ".yml", ".json")):
             hint += " To name a model, use --model."
         raise ToolprobeError(f"There is no suite file {name!r}, and no such built-in suite.{hint}")
-    return parse_suite(parse_yaml(read_text(name), name))
+    document = parse_yaml(read_text(name), name)
+    return parse_suite(_with_tool_files(document, [] if notes is None else notes))
+
+
+def _with_tool_files(document: Document, notes: list[str]) -> Document:
+    """Returns the document with the tools themselves, where `tools` names files."""
+    given = as_dict(document.value).get("tools")
+    paths = as_list(given) or [given]
+    if not all(isinstance(path, str) for path in paths):
+        return document
+    try:
+        found = merge_tools([read_document(str(Path(document.path).parent / p)) for p in paths])
+    except ToolprobeError as error:
+        raise document.error(("tools",), str(error)) from None
+    notes += [*warnings(found.tools), *found.notes()]
+    tools = [tool.model_dump(exclude_unset=True) for tool in found.tools]
+    return replace(document, value=document.value | {"tools": tools})
 
 
 def parse_suite(document: Document) -> Suite:
@@ -80,6 +102,26 @@ def select_probes(suite: Suite, patterns: Sequence[str]) -> Suite:
         chosen.update(found)
     probes = [probe for probe in suite.probes if probe.id in chosen or not patterns]
     return suite.model_copy(update={"probes": probes})
+
+
+def make_informational(suite: Suite, patterns: Sequence[str]) -> Suite:
+    """Stops the probes from gating whose id, or a tool that they call, matches a pattern."""
+    chosen: set[str] = set()
+    for pattern in patterns:
+        names = [(probe.id, name) for probe in suite.probes for name in _names(probe, pattern)]
+        found = [probe for probe, name in names if name == pattern or fnmatchcase(name, pattern)]
+        if not found:
+            hint = nearest(pattern, dict.fromkeys(name for _, name in names))
+            raise ToolprobeError(f"--informational {pattern!r} matches no tool or probe.{hint}")
+        chosen.update(found)
+    probes = [p.model_copy(update={"gating": False}) if p.id in chosen else p for p in suite.probes]
+    return suite.model_copy(update={"probes": probes})
+
+
+def _names(probe: Probe, pattern: str) -> list[str]:
+    """Returns what to match a pattern against, so that `t*` does not match every `tool/` id."""
+    own = probe.id if pattern.startswith(TOOL_PREFIX) else probe.id.removeprefix(TOOL_PREFIX)
+    return [own, *(call.tool for call in probe.calls)]
 
 
 def _describe_error(error: ValidationError) -> tuple[Place, str]:

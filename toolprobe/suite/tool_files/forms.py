@@ -1,15 +1,16 @@
 """Finds the tools in a document, in whichever API's form it holds them."""
 
+import re
 from collections import defaultdict
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 from toolprobe.jsondata import Json, as_dict, as_list, as_text
 from toolprobe.schema.walk import Place, schema_problem, subschemas
 from toolprobe.suite.document import Document
 from toolprobe.suite.models import ToolSpec
-from toolprobe.text import clip, printable
+from toolprobe.text import clip, printable, some
 
 MAX_TOOLS = 1000
 _LONGEST_NAME = 256
@@ -25,22 +26,63 @@ _SCHEMAS = (
     "parameters_json_schema",
 )
 
+_PLAIN_KEYS = {
+    *("name", "title", "description", "type", "strict", "annotations", "icons", "_meta", "tags"),
+    *("outputSchema", "output_schema", "response", "execution", "behavior", "input_examples"),
+    *("cache_control", "defer_loading", "allowed_callers", "eager_input_streaming"),
+}
+"""The keys that the definition of a tool without parameters may have."""
+_PARAMETER_KEY = re.compile(r"arg(?:ument)?s|param|input|schema|properties|fields", re.I)
+_SCHEMA_KEYS = {"type", "properties", "$ref", "anyOf", "oneOf", "allOf", "additionalProperties"}
+_ANNOTATIONS = {"$schema", "$id", "title", "description", "required", "examples", "default"}
+
 
 @dataclass(frozen=True)
 class FoundTools:
-    tools: list[ToolSpec]
-    examples: dict[str, list[Any]]
+    tools: list[ToolSpec] = field(default_factory=list)
+    examples: dict[str, list[Any]] = field(default_factory=dict)
     """Whole arguments that a definition gives beside its schema."""
-    converted: list[str]
+    sources: dict[str, tuple[Document, Place]] = field(default_factory=dict)
+    """For each tool, the document and the list in which it was last seen."""
+    converted: list[str] = field(default_factory=list)
     """The tools whose schemas were in Gemini's spelling."""
-    hosted: list[str]
+    listed: list[str] = field(default_factory=list)
+    """The tools whose parameters were given as an `arguments` list."""
+    hosted: list[str] = field(default_factory=list)
     """Entries that are not functions, such as a provider's own web search."""
-    renamed: list[str]
+    renamed: list[str] = field(default_factory=list)
     """The new names of namespaced tools that shared a name with another tool."""
 
+    def notes(self) -> list[str]:
+        """Returns a sentence for each way in which the tools differ from what was written."""
+        namespaces = [tool.namespace["name"] for tool in self.tools if tool.namespace]
+        sentences = {
+            "Converted Gemini's upper-case types and `nullable` to JSON Schema: {}.": (
+                self.converted
+            ),
+            "Converted a list of `arguments` to JSON Schema: {}.": self.listed,
+            "Left out what is not a function tool: {}.": self.hosted,
+            "Only --dialect responses can send a namespace: {}. In another dialect its tools are"
+            " sent as plain functions, without the namespace's name.": namespaces,
+            "Put the namespace's name in front of each tool name that is used more than once:"
+            " {}.": self.renamed,
+        }
+        return [
+            sentence.format(some(list(dict.fromkeys(names))))
+            for sentence, names in sentences.items()
+            if names
+        ]
 
-def find_tools(document: Document) -> FoundTools:
-    found = FoundTools([], {}, [], [], [])
+
+def merge_tools(documents: Sequence[Document]) -> FoundTools:
+    """Returns the tools of all the documents. A tool that several lists hold counts once."""
+    found = FoundTools()
+    for document in documents:
+        _find_tools(found, document)
+    return found
+
+
+def _find_tools(found: FoundTools, document: Document) -> None:
     entries = list(_entries(document.value, (), None))
     groups: defaultdict[str, set[str]] = defaultdict(set)
     for _, entry, namespace in entries:
@@ -58,13 +100,12 @@ def find_tools(document: Document) -> FoundTools:
                 prefix = {"name": f"{namespace['name'].rstrip('_')}__{name}"}
                 found.renamed.append(prefix["name"])
             _add(found, document, place, entry | prefix, namespace)
-    if not found.tools:
+    if not any(source is document for source, _ in found.sources.values()):
         raise document.error(
             (),
             "it holds no function tools. Give a list of tool definitions, an MCP tools/list reply,"
             " or a request body with `tools`.",
         )
-    return found
 
 
 def _entries(
@@ -83,16 +124,30 @@ def _entries(
             namespace = {k: v for k, v in fields.items() if k not in ("type", *inner)}
         for key in inner:
             yield from _entries(fields[key], (*place, key), namespace)
-    elif "jsonrpc" not in fields and "result" not in place[-1:]:  # other replies in an MCP log
+    elif not _is_other_log_line(place, fields):
         yield place, value, namespace
 
 
+def _is_other_log_line(place: Place, fields: Json) -> bool:
+    """Returns whether this is an MCP message or a logged request that holds no tools."""
+    is_request = "name" not in fields and bool(fields.keys() & {"messages", "contents", "model"})
+    return "jsonrpc" in fields or "result" in place[-1:] or (is_request and "type" not in fields)
+
+
+def _is_schema(value: Json) -> bool:
+    return bool(value.keys() & _SCHEMA_KEYS) or value.keys() <= _ANNOTATIONS | {"json"}
+
+
 def _hosted_tool_name(place: Place, entry: Json) -> str | None:
-    if any(entry.get(key) is not None for key in _SCHEMAS) or not place:
+    if not place:
         return None
-    if entry.get("type", "function") != "function":
-        return as_text(entry.get("name")) or str(entry["type"])
-    if len(entry) != 1:
+    schemas = [entry[key] for key in _SCHEMAS if entry.get(key) is not None]
+    kind, name = entry.get("type") or "function", as_text(entry.get("name"))
+    if kind != "function":
+        # A hosted tool may keep its settings under `parameters`.
+        has_schema = any(_is_schema(as_dict(schema)) for schema in schemas)
+        return None if name and has_schema and ":" not in str(kind) else name or str(kind)
+    if schemas or len(entry) != 1:
         return None
     ((key, settings),) = entry.items()  # Gemini's {"googleSearch": {}}
     is_tool = not isinstance(settings, dict) or settings.keys() & {"description", *_SCHEMAS}
@@ -108,13 +163,13 @@ def _add(
     if len(name) > _LONGEST_NAME or printable(name) != name or "\n" in name:
         reason = f"a name is one line of plain text, of {_LONGEST_NAME} characters at most."
         raise document.error((*place, "name"), reason)
-    if name in found.examples:
-        raise document.error((*place, "name"), f"duplicate name: {name!r} is defined twice.")
-    if len(found.tools) == MAX_TOOLS:
-        raise document.error(place, f"more tools than the limit of {MAX_TOOLS:,}.")
     description = entry.get("description") or ""
     if not isinstance(description, str):
         raise document.error((*place, "description"), f"{name}: the description must be text.")
+    if converted := _from_argument_list(entry):
+        found.listed.append(name)
+        entry = entry | {"parameters": converted}
+    name_place = (*place, "name")
     place, schema = _schema(document, place, entry)
     if _convert_gemini(schema, declared=bool(set(place) & set(_GEMINI))):
         found.converted.append(name)
@@ -124,8 +179,47 @@ def _add(
     description = description.encode(errors="replace").decode()
     tool = ToolSpec(name=name, description=description, parameters=schema, strict=strict)
     # A field that is left unset stays out of the tool's fingerprint.
-    found.tools.append(tool.model_copy(update={"namespace": namespace}) if namespace else tool)
-    found.examples[name] = as_list(entry.get("input_examples"))
+    tool = tool.model_copy(update={"namespace": namespace}) if namespace else tool
+    _keep(found, document, name_place, tool)
+    found.examples[name] = found.examples.get(name) or as_list(entry.get("input_examples"))
+
+
+def _keep(found: FoundTools, document: Document, place: Place, tool: ToolSpec) -> None:
+    """Adds the tool, unless another list has given the same definition."""
+    name = tool.name
+    its_list = place[: max((n for n, step in enumerate(place) if isinstance(step, int)), default=0)]
+    if name in found.sources:
+        other, other_list = found.sources[name]
+        if other is document and other_list == its_list:  # A provider would refuse such a list.
+            raise document.error(place, f"duplicate name: {name!r} is defined twice.")
+        first = next(each for each in found.tools if each.name == name)
+        if differing := [key for key, value in tool if getattr(first, key) != value]:
+            where = "earlier in this file" if other is document else f"in {other.path}"
+            reason = f"duplicate name: {name!r} is also defined {where}, with a difference in"
+            raise document.error(place, f"{reason} `{differing[0]}`. Rename or remove one of them.")
+    elif len(found.tools) == MAX_TOOLS:
+        raise document.error(place, f"more tools than the limit of {MAX_TOOLS:,}.")
+    else:
+        found.tools.append(tool)
+    found.sources[name] = document, its_list
+
+
+def _from_argument_list(entry: Json) -> Json | None:
+    """Returns the schema for a list of named and typed `arguments`, as Docker's catalogue has."""
+    arguments = [as_dict(each) for each in as_list(entry.get("arguments"))]
+    names = {as_text(each.get("name")) for each in arguments if each.get("type")} - {""}
+    if not arguments or len(names) < len(arguments) or any(map(entry.get, _SCHEMAS)):
+        return None
+    # A list marks either its required arguments or its optional ones.
+    by_default = not any(each.get("required") is True for each in arguments)
+    properties, required = {}, []
+    for each in arguments:
+        rules = {"description" if key == "desc" else key: value for key, value in each.items()}
+        name, is_optional = rules.pop("name"), rules.pop("optional", not by_default)
+        if rules.pop("required") if isinstance(rules.get("required"), bool) else not is_optional:
+            required.append(name)
+        properties[name] = rules
+    return {"type": "object", "properties": properties, "required": required}
 
 
 def _schema(document: Document, place: Place, entry: Json) -> tuple[Place, Json]:
@@ -134,14 +228,26 @@ def _schema(document: Document, place: Place, entry: Json) -> tuple[Place, Json]
         schema = entry.get(key)
         if isinstance(schema, dict) and schema.keys() == {"json"}:  # Bedrock's wrapping
             return (*place, key, "json"), as_dict(schema["json"])
-        if isinstance(schema, dict):
+        if isinstance(schema, dict) and _is_schema(schema):
             return (*place, key), schema
         if schema is not None:
-            raise document.error((*place, key), f"{name}: `{key}` must be a JSON Schema object.")
+            reason = f"{name}: `{key}` must be a JSON Schema object, with `type` and `properties`."
+            raise document.error((*place, key), reason)
     for key, value in entry.items():
         if "properties" in as_dict(value) and not key.startswith(("output", "response")):
             reason = f"{name}: `{key}` looks like its schema. Rename that key to `parameters`."
             raise document.error((*place, key), reason)
+    is_declared = bool(set(place) & {*_LISTS, "function", "toolSpec"})
+    for key, value in entry.items():
+        if not value or key in _PLAIN_KEYS or key.startswith(("output", "response")):
+            continue
+        if _PARAMETER_KEY.search(key):
+            reason = f"{name}: `{key}` cannot be read as a tool's parameters."
+        elif not is_declared and entry.get("type") != "function":
+            reason = f"{name} does not look like a tool: it has `{key}`, and no schema."
+        else:
+            continue
+        raise document.error((*place, key), f"{reason} A tool has a JSON Schema as `parameters`.")
     return place, {"type": "object", "properties": {}}
 
 

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from toolprobe.errors import ToolprobeError
 from toolprobe.jsondata import as_list, encode
 from toolprobe.schema.examples import NoValueError, example_arguments
-from toolprobe.suite.load import select_probes
+from toolprobe.suite.document import Document
+from toolprobe.suite.load import make_informational, select_probes
 from toolprobe.suite.models import CallSpec, Probe, Suite, ToolSpec
 from toolprobe.suite.tool_files import TOOL_PREFIX
-from toolprobe.suite.tool_files.forms import FoundTools, find_tools
+from toolprobe.suite.tool_files.forms import FoundTools, merge_tools
 from toolprobe.suite.tool_files.lint import warnings
-from toolprobe.suite.tool_files.reading import read_document
 from toolprobe.text import some
 
 _MANY_TOKENS = 100_000
@@ -21,26 +21,28 @@ _ADD_EXAMPLE_HINT = (
 _WRAP_HINT = "Arguments are always an object, so make this schema a property of one."
 
 
-def suite_from_tools(path: str, patterns: Sequence[str]) -> tuple[Suite, list[str]]:
+def suite_from_tools(
+    documents: Sequence[Document], patterns: Sequence[str], informational: Sequence[str] = ()
+) -> tuple[Suite, list[str]]:
     """Returns the suite, and notes that the user should read before it runs."""
-    found = find_tools(read_document(path))
+    found = merge_tools(documents)
     tools = {TOOL_PREFIX + tool.name: tool for tool in found.tools}
     suite = Suite(name="tools", tools=found.tools, probes=[Probe(id=name) for name in tools])
     patterns = [each if each.startswith(TOOL_PREFIX) else TOOL_PREFIX + each for each in patterns]
-    probes = [_probe(tools[probe.id], found) for probe in select_probes(suite, patterns).probes]
+    chosen = select_probes(make_informational(suite, informational), patterns).probes
+    probes = [_probe(probe, tools[probe.id], found) for probe in chosen]
     skipped = [f"Skipped {probe.id}. {probe.skip}" for probe in probes if probe.skip]
     if len(skipped) == len(probes):
-        raise ToolprobeError(f"{path}: no tool can be probed. {skipped[0]}")
+        sources = some([document.path for document in documents])
+        raise ToolprobeError(f"{sources}: no tool can be probed. {skipped[0]}")
     notes = [*skipped, *warnings(found.tools), *_notes(found, len(probes) - len(skipped))]
     return suite.model_copy(update={"probes": probes}), notes
 
 
-def _probe(tool: ToolSpec, found: FoundTools) -> Probe:
-    probe = Probe(
-        id=TOOL_PREFIX + tool.name,
-        requirement=f"The route calls {tool.name} as asked, and uses its result.",
-        tools="all",
-        tool_choice="auto",
+def _probe(probe: Probe, tool: ToolSpec, found: FoundTools) -> Probe:
+    requirement = f"The route calls {tool.name} as asked, and uses its result."
+    probe = probe.model_copy(
+        update={"requirement": requirement, "tools": "all", "tool_choice": "auto"}
     )
     try:
         arguments = example_arguments(tool.parameters, found.examples[tool.name])
@@ -54,22 +56,7 @@ def _probe(tool: ToolSpec, found: FoundTools) -> Probe:
 
 
 def _notes(found: FoundTools, probes: int) -> list[str]:
-    notes = []
-    if found.converted:
-        names = some(found.converted)
-        notes.append(f"Converted Gemini's upper-case types and `nullable` to JSON Schema: {names}.")
-    if found.hosted:
-        notes.append(f"Left out what is not a function tool: {some(found.hosted)}.")
-    if namespaces := dict.fromkeys(t.namespace["name"] for t in found.tools if t.namespace):
-        notes.append(
-            f"Only --dialect responses can send a namespace: {some(list(namespaces))}. In another"
-            " dialect its tools are sent as plain functions, without the namespace's name."
-        )
-    if found.renamed:
-        notes.append(
-            "Put the namespace's name in front of each tool name that is used more than once:"
-            f" {some(found.renamed)}."
-        )
+    notes = found.notes()
     sizes = (len(encode(tool.model_dump(exclude={"namespace"}))) for tool in found.tools)
     tokens = 2 * probes * sum(sizes) // 4
     if tokens > _MANY_TOKENS and probes > 1:

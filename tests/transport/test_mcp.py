@@ -1,0 +1,135 @@
+import json
+import sys
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+from subprocess import run
+
+import pytest
+
+from tests.suite.test_tool_files import save
+from tests.suite.test_tool_probes import HEALTHY, outcomes, said
+from tests.support import mcp_server
+from tests.support.command import spawn, toolprobe
+from toolprobe.errors import ToolprobeError
+from toolprobe.transport.mcp_config import read_servers
+
+TOKEN = "correct-horse-battery"
+PASSED = {"tool/first": "pass", "tool/second": "pass"}
+
+
+def config(behaviour):
+    entry = {"command": sys.executable, "args": [mcp_server.__file__, behaviour, "--token", TOKEN]}
+    entry["env"] = {"SERVER_TOKEN": TOKEN}
+    return save({"mcpServers": {"mine": entry, "off": {"disabled": True}}}, "mcp.json")
+
+
+def stored():
+    return b"".join(p.read_bytes() for p in Path("results").rglob("*") if p.is_file()).decode(
+        errors="replace"
+    )
+
+
+def left_running():
+    pids = ",".join(map(str, json.loads(Path("server.json").read_text())["pids"]))
+    states = run(["ps", "-o", "stat=", "-p", pids], capture_output=True, text=True).stdout.split()
+    return [state for state in states if state[0] in "ST"]
+
+
+def test_every_page_is_listed_and_no_secret_crosses_over(lab):
+    server = lab(healthy=None)
+    ran = server.run("--mcp", config("healthy"))
+    assert outcomes(ran) == PASSED
+    assert json.dumps(mcp_server.SCHEMA) in json.dumps(server.posts()[0])
+    assert "Starting the MCP server mine" in ran.err
+    assert "disabled: off" in said(ran.err)
+    assert "tools/call" not in Path("requests.log").read_text()
+    env = json.loads(Path("server.json").read_text())["env"]
+    assert env["SERVER_TOKEN"] == TOKEN
+    assert "OPENROUTER_API_KEY" not in env
+    assert TOKEN not in ran.out + ran.err + stored() + json.dumps(server.posts())
+    assert not left_running()
+
+
+@pytest.mark.parametrize(
+    ("behaviour", "reason"),
+    [
+        ("crashes", "closed"),
+        ("hangs", "within 3 seconds. To wait longer, give --timeout. It sent output that is not"),
+        ("circles", "in a circle"),
+        ("invalid", "not valid MCP"),
+    ],
+)
+def test_a_broken_server_is_named_with_its_last_words_and_ended(behaviour, reason):
+    timeout = 3 if behaviour == "hangs" else 30
+    with spawn("run", *HEALTHY, "--mcp", config(behaviour), "--timeout", timeout) as process:
+        error = said(process.communicate()[1])
+    assert process.returncode == 2
+    assert "The MCP server mine did not list" in error
+    assert reason in error
+    assert error.endswith("last words [redacted]")
+    assert "Traceback" not in error
+    assert not left_running()
+
+
+class Handler(BaseHTTPRequestHandler):
+    def do_POST(self):
+        request = json.loads(self.rfile.read(int(self.headers["content-length"])))
+        allowed = TOKEN in self.headers.get("authorization", self.path)
+        body = json.dumps(mcp_server.answer(request)) if allowed and "id" in request else ""
+        self.send_response(401 if not allowed else 200 if body else 202)
+        self.send_header("content-type", "application/json")
+        self.end_headers()
+        self.wfile.write(body.encode())
+
+    def log_message(self, *_):
+        """Keeps the requests out of the error output that the tests read."""
+
+
+def test_a_server_over_http_gets_its_token_which_is_not_stored(monkeypatch):
+    monkeypatch.setenv("MINE", TOKEN)
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        url = f"http://127.0.0.1:{server.server_port}/mcp"
+        entry = {"type": "http", "url": url, "headers": {"Authorization": "Bearer ${env:MINE}"}}
+        sources = (url, f"{url}?key={TOKEN}", save({"servers": {"web": entry}}))
+        refused, *others = [toolprobe("run", *HEALTHY, "--json", "--mcp", s) for s in sources]
+        server.shutdown()
+    assert "HTTP 401" in said(refused.err)
+    for ran in others:
+        assert outcomes(ran) == PASSED
+        assert TOKEN not in ran.out + ran.err + stored()
+
+
+def test_variables_are_expanded_as_editors_do(monkeypatch):
+    monkeypatch.setenv("MY_ID", "7")
+    Path("app/.vscode").mkdir(parents=True)
+    args = ["${MY_ID}", "${input:my-id}", "${UNSET_HERE:-a:b}", "${workspaceFolder}", 8]
+    entries = {"a": {"command": "x", "args": args}, "b": {"enabled": False}}
+    path = save({"mcp": {"servers": entries}}, "app/.vscode/settings.json")
+    (server,), disabled = read_servers(path, [])
+    assert server.command == ["x", "7", "7", "a:b", str(Path("app").absolute()), "8"]
+    assert disabled == ["b"]
+
+
+@pytest.mark.parametrize(
+    ("entry", "message"),
+    [
+        ({}, "needs a `command` or a `url`"),
+        ({"command": "x", "args": "a b"}, "must be a list"),
+        ({"command": "x", "env": {"A": "${UNSET_HERE}"}}, "set the variable UNSET_HERE"),
+        ({"command": "x", "env": {"A": "${OUR_KEY}"}}, "no MCP server is given"),
+        ({"url": "localhost:1"}, "not a server's URL"),
+        ({"url": "http://a:b@localhost"}, "holds a login"),
+    ],
+)
+def test_a_bad_entry_is_refused_with_its_line(entry, message):
+    with pytest.raises(ToolprobeError, match=rf"line \d+: mine: .*{message}"):
+        read_servers(save({"mcpServers": {"mine": entry}}), ["OUR_KEY"])
+
+
+def test_a_missing_extra_names_the_command_that_installs_it(monkeypatch):
+    monkeypatch.setitem(sys.modules, "mcp_types", None)
+    ran = toolprobe("run", *HEALTHY, "--mcp", config("healthy"))
+    assert ran.code == 2
+    assert "pip install '.[mcp]'" in said(ran.err)

@@ -1,0 +1,151 @@
+"""Lists the tools of a live MCP server through the official SDK. It never calls a tool."""
+
+import logging
+import os
+import signal
+import tempfile
+from collections.abc import AsyncIterator, Iterator
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, contextmanager, suppress
+from dataclasses import dataclass
+from typing import Any, TextIO, cast
+
+import anyio
+import httpx2
+from mcp import Client, StdioServerParameters
+from mcp.client.sse import sse_client
+from mcp.client.stdio import stdio_client
+from mcp.client.streamable_http import streamable_http_client
+from pydantic import ValidationError
+
+from toolprobe.errors import ToolprobeError
+from toolprobe.jsondata import Json
+from toolprobe.suite.tool_files.forms import MAX_TOOLS
+from toolprobe.text import clip, one_line
+from toolprobe.transport.client import root_cause
+from toolprobe.transport.mcp_config import Server
+
+_TAIL_BYTES = 65_536
+_TAIL_LINES = 10
+# The SDK does not tell us the server's process id, and leaves the children of a server that exits
+# by itself. So a shell writes its own id as the first line of error output, and becomes the server.
+_LAUNCHER = ["/bin/sh", "-c", 'echo $$ >&2; exec "$@"', "sh"] if os.name == "posix" else []
+
+for _name in ("mcp", "client"):  # The SDK logs tracebacks that quote a server's raw output.
+    logging.getLogger(_name).addHandler(logging.NullHandler())
+
+
+@dataclass
+class _Observed:
+    """What a server did that helps to explain a failure."""
+
+    status: int = 0
+    stray_output: bool = False
+    error_output: str = ""
+
+    async def on_response(self, response: httpx2.Response) -> None:
+        if response.request.method == "POST":
+            self.status = response.status_code
+
+    async def on_message(self, message: object) -> None:
+        self.stray_output |= isinstance(message, ValidationError)
+
+
+async def list_tools(server: Server, timeout: float) -> list[Json]:
+    """Returns the definitions of all the server's tools, and leaves no process running."""
+    observed = _Observed()
+    connect = _over_http if server.url else _over_stdio
+    try:
+        with anyio.fail_after(timeout):
+            return await _all_pages(connect(server, observed), observed)
+    except Exception as error:  # The SDK raises many kinds, often in groups.
+        raise ToolprobeError(_explain(server, error, observed, timeout)) from None
+
+
+async def _all_pages(
+    transport: AbstractAsyncContextManager[Any], observed: _Observed
+) -> list[Json]:
+    tools: list[Json] = []
+    cursors: list[str | None] = [None]
+    async with Client(transport, message_handler=observed.on_message, cache=None) as client:
+        if client.server_capabilities.tools is None:
+            return []
+        while True:
+            page = await client.list_tools(cursor=cursors[-1])
+            tools += [
+                {"name": t.name, "description": t.description, "inputSchema": t.input_schema}
+                for t in page.tools
+            ]
+            if not page.next_cursor:
+                return tools
+            if page.next_cursor in cursors:
+                raise ToolprobeError("its pages of tools go round in a circle")
+            if len(tools) > MAX_TOOLS:
+                raise ToolprobeError(f"it has more tools than the limit of {MAX_TOOLS:,}")
+            cursors.append(page.next_cursor)
+
+
+@asynccontextmanager
+async def _over_http(server: Server, observed: _Observed) -> AsyncIterator[Any]:
+    if server.sse:
+        async with sse_client(server.url, server.headers) as streams:
+            yield streams
+        return
+    hooks = {"response": [observed.on_response]}
+    async with (
+        httpx2.AsyncClient(headers=server.headers, timeout=None, event_hooks=hooks) as http,
+        streamable_http_client(server.url, http_client=http) as streams,
+    ):
+        yield streams
+
+
+@asynccontextmanager
+async def _over_stdio(server: Server, observed: _Observed) -> AsyncIterator[Any]:
+    """Starts the server. Beside its own `env`, the SDK gives it only PATH, HOME and the like."""
+    program, *args = [*_LAUNCHER, *server.command]
+    parameters = StdioServerParameters(command=program, args=args, env=server.env, cwd=server.cwd)
+    with _error_log(observed) as log:
+        async with stdio_client(parameters, log) as streams:
+            yield streams
+
+
+@contextmanager
+def _error_log(observed: _Observed) -> Iterator[TextIO]:
+    """Yields a nameless file for error output. Then ends the server's children, and reads it."""
+    with tempfile.TemporaryFile("a+b") as log:
+        try:
+            yield cast(TextIO, log)
+        finally:
+            log.seek(0)
+            if _LAUNCHER:
+                with suppress(ValueError, OSError):
+                    os.killpg(int(log.readline(20)), signal.SIGKILL)
+            start = log.tell()
+            if log.seek(max(start, log.seek(0, os.SEEK_END) - _TAIL_BYTES)) > start:
+                log.readline(_TAIL_BYTES)  # The cut may have left half of a secret in this line.
+            observed.error_output = log.read(_TAIL_BYTES).decode(errors="replace")
+
+
+def _explain(server: Server, error: BaseException, observed: _Observed, timeout: float) -> str:
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    redact = server.redactor()
+    if isinstance(error, TimeoutError):
+        reason = f"it did not finish within {timeout:g} seconds. To wait longer, give --timeout"
+    elif observed.status >= 400:
+        reason = f"it answered with HTTP {observed.status}"
+        if observed.status in (401, 403):
+            reason += ". Give its token under `headers` in an `mcpServers` file"
+    elif isinstance(error, ValidationError):
+        first = error.errors()[0]
+        place = ".".join(map(str, first["loc"]))
+        reason = f"its reply is not valid MCP ({place}: {first['msg']})"
+    else:
+        reason = root_cause(error)
+    reason = clip(one_line(redact(reason)), 300)
+    message = f"The MCP server {server.name} did not list its tools: {reason}."
+    if observed.stray_output:
+        message += " It sent output that is not MCP."
+    if lines := redact(observed.error_output).strip().splitlines()[-_TAIL_LINES:]:
+        message += " Its error output ends with:"
+        message += "".join(f"\n  {clip(one_line(line), 300)}" for line in lines)
+    return message
