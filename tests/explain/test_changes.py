@@ -72,6 +72,12 @@ def test_the_change_is_not_claimed_when_its_effect_wears_off(lab, change):
     assert any(each["change"] == change and each["passed"] for each in ran.json["tried"])
 
 
+def test_the_diff_shows_only_the_fix_after_the_unchanged_request_stopped_forcing():
+    toolprobe("run", "--demo", "--model", "vega/coder-32b@budgetgpu/int4", "--stream")
+    changed = changed_lines(fix_of(toolprobe("explain", "--json")))
+    assert ('"stream": true' in changed, "tool_choice" in changed) == (True, False)
+
+
 def test_no_change_is_claimed_where_none_helps(lab):
     tried = set()
     for fault in (c.never_calls, c.refuses_results):

@@ -184,9 +184,14 @@ class Search:
         notes = [note for note in last.trial.notes if note not in failure.trial.notes]
         if not minimal:
             notes.append("Bisection was not conclusive, so a part of this may be enough.")
-        diff = request_diff(
-            failure, self._replay_failure, last, candidate.change, self._experiments.redact
-        )
+        # The unchanged request adapts as it fails, such as by no longer forcing the call. So the
+        # fix is compared with whichever form of it is closer.
+        redact = self._experiments.redact
+        diffs = [
+            request_diff(each, self._replay_failure, last, candidate.change, redact)
+            for each in (failure, self._failures[0])
+        ]
+        diff = min(filter(None, diffs), key=len, default="")
         folder = f"{found.artifacts}/{last.trial.folder}"
         fix = Fix(
             candidate.change, candidate.detail, len(results), len(results), diff, folder, notes
@@ -252,7 +257,8 @@ class Search:
         tried = Tried(candidate.change, label, candidate.detail, passed, len(results), cause)
         self._found.tried.append(tried)
         many = len(candidate.remedies)
-        self._say(f"{f'{many} changes at once' if many > 2 else label}: {tried.result}")
+        name = f"{many} changes together, to rule out their pairs" if many > 2 else label
+        self._say(f"{name}: {tried.result}")
 
 
 def _symptom_after(result: Result, symptom: Symptom) -> Symptom | None:

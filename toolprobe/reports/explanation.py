@@ -39,6 +39,8 @@ def add_explanation(page: Page, found: Explanation) -> None:
     if curl := repeat_command(found):
         page.field("Report", f"{found.artifacts}/{BUG_REPORT}", wrap=False)
         page.field("Repeat", curl, wrap=False)
+        if found.simulated:
+            page.field("", wording.CURL_CANNOT_REACH)
     page.gap()
     for note in found.notes:
         page.text(note)
@@ -55,7 +57,7 @@ def _add_tried(page: Page, found: Explanation) -> None:
         [each._label, f"{each.passed}/{each.trials}", each.result] for each in found.tried_alone
     ]
     if combined := len(found.tried) - len(found.tried_alone):
-        rows.append([f"{count(combined, 'combination')} of these", "", ""])
+        rows.append([f"{count(combined, 'combination')} of these", "", "no confirmed fix"])
     if found.tried:
         page.gap()
         page.table(rows, right=[1])

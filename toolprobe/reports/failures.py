@@ -48,7 +48,7 @@ def add_failure(page: Page, run: Run, problems: Sequence[Problem], *, in_full: b
     if in_full and "Explain" in facts and (curl := facts.get("Repeat")):
         page.field("Repeat", curl, wrap=False)
         if run.simulated:
-            page.field("", "This shows the form only: curl cannot reach the simulated service.")
+            page.field("", wording.CURL_CANNOT_REACH)
 
 
 def _every_request_refused(problem: Problem) -> bool:
