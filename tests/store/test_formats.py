@@ -11,7 +11,7 @@ import pytest
 
 from tests.store.test_storage import CACHE, journal, known
 from tests.support.command import ROOT, toolprobe
-from toolprobe.store import cache
+from toolprobe.store import cache_schema
 from toolprobe.store.layout import FORMAT
 
 FORMATS = ROOT / "tests/formats"
@@ -68,12 +68,14 @@ class TestFormat1:
     def test_a_new_migration_upgrades_the_cache_once_and_keeps_its_verdicts(self, monkeypatch):
         shutil.move("results/runs", "aside")
         step = [f"ALTER TABLE {t} ADD extra DEFAULT 7" for t in ("runs", "probes", "verdicts")]
-        monkeypatch.setattr(cache, "_MIGRATIONS", [*cache._MIGRATIONS, step])
+        monkeypatch.setattr(cache_schema, "_MIGRATIONS", [*cache_schema._MIGRATIONS, step])
         assert holds(known("--demo"), saved("cache.json")["verdicts"])
         assert toolprobe("run", "--demo", "--model", "acme/atlas-70b@northcloud/fp8").code == 0
         assert toolprobe("pick", "--demo").code == 0
         with closing(sqlite3.connect(CACHE)) as database:
-            assert database.execute("PRAGMA user_version").fetchone() == (len(cache._MIGRATIONS),)
+            assert database.execute("PRAGMA user_version").fetchone() == (
+                len(cache_schema._MIGRATIONS),
+            )
             assert database.execute("SELECT count(*), max(extra) FROM runs").fetchone() == (2, 7)
 
     def test_a_run_that_the_first_release_has_locked_is_not_resumed(self):

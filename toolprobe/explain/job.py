@@ -20,7 +20,7 @@ from toolprobe.services.connection import Credentials
 from toolprobe.services.route import Route
 from toolprobe.services.selection import matches
 from toolprobe.settings import RunSettings
-from toolprobe.store import history
+from toolprobe.store import lookups
 from toolprobe.store.cache import open_cache
 from toolprobe.store.journal import Journal, explaining
 from toolprobe.store.layout import new_folder
@@ -184,6 +184,6 @@ def _other_passing_routes(journal: Journal, route: Route, probe: str) -> list[st
     plan = journal.plan
     digest = {probe: builtin.digests(plan.suite.written())[probe]}
     with open_cache(journal.folder.parent.parent) as cache:
-        known = history.latest(cache, plan.connection.base_url, plan.mode, digest)
+        known = lookups.latest(cache, plan.connection.base_url, plan.mode, digest)
     passed = [each[probe] for each in known.values() if each[probe].outcome == "pass"]
     return sorted(v.route for v in passed if v.model == route.model and v.route != route.id)

@@ -15,7 +15,7 @@ from toolprobe.results.gating import gates
 from toolprobe.services.route import Route
 from toolprobe.services.selection import matches, without_free
 from toolprobe.settings import RunSettings
-from toolprobe.store import history
+from toolprobe.store import lookups
 from toolprobe.store.baseline import read_baseline
 from toolprobe.store.cache import open_cache
 from toolprobe.store.mode import Mode
@@ -56,7 +56,7 @@ async def make_plan(settings: RunSettings, client: Client, announce: Announce) -
     )
     with open_cache(settings.folder) as cache:
         digests = builtin.digests(suite.written())
-        known = history.latest(cache, client.connection.base_url, mode, digests)
+        known = lookups.latest(cache, client.connection.base_url, mode, digests)
     if baseline is None:
         return _validated(await _with_routes(plan, settings, client, known))
     if default_mode != mode or baseline.simulated != client.connection.demo:
@@ -70,10 +70,10 @@ async def make_plan(settings: RunSettings, client: Client, announce: Announce) -
 
 
 async def _with_routes(
-    plan: Plan, settings: RunSettings, client: Client, known: history.Latest
+    plan: Plan, settings: RunSettings, client: Client, known: lookups.Latest
 ) -> Plan:
     with open_cache(settings.folder) as cache:
-        had_tools = history.had_tools(cache, client.connection.base_url)
+        had_tools = lookups.routes_that_had_tools(cache, client.connection.base_url)
     lister, selection = CatalogueClient(client, had_tools, zdr=settings.zdr), settings.selection
     free_tier = await lister.free_tier()
     listed = selection.apply(await lister.catalogue(selection.wants, selection.named_models))

@@ -7,7 +7,7 @@ from toolprobe.errors import ToolprobeError
 from toolprobe.results.comparison import deciding_verdict
 from toolprobe.services.route import Route
 from toolprobe.services.selection import Selection
-from toolprobe.store import history
+from toolprobe.store import lookups
 from toolprobe.store.rows import Verdict
 from toolprobe.suite.builtin import AUTO_CALL
 from toolprobe.suite.models import Suite
@@ -15,7 +15,7 @@ from toolprobe.suite.models import Suite
 MOST_ROUTES = 10
 
 
-def candidates(routes: list[Route], suite: Suite, known: history.Latest) -> list[Route]:
+def candidates(routes: list[Route], suite: Suite, known: lookups.Latest) -> list[Route]:
     """Ranks proven routes first, then cheap untested ones from varied providers, then the rest.
 
     A route that has just stopped listing tools comes before them all, since it costs nothing to

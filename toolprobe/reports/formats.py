@@ -14,7 +14,7 @@ from toolprobe.results.models import Run
 from toolprobe.results.summary import summarise
 from toolprobe.services.connection import DEMO_URL
 from toolprobe.services.selection import matches
-from toolprobe.store import history
+from toolprobe.store import lookups
 from toolprobe.store.cache import open_cache
 from toolprobe.store.journal import read_journal
 
@@ -76,7 +76,7 @@ def render_cache(
         raise ToolprobeError(f"--cache is shown as a table or as JSON, not as {form}.")
     with open_cache(results) as cache:
         base_url = base_url or (cache.latest_server(None) or [None])[0]
-        verdicts = history.everything(cache, base_url) if base_url else []
+        verdicts = lookups.every_latest(cache, base_url) if base_url else []
     if patterns:
         verdicts = [v for v in verdicts if any(matches(p, v.model, v.provider) for p in patterns)]
     simulated = base_url == DEMO_URL

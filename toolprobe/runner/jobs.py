@@ -16,7 +16,7 @@ from toolprobe.runner.runner import Runner, expected_work, remaining
 from toolprobe.services.route import Route
 from toolprobe.services.selection import ORDERS
 from toolprobe.settings import ConnectionSettings, DiscoverSettings, RunSettings
-from toolprobe.store import history
+from toolprobe.store import lookups
 from toolprobe.store.cache import open_cache
 from toolprobe.store.journal import Journal, claim, create_journal, read_journal
 from toolprobe.store.layout import find_run
@@ -39,7 +39,7 @@ async def discover(settings: DiscoverSettings) -> tuple[list[Route], dict[str, V
         routes.sort(key=ORDERS[settings.sort])
     mode = Mode(client.service.dialect)
     with open_cache(settings.folder) as cache:
-        known = history.latest(cache, client.connection.base_url, mode, builtin.basic_calls())
+        known = lookups.latest(cache, client.connection.base_url, mode, builtin.basic_calls())
     last = {route: basic_verdict(verdicts) for route, verdicts in known.items()}
     return routes, {route: verdict for route, verdict in last.items() if verdict}
 

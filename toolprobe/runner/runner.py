@@ -19,7 +19,7 @@ from toolprobe.runner.events import Notice, Paused, Progress, Started, Watcher
 from toolprobe.runner.scheduler import Scheduler
 from toolprobe.runner.shortlist import ShortlistScheduler
 from toolprobe.services.route import Route
-from toolprobe.store import history
+from toolprobe.store import lookups
 from toolprobe.store.artifacts import Artifacts, folders_in, trial_folder
 from toolprobe.store.cache import open_cache
 from toolprobe.store.journal import Journal, close_torn_lines
@@ -196,7 +196,7 @@ class Runner:
             with open_cache(results, running=journal.folder) as cache:
                 digests = builtin.digests(self._plan.suite.written())
                 base_url = self._plan.connection.base_url
-                known = history.latest(
+                known = lookups.latest(
                     cache, base_url, self._plan.mode, digests, journal.folder.name
                 )
                 journal.record(_with_changes(ending, journal, known), self._writer)
@@ -210,7 +210,7 @@ class Runner:
             self._writer.close()
 
 
-def _with_changes(ending: Ending, journal: Journal, known: history.Latest) -> Ending:
+def _with_changes(ending: Ending, journal: Journal, known: lookups.Latest) -> Ending:
     before = (verdict for verdicts in known.values() for verdict in verdicts.values())
     changes, first = compare(before, verdicts_of(journal))
     return replace(ending, changes=changes, first_verdicts=first)

@@ -7,106 +7,31 @@ rebuilt. Everyday lookups go through an index, so they do not slow down as runs 
 
 import json
 import sqlite3
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
-from itertools import chain
-from operator import attrgetter
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from toolprobe.errors import ToolprobeError
 from toolprobe.services.urls import masked
-from toolprobe.store.layout import JOURNAL, NewerFormatError, age_order, stored_runs
+from toolprobe.store.cache_schema import migrate
+from toolprobe.store.cache_updates import catch_up, known_routes, store_run
+from toolprobe.store.layout import PRUNED
 from toolprobe.store.mode import Mode
-from toolprobe.store.pruned import read_rows
 from toolprobe.store.rows import (
     KnownRoute,
     Planned,
-    RunRows,
     StoredRun,
     Verdict,
-    merged_routes,
     rows_of,
 )
-from toolprobe.suite.builtin import TRAFFIC_PREFIX, fingerprint
+from toolprobe.suite.builtin import TRAFFIC_PREFIX
 
 if TYPE_CHECKING:
     from toolprobe.store.journal import Journal
 
-# The cache's schema version is the number of these steps that it has had. Only append to them.
-_MIGRATIONS = [
-    (
-        """CREATE TABLE runs (
-            run TEXT PRIMARY KEY, size INTEGER, base_url TEXT, service TEXT, simulated INTEGER,
-            origin TEXT)""",
-        """CREATE TABLE verdicts (
-            base_url TEXT, route TEXT, model TEXT, provider TEXT, dialect TEXT, stream INTEGER,
-            reasoning TEXT, probe TEXT, digest TEXT, gating INTEGER, outcome TEXT, cause TEXT,
-            detail TEXT, trials INTEGER, passed INTEGER, at REAL, run TEXT, price REAL,
-            siblings TEXT, PRIMARY KEY (run, route, probe))""",
-        """CREATE TABLE probes (
-            run TEXT, probe TEXT, digest TEXT, stage INTEGER, gating INTEGER,
-            PRIMARY KEY (run, probe))""",
-        "CREATE INDEX verdicts_by_probe ON verdicts (base_url, probe, at)",
-    ),
-    (
-        "ALTER TABLE verdicts ADD first_try INTEGER",
-        "ALTER TABLE verdicts ADD help TEXT",
-        "ALTER TABLE verdicts ADD settings TEXT",
-        "ALTER TABLE verdicts ADD requests INTEGER",
-        "ALTER TABLE verdicts ADD seconds REAL",
-        "UPDATE verdicts SET first_try = passed",
-        "CREATE INDEX verdicts_by_route ON verdicts (base_url, route, at)",
-        """CREATE TABLE routes (
-            base_url TEXT, route TEXT, model TEXT, provider TEXT, price REAL, siblings TEXT,
-            context INTEGER, tier TEXT, expires TEXT, lists_tools INTEGER, seen_at REAL,
-            had_tools_at REAL, PRIMARY KEY (base_url, route))""",
-        # A `seen_at` of 0 lets any run that is still stored replace these partial facts.
-        """INSERT INTO routes
-            SELECT base_url, route, model, provider, price, siblings, NULL, '', '', 1, 0, max(at)
-            FROM verdicts GROUP BY base_url, route""",
-        # The runs that are still stored are read again, to fill the new columns.
-        "UPDATE runs SET size = NULL",
-    ),
-    (
-        "ALTER TABLE verdicts ADD temperature REAL",
-        "ALTER TABLE verdicts ADD extra_body TEXT NOT NULL DEFAULT ''",
-    ),
-    # The first release stored a base URL with its secrets, and lookups use the masked one.
-    tuple(
-        f"UPDATE OR REPLACE {table} SET base_url = masked(base_url)"
-        for table in ("runs", "verdicts", "routes")
-    ),
-    (
-        "ALTER TABLE runs ADD started REAL",
-        # The time of a run's last verdict, or else of its start. A renamed run's name has no date.
-        "ALTER TABLE runs ADD judged_at REAL",
-        # Runs with the same probes have the same fingerprint here, so only one of them is read.
-        "ALTER TABLE runs ADD probe_list TEXT",
-        """UPDATE runs SET
-            (started, judged_at) = (SELECT min(at), max(at) FROM verdicts WHERE run = runs.run),
-            probe_list = (SELECT fingerprint(group_concat(probe || digest || stage || gating))
-                FROM probes WHERE run = runs.run)""",
-        "UPDATE runs SET size = NULL WHERE started IS NULL",
-        "DROP INDEX verdicts_by_probe",
-        """CREATE INDEX verdicts_by_probe ON verdicts (
-            base_url, probe, digest, dialect, stream, reasoning, temperature, extra_body, route, at
-        )""",
-        "DROP INDEX verdicts_by_route",
-        """CREATE INDEX verdicts_by_route ON verdicts (
-            base_url, route, dialect, stream, reasoning, at)""",
-        f"""CREATE INDEX verdicts_on_traffic ON verdicts (base_url, route, at)
-            WHERE probe GLOB '{TRAFFIC_PREFIX}*'""",
-    ),
-    (
-        "ALTER TABLE routes ADD provider_name TEXT",
-        "ALTER TABLE routes ADD output_price REAL",
-        "ALTER TABLE routes ADD quantization TEXT",
-        "ALTER TABLE routes ADD zdr INTEGER",
-        "UPDATE runs SET size = NULL",
-    ),
-]
 _VERDICT = ", ".join(Verdict._fields)
+# Verdicts that agree in these columns are repeats of one result.
 _RESULT = """probe, digest, temperature, extra_body, cause, trials, passed, first_try, requests,
     help, settings"""
 _IS_LOGGED = f"probe GLOB '{TRAFFIC_PREFIX}*'"
@@ -130,7 +55,7 @@ class Cache:
     def latest(
         self, base_url: str, mode: Mode, probe: str, digest: str, except_run: str
     ) -> list[Verdict]:
-        """Returns each route's newest verdict on a probe's content, and reads no older ones."""
+        """Returns each route's newest verdict on the probe that has this fingerprint."""
         wanted = {"base_url": masked(base_url), "probe": probe, "digest": digest} | vars(mode)
         where = " AND ".join(f"{column} IS :{column}" for column in wanted)
         query = f"""SELECT {_VERDICT} FROM verdicts WHERE rowid IN (
@@ -143,14 +68,16 @@ class Cache:
     def recent(
         self, base_url: str, route: str, mode: Mode, since: float, limit: int = -1
     ) -> list[Verdict]:
-        """Returns a route's verdicts back to a time, newest first, and reads no older ones.
+        """Returns a route's verdicts since a time, newest first.
 
         They have the mode's dialect, streaming and reasoning, and any temperature or extra body.
         A logged request carries its own mode, so its verdicts are always included.
+
         Nightly runs mostly repeat a result, and reading whole rows is slow. So the repeats of a
         result are returned as copies of the newest one, with their mean `seconds`.
         """
         where = "base_url = :base_url AND route = :route AND at >= :since"
+        # With max(), SQLite takes `id` from the row that has the maximum.
         select = f"SELECT rowid AS id, at, seconds, {_RESULT} FROM verdicts INDEXED BY"
         query = f"""SELECT repeats, mean, {_VERDICT} FROM (
             SELECT id, max(at), count(*) AS repeats, avg(seconds) AS mean FROM (
@@ -168,7 +95,7 @@ class Cache:
 
     def routes(self, base_url: str) -> list[KnownRoute]:
         """Returns every route that a run at this server has selected."""
-        return self._repairing(lambda: _routes(self._db, base_url))
+        return self._repairing(lambda: known_routes(self._db, base_url))
 
     def runs(self) -> list[StoredRun]:
         """Returns every run that the cache has seen, oldest first."""
@@ -203,8 +130,9 @@ class Cache:
         return list(json.loads(found[0][0])) if found else []
 
     def store(self, journal: "Journal", size: int) -> None:
+        """Adds a run that has just ended. `size` is that of its journal, in bytes."""
         rows = rows_of(journal)
-        self._repairing(lambda: _store(self._db, rows, size))
+        self._repairing(lambda: store_run(self._db, rows, size))
 
     def close(self) -> None:
         self._db.close()
@@ -223,14 +151,14 @@ class Cache:
             if not _is_damage(error):
                 raise
         self._db.close()
-        self._set_aside()
+        self._rename_damaged()
         self._open()
         return action()
 
     def _open(self) -> None:
         """Opens the file, replacing it if it is damaged. Uses memory if it cannot be written."""
         results = self.path.parent
-        if self.path.exists() or (results / "runs").is_dir() or (results / "pruned").is_dir():
+        if self.path.exists() or (results / "runs").is_dir() or (results / PRUNED).is_dir():
             for _ in range(2):
                 try:
                     self._db = _connect(self.path, results, self._running)
@@ -238,10 +166,11 @@ class Cache:
                 except sqlite3.DatabaseError as error:
                     if not _is_damage(error):
                         break
-                    self._set_aside()
+                    self._rename_damaged()
         self._db = _connect(":memory:", results, self._running)
 
-    def _set_aside(self) -> None:
+    def _rename_damaged(self) -> None:
+        """Renames a damaged cache, so that a new one can take its place."""
         with suppress(OSError):
             self.path.replace(self.path.with_suffix(".damaged"))
 
@@ -268,81 +197,9 @@ def _connect(path: Path | str, results: Path, running: Path | None) -> sqlite3.C
     try:
         database.execute("PRAGMA cell_size_check = ON")  # Each page is checked as it is read.
         database.execute("PRAGMA secure_delete = ON")  # A deleted row may quote a conversation.
-        if _version(database) != len(_MIGRATIONS):
-            database.create_function("masked", 1, masked)
-            database.create_function("fingerprint", 1, fingerprint)
-            with database:
-                database.execute("BEGIN IMMEDIATE")
-                if (version := _version(database)) > len(_MIGRATIONS):
-                    raise NewerFormatError(path, version, len(_MIGRATIONS))
-                for statement in chain(*_MIGRATIONS[version:]):
-                    database.execute(statement)
-                database.execute(f"PRAGMA user_version = {len(_MIGRATIONS)}")
-        _catch_up(database, results, running)
+        migrate(database, path)
+        catch_up(database, results, running)
     except BaseException:
         database.close()
         raise
     return database
-
-
-def _catch_up(database: sqlite3.Connection, results: Path, running: Path | None) -> None:
-    """Stores each run whose file has a size that the cache has not seen, oldest first."""
-    sizes = dict(database.execute("SELECT run, size FROM runs"))
-    changed = {
-        Path(file): size
-        for run, (file, size) in stored_runs(results).items()
-        if sizes.get(run) != size and not (running and running.name == run)
-    }
-    for file in sorted(changed, key=lambda each: (each.name == JOURNAL, age_order(each))):
-        with suppress(OSError, ToolprobeError):  # One unreadable run must not hide the rest.
-            _store(database, read_rows(file), changed[file])
-
-
-def _store(database: sqlite3.Connection, rows: RunRows, size: int) -> None:
-    run, verdicts = rows.run, rows.verdicts
-    if any(each.probe.startswith(TRAFFIC_PREFIX) for each in rows.probes):
-        _make_private(database)
-    derived = {
-        "size": size,
-        "judged_at": max((verdict.at for verdict in verdicts), default=run.started),
-        "probe_list": fingerprint([each[1:] for each in rows.probes]),
-    }
-    # A renamed or copied run has been stored before, and must not count twice.
-    key = ("base_url", "route", "dialect", "stream", "reasoning", "at", "probe")
-    same = " AND ".join(f"{column} = ?" for column in key)
-    with database:
-        database.execute("BEGIN IMMEDIATE")
-        database.execute("DELETE FROM verdicts WHERE run = ?", [run.run])
-        database.executemany(
-            f"DELETE FROM verdicts INDEXED BY verdicts_by_route WHERE {same}",
-            map(attrgetter(*key), verdicts),
-        )
-        _insert(database, "verdicts", Verdict._fields, verdicts)
-        _insert(database, "probes", Planned._fields, rows.probes)
-        _insert(database, "runs", [*run._fields, *derived], [[*run, *derived.values()]])
-        routes = merged_routes(_routes(database, run.base_url), rows.routes)
-        _insert(database, "routes", KnownRoute._fields, routes)
-
-
-def _make_private(database: sqlite3.Connection) -> None:
-    """Lets only the user read the file, since a verdict may quote their conversation."""
-    _, _, file = database.execute("PRAGMA database_list").fetchone()
-    if file:
-        with suppress(PermissionError):  # The file belongs to another user.
-            Path(file).chmod(0o600)
-
-
-def _routes(database: sqlite3.Connection, base_url: str) -> list[KnownRoute]:
-    query = f"SELECT {', '.join(KnownRoute._fields)} FROM routes WHERE base_url = ?"
-    return list(map(KnownRoute._make, database.execute(query, [base_url])))
-
-
-def _insert(
-    database: sqlite3.Connection, table: str, columns: Sequence[str], rows: Iterable[Sequence[Any]]
-) -> None:
-    names, marks = ", ".join(columns), ", ".join("?" * len(columns))
-    database.executemany(f"INSERT OR REPLACE INTO {table} ({names}) VALUES ({marks})", rows)
-
-
-def _version(database: sqlite3.Connection) -> int:
-    return int(database.execute("PRAGMA user_version").fetchone()[0])

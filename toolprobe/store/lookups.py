@@ -8,7 +8,7 @@ from toolprobe.store.cache import Cache
 from toolprobe.store.mode import Mode
 from toolprobe.store.rows import Verdict
 
-_REMEMBERED_SECONDS = 30 * 86_400
+_THIRTY_DAYS = 30 * 86_400
 
 Latest = dict[str, dict[str, Verdict]]
 """The newest verdict, by route and then by probe."""
@@ -25,14 +25,14 @@ def latest(
     return known
 
 
-def everything(cache: Cache, base_url: str) -> list[Verdict]:
+def every_latest(cache: Cache, base_url: str) -> list[Verdict]:
     """Returns the newest verdict for each route, mode, probe and fingerprint."""
     every = (v for known in cache.routes(base_url) for v in cache.verdicts(base_url, known.route))
     newest = {verdict.subject: verdict for verdict in every}
     return sorted(newest.values(), key=lambda v: (v.route, v.dialect, v.stream, repr(v.mode)))
 
 
-def had_tools(cache: Cache, base_url: str) -> set[str]:
+def routes_that_had_tools(cache: Cache, base_url: str) -> set[str]:
     """Returns the ids of the routes that listed tools in any run of the last 30 days."""
-    since = time.time() - _REMEMBERED_SECONDS
+    since = time.time() - _THIRTY_DAYS
     return {known.route for known in cache.routes(base_url) if known.had_tools_at >= since}

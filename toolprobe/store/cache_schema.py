@@ -1,0 +1,103 @@
+"""Defines the cache's tables and indexes, and upgrades a cache that an older release wrote."""
+
+import sqlite3
+from itertools import chain
+from pathlib import Path
+
+from toolprobe.services.urls import masked
+from toolprobe.store.layout import NewerFormatError
+from toolprobe.suite.builtin import TRAFFIC_PREFIX, fingerprint
+
+# The cache's schema version is the number of these steps that it has had. Only append to them.
+_MIGRATIONS = [
+    (
+        """CREATE TABLE runs (
+            run TEXT PRIMARY KEY, size INTEGER, base_url TEXT, service TEXT, simulated INTEGER,
+            origin TEXT)""",
+        """CREATE TABLE verdicts (
+            base_url TEXT, route TEXT, model TEXT, provider TEXT, dialect TEXT, stream INTEGER,
+            reasoning TEXT, probe TEXT, digest TEXT, gating INTEGER, outcome TEXT, cause TEXT,
+            detail TEXT, trials INTEGER, passed INTEGER, at REAL, run TEXT, price REAL,
+            siblings TEXT, PRIMARY KEY (run, route, probe))""",
+        """CREATE TABLE probes (
+            run TEXT, probe TEXT, digest TEXT, stage INTEGER, gating INTEGER,
+            PRIMARY KEY (run, probe))""",
+        "CREATE INDEX verdicts_by_probe ON verdicts (base_url, probe, at)",
+    ),
+    (
+        "ALTER TABLE verdicts ADD first_try INTEGER",
+        "ALTER TABLE verdicts ADD help TEXT",
+        "ALTER TABLE verdicts ADD settings TEXT",
+        "ALTER TABLE verdicts ADD requests INTEGER",
+        "ALTER TABLE verdicts ADD seconds REAL",
+        "UPDATE verdicts SET first_try = passed",
+        "CREATE INDEX verdicts_by_route ON verdicts (base_url, route, at)",
+        """CREATE TABLE routes (
+            base_url TEXT, route TEXT, model TEXT, provider TEXT, price REAL, siblings TEXT,
+            context INTEGER, tier TEXT, expires TEXT, lists_tools INTEGER, seen_at REAL,
+            had_tools_at REAL, PRIMARY KEY (base_url, route))""",
+        # A `seen_at` of 0 lets any run that is still stored replace these partial facts.
+        """INSERT INTO routes
+            SELECT base_url, route, model, provider, price, siblings, NULL, '', '', 1, 0, max(at)
+            FROM verdicts GROUP BY base_url, route""",
+        # The runs that are still stored are read again, to fill the new columns.
+        "UPDATE runs SET size = NULL",
+    ),
+    (
+        "ALTER TABLE verdicts ADD temperature REAL",
+        "ALTER TABLE verdicts ADD extra_body TEXT NOT NULL DEFAULT ''",
+    ),
+    # The first release stored a base URL with its secrets, and lookups use the masked one.
+    tuple(
+        f"UPDATE OR REPLACE {table} SET base_url = masked(base_url)"
+        for table in ("runs", "verdicts", "routes")
+    ),
+    (
+        "ALTER TABLE runs ADD started REAL",
+        # The time of a run's last verdict, or else of its start. A renamed run's name has no date.
+        "ALTER TABLE runs ADD judged_at REAL",
+        # Runs with the same probes have the same fingerprint here, so only one of them is read.
+        "ALTER TABLE runs ADD probe_list TEXT",
+        """UPDATE runs SET
+            (started, judged_at) = (SELECT min(at), max(at) FROM verdicts WHERE run = runs.run),
+            probe_list = (SELECT fingerprint(group_concat(probe || digest || stage || gating))
+                FROM probes WHERE run = runs.run)""",
+        "UPDATE runs SET size = NULL WHERE started IS NULL",
+        "DROP INDEX verdicts_by_probe",
+        """CREATE INDEX verdicts_by_probe ON verdicts (
+            base_url, probe, digest, dialect, stream, reasoning, temperature, extra_body, route, at
+        )""",
+        "DROP INDEX verdicts_by_route",
+        """CREATE INDEX verdicts_by_route ON verdicts (
+            base_url, route, dialect, stream, reasoning, at)""",
+        f"""CREATE INDEX verdicts_on_traffic ON verdicts (base_url, route, at)
+            WHERE probe GLOB '{TRAFFIC_PREFIX}*'""",
+    ),
+    (
+        "ALTER TABLE routes ADD provider_name TEXT",
+        "ALTER TABLE routes ADD output_price REAL",
+        "ALTER TABLE routes ADD quantization TEXT",
+        "ALTER TABLE routes ADD zdr INTEGER",
+        "UPDATE runs SET size = NULL",
+    ),
+]
+
+
+def migrate(database: sqlite3.Connection, path: Path | str) -> None:
+    """Applies the steps that the cache has not had. Raises if a newer release wrote it."""
+    if _version(database) == len(_MIGRATIONS):
+        return
+    database.create_function("masked", 1, masked)
+    database.create_function("fingerprint", 1, fingerprint)
+    with database:
+        database.execute("BEGIN IMMEDIATE")
+        # Another process may have upgraded the cache before we got the lock.
+        if (version := _version(database)) > len(_MIGRATIONS):
+            raise NewerFormatError(path, version, len(_MIGRATIONS))
+        for statement in chain(*_MIGRATIONS[version:]):
+            database.execute(statement)
+        database.execute(f"PRAGMA user_version = {len(_MIGRATIONS)}")
+
+
+def _version(database: sqlite3.Connection) -> int:
+    return int(database.execute("PRAGMA user_version").fetchone()[0])
