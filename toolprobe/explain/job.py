@@ -23,7 +23,7 @@ from toolprobe.settings import RunSettings
 from toolprobe.store import lookups
 from toolprobe.store.cache import open_cache
 from toolprobe.store.journal import Journal, explaining
-from toolprobe.store.layout import new_folder
+from toolprobe.store.layout import EXPLANATIONS, REPRO, new_folder
 from toolprobe.store.records import Plan
 from toolprobe.suite import builtin
 from toolprobe.suite.tool_files import TOOL_PREFIX
@@ -97,7 +97,7 @@ async def explain(
         cause=failed.cause or "",
         detail=failed.detail,
         simulated=plan.connection.demo,
-        artifacts=(folder := new_folder(journal.folder / "_explain")).as_posix(),
+        artifacts=(folder := new_folder(journal.folder / EXPLANATIONS)).as_posix(),
         _plan=plan,
         most_requests=most_requests,
         _max_cost=cap,
@@ -156,7 +156,7 @@ async def explain(
 
 def _save_repro(folder: Path, text: str) -> str:
     """Writes the request to a file that only the user can read, and returns its path."""
-    path = folder / "repro.json"
+    path = folder / REPRO
     path.touch(0o600)
     path.write_text(text, "utf-8", errors="backslashreplace")
     return path.as_posix()

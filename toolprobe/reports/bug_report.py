@@ -7,10 +7,10 @@ from toolprobe.jsondata import pretty
 from toolprobe.judge.causes import Cause
 from toolprobe.reports import commands, wording
 from toolprobe.results.models import public
+from toolprobe.store.layout import BUG_REPORT, EXPLANATION
 from toolprobe.suite.models import Probe
 from toolprobe.text import one_line
 
-BUG_REPORT = "bug-report.md"
 _PRIVATE = "The repro may still hold your own words and files. Read it before you share it."
 
 
@@ -34,7 +34,7 @@ def save(found: Explanation) -> None:
     """Stores the findings, with a bug report if there is a repro or the failure has no fix."""
     if found.repro:
         found.notes.append(_PRIVATE)
-    Path(found.artifacts, "explanation.json").write_text(pretty(public(found)))
+    Path(found.artifacts, EXPLANATION).write_text(pretty(public(found)))
     if curl := repeat_command(found):
         Path(found.artifacts, BUG_REPORT).write_text(_bug_report(found, curl), "utf-8")
 

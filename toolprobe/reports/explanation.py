@@ -4,8 +4,9 @@ import math
 
 from toolprobe.explain.findings import Explanation, Fix
 from toolprobe.reports import wording
-from toolprobe.reports.bug_report import BUG_REPORT, describe_shrinking, repeat_command
+from toolprobe.reports.bug_report import describe_shrinking, repeat_command
 from toolprobe.reports.page import Page, Piece
+from toolprobe.store.layout import BUG_REPORT
 from toolprobe.text import clip, count, some
 
 

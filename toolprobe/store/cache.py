@@ -16,7 +16,7 @@ from toolprobe.errors import ToolprobeError
 from toolprobe.services.urls import masked
 from toolprobe.store.cache_schema import migrate
 from toolprobe.store.cache_updates import catch_up, known_routes, store_run
-from toolprobe.store.layout import PRUNED
+from toolprobe.store.layout import PRUNED, RUNS
 from toolprobe.store.mode import Mode
 from toolprobe.store.rows import (
     KnownRoute,
@@ -158,7 +158,7 @@ class Cache:
     def _open(self) -> None:
         """Opens the file, replacing it if it is damaged. Uses memory if it cannot be written."""
         results = self.path.parent
-        if self.path.exists() or (results / "runs").is_dir() or (results / PRUNED).is_dir():
+        if self.path.exists() or (results / RUNS).is_dir() or (results / PRUNED).is_dir():
             for _ in range(2):
                 try:
                     self._db = _connect(self.path, results, self._running)

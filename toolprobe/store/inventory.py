@@ -1,4 +1,4 @@
-"""Tells the files that toolprobe wrote in a run's folder from any that the user put there."""
+"""Separates the files that toolprobe wrote in a run's folder from any that the user put there."""
 
 import json
 import re
@@ -9,14 +9,18 @@ from pathlib import Path, PurePosixPath, PureWindowsPath
 
 from toolprobe.store.artifacts import workspace_file
 from toolprobe.store.journal import Journal
-from toolprobe.store.layout import EXPLAIN_LOCK, LEDGER, PACK, safe_name
+from toolprobe.store.layout import (
+    DATED_FOLDER,
+    EXPLAIN_FILES,
+    EXPLANATIONS,
+    RUN_FILES,
+    safe_name,
+)
 
-_RUN_FILES = (LEDGER, PACK, "run.lock")
-_EXPLAIN_FILES = ("explanation.json", "bug-report.md", "repro.json", EXPLAIN_LOCK)
 _TRIAL_FILE = re.compile(r"\d{2,}-(request\.json|response\.(json|sse|txt))|summary\.md")
 _PATH_ARGUMENT = re.compile(r'"path"\s*:\s*("(?:[^"\\]|\\.)*")')
 
-Visit = Callable[[Path], None]
+Walk = Callable[[Path], None]
 
 
 @dataclass
@@ -30,7 +34,7 @@ class Inventory:
 
 
 def take_inventory(journal: Journal) -> Inventory:
-    """Sorts all that is in a run's folder. The journal itself is listed as foreign."""
+    """Classifies everything in a run's folder. The journal itself is listed as foreign."""
     walker = _Walker(journal)
     walker.run(journal.folder)
     return walker.found
@@ -45,35 +49,35 @@ class _Walker:
         routes = {route.id for route in plan.routes} | {route for route, _ in journal.trials}
         self._routes = set(map(safe_name, routes))
         self._probes = {safe_name(probe.id) for probe in plan.suite.probes}
-        spaces = [probe.workspace for probe in plan.suite.probes if probe.workspace]
-        self._given_files = [name for space in spaces for name in space.files | space.expect]
+        workspaces = [probe.workspace for probe in plan.suite.probes if probe.workspace]
+        self._given_files = [name for each in workspaces for name in each.files | each.expect]
 
     def run(self, folder: Path) -> None:
-        def inner(name: str) -> Visit | None:
-            explained = self._explanations if name == "_explain" else None
+        def inner(name: str) -> Walk | None:
+            explained = self._explanations if name == EXPLANATIONS else None
             return self._route if name in self._routes else explained
 
-        self._sort(folder, _RUN_FILES.__contains__, inner)
+        self._classify(folder, RUN_FILES.__contains__, inner)
 
     def _route(self, folder: Path) -> None:
-        self._sort(folder, None, lambda name: self._trial if name in self._probes else None)
+        self._classify(folder, None, lambda name: self._trial if name in self._probes else None)
 
     def _explanations(self, folder: Path) -> None:
-        self._sort(folder, None, _named(r"\d{8}-\d{6}-[0-9a-f]{4}", self._explanation))
+        self._classify(folder, None, _named(DATED_FOLDER, self._explanation))
 
     def _explanation(self, folder: Path) -> None:
-        self._sort(folder, _EXPLAIN_FILES.__contains__, _named(r"\d{3,}-[\w@-]+", self._trial))
+        self._classify(folder, EXPLAIN_FILES.__contains__, _named(r"\d{3,}-[\w@-]+", self._trial))
 
     def _trial(self, folder: Path) -> None:
         later = _named(r"trial-\d+", self._trial)
-        self._sort(
+        self._classify(
             folder,
             _TRIAL_FILE.fullmatch,
             lambda name: self._workspace if name == "files" else later(name),
         )
 
     def _workspace(self, root: Path) -> None:
-        """Takes the files that the probe supplied, and those that the model's calls named."""
+        """Counts as ours the files that the probe supplied, and those that the model named."""
         names, summary = list(self._given_files), root.with_name("summary.md")
         if summary.is_file() and not summary.is_symlink():
             for quoted in _PATH_ARGUMENT.findall(summary.read_text("utf-8", "replace")):
@@ -82,35 +86,40 @@ class _Walker:
         files = {root.parent / PurePosixPath(workspace_file(name)) for name in names}
         folders = {parent for file in files for parent in file.parents}
 
-        def visit(folder: Path) -> None:
-            self._sort(
+        def walk(folder: Path) -> None:
+            self._classify(
                 folder,
                 lambda name: folder / name in files,
-                lambda name: visit if folder / name in folders else None,
+                lambda name: walk if folder / name in folders else None,
             )
 
-        visit(root)
+        walk(root)
 
-    def _sort(
+    def _classify(
         self,
         folder: Path,
         is_ours: Callable[[str], object] | None,
-        inner: Callable[[str], Visit | None],
+        inner: Callable[[str], Walk | None],
     ) -> None:
-        """Sorts a folder's entries. `inner` gives the method for a folder that toolprobe made."""
+        """Adds a folder's entries to the inventory.
+
+        `is_ours` tests a file's name. `inner` takes a subfolder's name, and returns the method that
+        walks it, or None if toolprobe did not make it.
+        """
         files = []
         for path in sorted(folder.iterdir()):
             if path.is_symlink():
                 self.found.foreign.append(path)
-            elif path.is_dir() and (visit := inner(path.name)):
-                visit(path)
+            elif path.is_dir() and (walk := inner(path.name)):
+                walk(path)
                 self.found.folders.append(path)
             elif path.is_file() and is_ours and is_ours(path.name):
                 files.append(path)
             else:
                 self.found.foreign.append(path)
-        self.found.files += files  # A summary must outlast the workspace that it names.
+        # A summary is deleted after its workspace, since an interrupted prune reads it again.
+        self.found.files += files
 
 
-def _named(pattern: str, visit: Visit) -> Callable[[str], Visit | None]:
-    return lambda name: visit if re.fullmatch(pattern, name) else None
+def _named(pattern: str, walk: Walk) -> Callable[[str], Walk | None]:
+    return lambda name: walk if re.fullmatch(pattern, name) else None

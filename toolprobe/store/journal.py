@@ -20,6 +20,8 @@ from toolprobe.store.layout import (
     FORMAT,
     JOURNAL,
     LEDGER,
+    RUN_LOCK,
+    RUNS,
     NewerFormatError,
     new_folder,
     refuse_newer,
@@ -135,7 +137,7 @@ def _line(entry: Plan | Entry) -> bytes:
 
 
 def create_journal(results: Path, plan: Plan, redact: Redactor) -> Journal:
-    folder = new_folder(results / "runs")
+    folder = new_folder(results / RUNS)
     started = time.time()
     header = encode({"format": FORMAT, "toolprobe": __version__, "started": started})
     try:
@@ -201,7 +203,7 @@ def claim(folder: Path, lock: str | None = None) -> Iterator[None]:
     from filelock import lock_descriptor  # It is slow to import.
 
     # The released version locks the journal. On Windows, that would stop us from reading it.
-    path = folder / (lock or ("run.lock" if os.name == "nt" else JOURNAL))
+    path = folder / (lock or (RUN_LOCK if os.name == "nt" else JOURNAL))
     try:
         file = path.open("ab")
     except OSError as error:

@@ -16,13 +16,31 @@ from toolprobe.jsondata import SHAPE_ERRORS, Json
 FORMAT = 2
 # The format of a run's JSON report, which is also a baseline. Keys are only ever added to it.
 REPORT_FORMAT = 1
+
+# In the results folder:
+RUNS = "runs"
+PRUNED = "pruned"
+"""The folder that holds a record of each pruned run."""
+RECORD_SUFFIX = ".json.gz"
+
+# In a run's folder:
 JOURNAL = "run.jsonl"
 LEDGER = "spend.jsonl"
 PACK = "exchanges.jsonl.gz"
+RUN_LOCK = "run.lock"
+RUN_FILES = (LEDGER, PACK, RUN_LOCK)
+"""The files beside the journal. `prune` deletes only the files that it knows by name."""
+EXPLANATIONS = "_explain"
+
+# In the folder of one explanation:
+EXPLANATION = "explanation.json"
+BUG_REPORT = "bug-report.md"
+REPRO = "repro.json"
 EXPLAIN_LOCK = "explain.lock"
-PRUNED = "pruned"
-"""The folder beside `runs` that holds a record of each pruned run."""
-RECORD_SUFFIX = ".json.gz"
+EXPLAIN_FILES = (EXPLANATION, BUG_REPORT, REPRO, EXPLAIN_LOCK)
+
+DATED_FOLDER = r"\d{8}-\d{6}-[0-9a-f]{4}"
+"""Matches the names that `new_folder` gives."""
 
 _RESERVED = re.compile(r"con|prn|aux|nul|com\d|lpt\d")
 
@@ -63,7 +81,7 @@ def new_folder(parent: Path) -> Path:
 
 def run_folders(results: Path) -> list[Path]:
     """Returns the folders of the stored runs, oldest first."""
-    return [path.parent for path in sorted(results.glob(f"runs/*/{JOURNAL}"), key=age_order)]
+    return [path.parent for path in sorted(results.glob(f"{RUNS}/*/{JOURNAL}"), key=age_order)]
 
 
 def record_path(results: Path, run: str) -> Path:
@@ -76,7 +94,7 @@ def stored_runs(results: Path) -> dict[str, tuple[str, int]]:
 
     Most commands call this, so it opens no file and builds no `Path` for each run.
     """
-    pruned, runs = results / PRUNED, results / "runs"
+    pruned, runs = results / PRUNED, results / RUNS
     records = (name for name in _names_in(pruned) if name.endswith(RECORD_SUFFIX))
     files = [(name.removesuffix(RECORD_SUFFIX), f"{pruned}/{name}") for name in records]
     files += [(name, f"{runs}/{name}/{JOURNAL}") for name in _names_in(runs)]
@@ -95,12 +113,12 @@ def _names_in(folder: Path) -> list[str]:
 
 
 def age_order(journal: Path) -> tuple[float, bool, str]:
-    """Orders runs by when they started, since a folder may be renamed. A copy comes first."""
+    """Returns a key that sorts runs by start time, with a renamed copy before its original."""
     name, started = journal.parent.name, 0.0
     with suppress(OSError, *SHAPE_ERRORS), journal.open("rb") as lines:
         started = os.fstat(lines.fileno()).st_mtime  # This stands in for a damaged header.
         started = float(json.loads(lines.readline(4096))["started"])
-    return started, bool(re.fullmatch(r"\d{8}-\d{6}-[0-9a-f]{4}", name)), name
+    return started, bool(re.fullmatch(DATED_FOLDER, name)), name
 
 
 def find_run(results: Path, run: str | None) -> Path:
@@ -121,6 +139,7 @@ def find_run(results: Path, run: str | None) -> Path:
 
 
 def _refuse_pruned(results: Path, run: str | None, any_left: bool) -> None:
+    """Raises if the named run was pruned, or if none is named and every run was pruned."""
     if run and f"{Path(run).name}{RECORD_SUFFIX}" in _names_in(results / PRUNED):
         subject = f"Run {Path(run).name}"
     elif not (run or any_left) and stored_runs(results):

@@ -18,8 +18,10 @@ from toolprobe.store.inventory import take_inventory
 from toolprobe.store.journal import Journal, RunningError, claim, read_journal
 from toolprobe.store.layout import (
     EXPLAIN_LOCK,
+    EXPLANATIONS,
     JOURNAL,
     PRUNED,
+    RUNS,
     age_order,
     record_path,
     run_folders,
@@ -47,7 +49,7 @@ class Pruned:
 
 def prune(results: Path, keep: int, seconds: float | None, *, dry_run: bool) -> Iterator[Pruned]:
     """Prunes all but the newest `keep` runs, or only those with no trial in the last `seconds`."""
-    runs, records = results / "runs", results / PRUNED
+    runs, records = results / RUNS, results / PRUNED
     for folder in (runs, records):
         if folder.is_symlink():
             raise ToolprobeError(f"{folder} is a link, and prune follows no link.")
@@ -56,21 +58,26 @@ def prune(results: Path, keep: int, seconds: float | None, *, dry_run: bool) -> 
     before = float("inf") if seconds is None else time.time() - seconds
     try:
         with nullcontext() if dry_run else FileLock(records / "lock", timeout=0):
-            stored = run_folders(results)
-            old = stored[: max(0, len(stored) - keep)]
-            journals = sorted(runs.glob(f"*/{_RENAMED_JOURNAL}"))  # An earlier prune left these.
-            journals = [
-                each for each in journals if record_path(results, each.parent.name).exists()
-            ]
-            journals = [each for each in journals if each.parent not in stored]
-            journals += [f / JOURNAL for f in old if age_order(f / JOURNAL)[0] < before]
-            for journal in journals:
+            for journal in _journals_to_prune(results, keep, before):
                 yield _try_to_prune(journal, before, dry_run)
     except Timeout:
         raise ToolprobeError(f"Another toolprobe is pruning {results}.") from None
     if not dry_run:
-        with open_cache(results):  # This drops the details that the records left out.
+        # Opening the cache reloads these runs from their records, which quote no conversation.
+        with open_cache(results):
             pass
+
+
+def _journals_to_prune(results: Path, keep: int, before: float) -> list[Path]:
+    """Returns the journals that an interrupted prune left, and then those of the old runs."""
+    stored = run_folders(results)
+    unfinished = [
+        journal
+        for journal in sorted(results.glob(f"{RUNS}/*/{_RENAMED_JOURNAL}"))
+        if record_path(results, journal.parent.name).exists() and journal.parent not in stored
+    ]
+    old = [folder / JOURNAL for folder in stored[: max(0, len(stored) - keep)]]
+    return [*unfinished, *(journal for journal in old if age_order(journal)[0] < before)]
 
 
 def _try_to_prune(file: Path, before: float, dry_run: bool) -> Pruned:
@@ -82,7 +89,7 @@ def _try_to_prune(file: Path, before: float, dry_run: bool) -> Pruned:
             return _delete(read_journal(folder, file.name), dry_run)
         with ExitStack() as locks:
             locks.enter_context(claim(folder))
-            for lock in folder.glob(f"_explain/*/{EXPLAIN_LOCK}"):
+            for lock in folder.glob(f"{EXPLANATIONS}/*/{EXPLAIN_LOCK}"):
                 locks.enter_context(claim(lock.parent, lock.name))
             journal = read_journal(folder)
             if any(t.at >= before for trials in journal.trials.values() for t in trials):
@@ -98,6 +105,7 @@ def _try_to_prune(file: Path, before: float, dry_run: bool) -> Pruned:
 
 
 def _keep_verdicts(journal: Journal, dry_run: bool) -> None:
+    """Saves the run's record, and then renames its journal."""
     folder, results = journal.folder, journal.folder.parent.parent
     record = record_path(results, folder.name)
     if record.exists() and read_rows(record).run.started != journal.started:
@@ -110,17 +118,17 @@ def _keep_verdicts(journal: Journal, dry_run: bool) -> None:
 def _delete(journal: Journal, dry_run: bool) -> Pruned:
     folder = journal.folder
     found = take_inventory(journal)
-    own = folder / _RENAMED_JOURNAL
-    own = own if own.exists() else folder / JOURNAL  # A dry run has not renamed it.
-    foreign = [path for path in found.foreign if path != own]
-    size = sum(path.lstat().st_size for path in [*found.files, own])
+    renamed = folder / _RENAMED_JOURNAL
+    journal_file = renamed if renamed.exists() else folder / JOURNAL  # A dry run renames nothing.
+    foreign = [path for path in found.foreign if path != journal_file]
+    size = sum(path.lstat().st_size for path in [*found.files, journal_file])
     if not dry_run:
         for path in found.files:
             path.unlink(missing_ok=True)
         for path in found.folders:
             if not any(path.iterdir()):
                 path.rmdir()
-        own.unlink()
+        journal_file.unlink()
         if not any(folder.iterdir()):
             folder.rmdir()
     return Pruned(folder.name, size, foreign)
