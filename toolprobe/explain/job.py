@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable
 from pathlib import Path
 
-from toolprobe.errors import ToolprobeError, nearest
+from toolprobe.errors import ToolprobeError
 from toolprobe.explain.experiments import MOST_REQUESTS, Experiments
 from toolprobe.explain.findings import Explanation
 from toolprobe.explain.search import Search
@@ -14,11 +14,11 @@ from toolprobe.explain.statistics import FailureRate
 from toolprobe.explain.variant import Variant, explainable
 from toolprobe.jsondata import pretty
 from toolprobe.judge.causes import Cause
+from toolprobe.results.lookup import matching_probes, matching_routes
 from toolprobe.results.models import ProbeResult
 from toolprobe.results.summary import summarise_route
 from toolprobe.services.connection import Credentials
 from toolprobe.services.route import Route
-from toolprobe.services.selection import matches
 from toolprobe.settings import RunSettings
 from toolprobe.store import lookups
 from toolprobe.store.cache import open_cache
@@ -26,7 +26,6 @@ from toolprobe.store.journal import Journal, explaining
 from toolprobe.store.layout import EXPLANATIONS, REPRO, new_folder
 from toolprobe.store.records import Plan
 from toolprobe.suite import builtin
-from toolprobe.suite.tool_files import TOOL_PREFIX
 from toolprobe.text import dollars, some
 from toolprobe.transport.client import Client
 from toolprobe.trial.script import prompt_size
@@ -38,14 +37,7 @@ def choose(journal: Journal, pattern: str | None, probe: str | None) -> tuple[Ro
     Among the failures of logged requests, it returns the most telling one.
     """
     plan, run = journal.plan, journal.folder.name
-    routes = [r for r in plan.routes if not pattern or matches(pattern, r.model, r.provider)]
-    if not routes:
-        hint = nearest(pattern or "", [route.id for route in plan.routes])
-        raise ToolprobeError(f"No route of run {run} matches {pattern!r}.{hint}")
-    ids = [each.id for each in plan.suite.probes]
-    wanted = [each for each in ids if probe in (None, each, each.removeprefix(TOOL_PREFIX))]
-    if not wanted:
-        raise ToolprobeError(f"Run {run} has no probe {probe!r}.{nearest(probe or '', ids)}")
+    routes, wanted = matching_routes(journal, pattern), matching_probes(journal, probe)
     failures, others = [], []
     cases, logged = plan.suite.cases(), []
     for route in routes:

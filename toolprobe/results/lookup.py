@@ -1,12 +1,13 @@
-"""Finds the stored trial that a route's pattern, a probe's id and a trial's number name."""
+"""Finds the routes, probes and trials of a stored run that the user's options name."""
 
 from dataclasses import dataclass
 
 from toolprobe.errors import ToolprobeError, nearest
 from toolprobe.judge import tally
+from toolprobe.services.route import Route
 from toolprobe.services.selection import matches
-from toolprobe.store.artifacts import probe_folder
-from toolprobe.store.exchanges import Files, plain_files, trial_files, trial_number
+from toolprobe.store.artifacts import trial_folder, trial_number
+from toolprobe.store.exchanges import Files, plain_files, trial_files
 from toolprobe.store.journal import Journal
 from toolprobe.suite.tool_files import TOOL_PREFIX
 from toolprobe.text import some
@@ -24,7 +25,7 @@ def find_trial(
     journal: Journal, pattern: str | None, probe: str | None, number: int | None
 ) -> StoredTrial:
     """Returns the trial of this number, by default the one that decided the probe's outcome."""
-    route, probe = _route(journal, pattern), _probe(journal, probe)
+    route, probe = _one_route(journal, pattern), _one_probe(journal, probe)
     trials = journal.trials.get((route, probe), [])
     sent = {trial_number(trial.folder): trial for trial in trials if trial.folder}
     if number is None:
@@ -33,8 +34,7 @@ def find_trial(
     if number in sent:
         files = trial_files(journal.folder, sent[number])
     else:  # A trial that was cut short, or replaced by a resume, has only its folder.
-        folder = probe_folder(route, probe) + (f"/trial-{number}" if number > 1 else "")
-        files = plain_files(journal.folder, folder)
+        files = plain_files(journal.folder, trial_folder(route, probe, number))
     if files:
         return StoredTrial(route, probe, number, files)
     what = f"{probe} on {route} in run {journal.folder.name}"
@@ -46,26 +46,42 @@ def find_trial(
     raise ToolprobeError(f"No request is stored for {what}. {why}".strip())
 
 
-def _route(journal: Journal, pattern: str | None) -> str:
-    routes, run = journal.plan.routes, journal.folder.name
-    found = [r.id for r in routes if r.id == pattern]
-    found = found or [r.id for r in routes if not pattern or matches(pattern, r.model, r.provider)]
+def matching_routes(journal: Journal, pattern: str | None) -> list[Route]:
+    """Returns the route that has this id, or else all that match. Raises if there is none."""
+    routes = journal.plan.routes
+    found = [r for r in routes if r.id == pattern]
+    found = found or [r for r in routes if not pattern or matches(pattern, r.model, r.provider)]
     if not found:
         hint = nearest(pattern or "", [route.id for route in routes])
-        raise ToolprobeError(f"No route of run {run} matches {pattern!r}.{hint}")
+        raise ToolprobeError(f"No route of run {journal.folder.name} matches {pattern!r}.{hint}")
+    return found
+
+
+def matching_probes(journal: Journal, name: str | None) -> list[str]:
+    """Returns the id of the named probe or tool, or every id if there is no name."""
+    ids = [probe.id for probe in journal.plan.suite.probes]
+    if name is None:
+        return ids
+    for each in (name, TOOL_PREFIX + name):
+        if each in ids:
+            return [each]
+    raise ToolprobeError(f"Run {journal.folder.name} has no probe {name!r}.{nearest(name, ids)}")
+
+
+def _one_route(journal: Journal, pattern: str | None) -> str:
+    """Returns the only matching route. Those that have no trial count only if none has one."""
+    found = [route.id for route in matching_routes(journal, pattern)]
     tried = {route for (route, _), trials in journal.trials.items() if trials}
     found = [route for route in found if route in tried] or found
     if len(found) > 1:
+        run = journal.folder.name
         raise ToolprobeError(f"Name one route of run {run} with --model: {some(found)}.")
     return found[0]
 
 
-def _probe(journal: Journal, name: str | None) -> str:
-    ids, run = [probe.id for probe in journal.plan.suite.probes], journal.folder.name
-    if name is None:
-        if len(ids) > 1:
-            raise ToolprobeError(f"Name one probe of run {run} with --probe: {some(ids)}.")
-        return ids[0]
-    if found := next((each for each in (name, TOOL_PREFIX + name) if each in ids), None):
-        return found
-    raise ToolprobeError(f"Run {run} has no probe {name!r}.{nearest(name, ids)}")
+def _one_probe(journal: Journal, name: str | None) -> str:
+    found = matching_probes(journal, name)
+    if len(found) > 1:
+        run = journal.folder.name
+        raise ToolprobeError(f"Name one probe of run {run} with --probe: {some(found)}.")
+    return found[0]

@@ -20,7 +20,7 @@ from toolprobe.runner.scheduler import Scheduler
 from toolprobe.runner.shortlist import ShortlistScheduler
 from toolprobe.services.route import Route
 from toolprobe.store import lookups
-from toolprobe.store.artifacts import Artifacts, folders_in, trial_folder
+from toolprobe.store.artifacts import Artifacts, folders_in, reserve_folder
 from toolprobe.store.cache import open_cache
 from toolprobe.store.journal import Journal, close_torn_lines
 from toolprobe.store.layout import JOURNAL
@@ -149,7 +149,7 @@ class Runner:
     async def _run_trial(self, session: RouteSession, route: Route, case: Case) -> Trial:
         """Runs a trial and stores its files. One that is cut short keeps them as plain files."""
         journal, packer, redact = self._journal, self._packer, self._throttle.client.redact
-        folder = trial_folder(route.id, case.probe.id, self._folders)
+        folder = reserve_folder(route.id, case.probe.id, self._folders)
         artifacts = Artifacts(journal.folder, folder, self._writer, redact, hold=bool(packer))
         try:
             trial = await run_trial(session, case, artifacts)

@@ -104,16 +104,22 @@ def folders_in(root: Path) -> set[str]:
     return {path.relative_to(root).as_posix() for path in found}
 
 
-def probe_folder(route: str, probe: str) -> str:
-    return f"{safe_name(route)}/{safe_name(probe)}"
+def trial_folder(route: str, probe: str, number: int) -> str:
+    """Returns the probe's folder for its first trial, or a numbered one in it for a later one."""
+    first = f"{safe_name(route)}/{safe_name(probe)}"
+    return f"{first}/trial-{number}" if number > 1 else first
 
 
-def trial_folder(route: str, probe: str, taken: set[str]) -> str:
-    """Reserves the probe's folder for its first trial, or a numbered one in it for a later one."""
-    folder = first = probe_folder(route, probe)
+def trial_number(folder: str) -> int:
+    """Returns which of its probe's trials a folder holds, counting from 1."""
+    later = re.fullmatch(r"[^/]+/[^/]+/trial-(\d+)", folder)
+    return int(later[1]) if later else 1
+
+
+def reserve_folder(route: str, probe: str, taken: set[str]) -> str:
+    """Returns the first of the probe's trial folders that is free, and adds it to `taken`."""
     number = 1
-    while folder in taken:
+    while (folder := trial_folder(route, probe, number)) in taken:
         number += 1
-        folder = f"{first}/trial-{number}"
     taken.add(folder)
     return folder

@@ -1,6 +1,5 @@
 """Reads the files of stored trials, whether they are plain or packed."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -18,7 +17,7 @@ def trial_files(run: Path, trial: Trial) -> Files:
 
 
 def files_of_trials(run: Path, trials: Iterable[Trial]) -> Iterator[tuple[Trial, Files]]:
-    """Yields each trial that has files, in no set order. No part of the pack is read twice."""
+    """Yields each trial that has files, in any order. No part of the pack is read twice."""
     trials = list(trials)
     for trial in trials:
         if trial.folder and trial.packed is None and (files := plain_files(run, trial.folder)):
@@ -49,9 +48,3 @@ def plain_files(run: Path, folder: str) -> Files:
         for path in sorted(paths)
         if path.is_file() and path.resolve().is_relative_to(inside)
     }
-
-
-def trial_number(folder: str) -> int:
-    """Returns which of its probe's trials a folder holds, counting from 1."""
-    later = re.fullmatch(r"[^/]+/[^/]+/trial-(\d+)", folder)
-    return int(later[1]) if later else 1
