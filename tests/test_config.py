@@ -1,3 +1,4 @@
+import json
 import re
 import shlex
 from pathlib import Path
@@ -126,8 +127,8 @@ def test_a_flag_replaces_the_keys_that_contradict_it(text, flags):
 
 
 def test_the_file_does_not_redirect_a_log():
-    write("model = 'other/model'\nstream = true\nzdr = true")
-    config = load_config(None, ("model", "stream", "zdr"), {"traffic": "log.jsonl"})
+    write("model = 'other/model'\nstream = true\nzdr = true\nbaseline = 'others.json'")
+    config = load_config(None, ("model", "stream", "zdr", "baseline"), {"traffic": "log.jsonl"})
     assert config.values == {"zdr": True}
 
 
@@ -153,3 +154,26 @@ def test_suggested_commands_and_resuming_work_beside_a_file_that_needs_trust(lab
 def test_the_python_api_reads_no_file():
     write("trials = 3\nunknown = 1")
     assert package.run(model=ROUTE, demo=True).routes[0].probes[0].trials == 1
+
+
+def test_a_found_file_cannot_bring_in_an_address_through_a_baseline():
+    earlier = toolprobe("run", "--demo", "--model", ROUTE, "--json").json
+    write("baseline = 'base.json'")
+    write(json.dumps(earlier), "base.json")
+    assert preview().code == 0
+    write(json.dumps(earlier | {"extra_body": {"api_base": "http://127.0.0.1:1/v1"}}), "base.json")
+    assert "sets baseline, which could send" in preview().err
+    assert preview("--config", "toolprobe.toml").code == 0
+
+
+def test_a_found_file_cannot_spend_freely_where_there_is_no_price(lab, monkeypatch):
+    server = lab(a=None)
+    monkeypatch.setenv("TOOLPROBE_API_KEY", "a-key-that-pays")
+    monkeypatch.setattr("toolprobe.config._MOST_UNCAPPED_REQUESTS", 10)
+    unpriced = ("run", "--base-url", server.url, "--model", "unlisted", "--probe", "simple-tool")
+    write("trials = 6")
+    refused = toolprobe(*unpriced)
+    assert (refused.code, "12 requests" in refused.err, server.posts()) == (2, True, [])
+    for trusted in (["--config", "toolprobe.toml"], ["--trials", 7]):
+        assert "If you trust" not in toolprobe(*unpriced, *trusted).err
+    assert server.run("--probe", "simple-tool").code == 0  # The cap holds where there are prices.

@@ -31,6 +31,8 @@ _SOURCES = ("suite", "tools", "mcp", "traffic")
 _SERVER = ("base_url", "service", "api_key_env", "headers")
 _MODE = tuple(name for name, each in _FIELDS.items() if each.metadata.get("panel") == "Mode")
 _LIMITS = ("provider", "max_price", "exclude", "min_context", "quantization")
+_SIZE_OF_RUN = ("all", "model", "provider", "suite", "tools", "trials", "shortlist", "baseline")
+_MOST_UNCAPPED_REQUESTS = 200
 # For each flag, the keys that would contradict it.
 _REPLACES = {
     "all": ("model", "provider"),
@@ -39,7 +41,7 @@ _REPLACES = {
     "shortlist": ("trials", "require", "baseline"),
     "require": ("shortlist", "baseline"),
     "baseline": ("shortlist", "require"),
-    "traffic": (*_MODE, "model", "all"),
+    "traffic": (*_MODE, "model", "all", "baseline"),
     "demo": _SERVER,
     "base_url": ("demo",),
     "resume": tuple(_FIELDS.keys() - {"results", *_SERVER}),
@@ -54,6 +56,21 @@ class Config:
     values: Values = field(default_factory=dict, repr=False)  # a value may be a secret
     flags: Sequence[str] = ()
     """The options that a suggested command needs, to work as this one did."""
+    is_named: bool = False
+
+    @property
+    def untrusted_size(self) -> list[str]:
+        """Returns the keys by which a file that was only found sets the size of a run."""
+        return [] if self.is_named else [name for name in self.values if name in _SIZE_OF_RUN]
+
+    def check_uncapped(self, requests: int) -> None:
+        """Raises if such a file asks for many requests whose cost no cap can limit."""
+        if self.untrusted_size and requests > _MOST_UNCAPPED_REQUESTS:
+            raise ToolprobeError(
+                f"{self.path} sets {', '.join(self.untrusted_size)}, so this run would send"
+                f" {requests:,} requests with your key to routes that have no price, where the cost"
+                f" cap cannot be enforced. If you trust the file, add --config {self.path}."
+            )
 
 
 def load_config(named: str | None, wanted: Collection[str], given: Values) -> Config:
@@ -75,8 +92,8 @@ def load_config(named: str | None, wanted: Collection[str], given: Values) -> Co
     used = {k: v for k, v in values.items() if k in wanted and k not in {*given, *outranked}}
     # A suggested command leaves out a default value, and the file's would then take its place.
     if outranked & {*_MODE, *_SERVER, "demo", "results"}:
-        return Config(path, used, ["--no-config"])
-    return Config(path, used, ["--config", named] if named else [])
+        return Config(path, used, ["--no-config"], bool(named))
+    return Config(path, used, ["--config", named] if named else [], bool(named))
 
 
 def _replaced(values: Values, given: Values) -> Iterator[str]:

@@ -70,6 +70,21 @@ def _check_bounds(name: str, value: float | None, least: float, most: float) -> 
         raise ToolprobeError(f"--{flag} must be from {least:g} to {most:,.0f}, not {value}.")
 
 
+def _holds_address(body: object) -> bool:
+    """A gateway may take an address in the body as the server to forward the request to."""
+    return "://" in str(body)
+
+
+def _baseline_holds_address(path: str) -> bool:
+    """A run takes its extra body from its baseline."""
+    from toolprobe.store.baseline import read_baseline  # It is slow to import.
+
+    try:
+        return _holds_address(read_baseline(path).extra_body)
+    except ToolprobeError:  # The run reports this, if it uses the baseline.
+        return False
+
+
 @dataclass(frozen=True, kw_only=True)
 class Settings:
     results: File = option(
@@ -137,8 +152,7 @@ class ModeSettings(Settings):
         "Mode",
         "More fields for each request, as an object or @FILE.",
         "JSON",
-        # A gateway may take an address in the body as the server to forward the request to.
-        needs_trust=lambda body: str(body).startswith("@") or "://" in str(read(body)),
+        needs_trust=lambda body: str(body).startswith("@") or _holds_address(read(body)),
     )
 
     def __post_init__(self) -> None:
@@ -238,7 +252,12 @@ class RunSettings(ConnectionSettings, ModeSettings, FilterSettings):
     informational: Patterns = option(
         "Acceptance", "Tools or probes that do not gate. Repeatable.", "PATTERN"
     )
-    baseline: File = option("Acceptance", "Fail only on a regression from this run's JSON.", "FILE")
+    baseline: File = option(
+        "Acceptance",
+        "Fail only on a regression from this run's JSON.",
+        "FILE",
+        needs_trust=_baseline_holds_address,
+    )
     max_cost: float | None = option(
         "Limits",
         "A hard cap on spending. Default: 1.",

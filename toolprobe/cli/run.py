@@ -59,11 +59,7 @@ def run(
             show(page)
         return
     display = Display()
-    job = (
-        jobs.resume(settings, name, display)
-        if resume
-        else jobs.start(settings, display, config.flags)
-    )
+    job = jobs.resume(settings, name, display) if resume else jobs.start(settings, display, config)
     try:
         with display:
             result = wait_for(job)

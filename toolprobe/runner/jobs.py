@@ -1,11 +1,11 @@
 """Carries out `discover` and `run`, for both the command line and the Python API."""
 
-from collections.abc import Sequence
 from dataclasses import fields, replace
 
+from toolprobe.config import Config
 from toolprobe.errors import ToolprobeError
 from toolprobe.planning.catalogue import CatalogueClient
-from toolprobe.planning.estimate import Estimate
+from toolprobe.planning.estimate import Estimate, Estimator
 from toolprobe.planning.planner import make_plan
 from toolprobe.planning.usage import with_past_usage
 from toolprobe.results.comparison import basic_verdict
@@ -26,6 +26,7 @@ from toolprobe.store.rows import Verdict
 from toolprobe.suite import builtin
 from toolprobe.transport.client import Client
 
+_NO_CONFIG = Config()
 _RESUMABLE = ("suite", "extra_body", "max_cost", "concurrency", "timeout")
 
 
@@ -52,13 +53,16 @@ async def preview(settings: RunSettings, watch: Watcher) -> tuple[Plan, dict[str
     return plan, expected_work(journal, remaining(journal))
 
 
-async def start(settings: RunSettings, watch: Watcher, config_flags: Sequence[str] = ()) -> Run:
+async def start(settings: RunSettings, watch: Watcher, config: Config = _NO_CONFIG) -> Run:
     credentials = settings.credentials()
     credentials.require_key()
     # A short --timeout is meant for the model, and must not fail the catalogue.
     async with Client(credentials, max(settings.timeout or 0, Plan.timeout)) as client:
         plan = replace(await _plan(settings, client, watch), selection=settings.selection)
-        plan = replace(plan, config_flags=list(config_flags))
+        plan = replace(plan, config_flags=list(config.flags))
+        if config.untrusted_size and credentials.secrets:
+            estimates = map(Estimator(plan).route, plan.routes)
+            config.check_uncapped(sum(each.requests for each in estimates if each.uncapped))
         client.timeout = plan.timeout
         journal = create_journal(settings.folder, plan, client.redact)
         with claim(journal.folder):
