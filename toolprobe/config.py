@@ -193,7 +193,7 @@ def _refuse_untrusted(path: str, values: Values, checked: Collection[str]) -> No
     """Raises if a file that the user did not name sets something that could harm them."""
     risky = []
     for name in sorted(values.keys() & checked):
-        rule = _FIELDS[name].metadata.get("needs_trust", name == "mcp")
+        rule = _FIELDS[name].metadata.get("needs_trust")
         if rule(values[name]) if callable(rule) else rule:
             risky.append(name)
     if risky:

@@ -5,13 +5,13 @@ A field that is None was not given, and takes its default from the plan or the b
 # ruff: noqa: RUF009  (`option` returns a dataclass field)
 
 import re
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import KW_ONLY, Field, dataclass, field, fields, replace
-from inspect import signature
+from collections.abc import Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field, fields, replace
 from os import PathLike, fspath
 from pathlib import Path
-from typing import Any, ParamSpec, TypeVar
+from typing import Any
 
+from toolprobe.declarations import check_bounds, check_choice, option
 from toolprobe.dialects import DIALECTS
 from toolprobe.dialects.extra_body import HIDDEN, read, secrets_in, stored_form
 from toolprobe.errors import ToolprobeError
@@ -24,38 +24,11 @@ from toolprobe.store.layout import results_folder
 from toolprobe.store.mode import Mode
 from toolprobe.text import one_of
 
-P = ParamSpec("P")
-R = TypeVar("R")
 File = str | PathLike[str] | None
 Files = Sequence[str] | Sequence[PathLike[str]] | File
 Patterns = Sequence[str] | None
 
 _DEMO_HELP = "Use the simulated service, with no key."
-
-
-def option(panel: str, text: str, metavar: str = "", default: object = None, **more: object) -> Any:
-    """Declares an option. `bounds` limits a number, and `flag` replaces the derived flag name.
-
-    `variable` names an environment variable that outranks the config file. `needs_trust` is True,
-    or a test of the value, where only a file that `--config` names may set the option.
-    """
-    metadata = {"panel": panel, "text": text, "metavar": metavar, **more}
-    return field(default=default, repr=False, metadata=metadata)  # a value may be a secret
-
-
-def typed_like(settings: Callable[P, object]) -> Callable[[Callable[..., R]], Callable[P, R]]:
-    """Gives a function the parameters of a settings class, for type checkers and for `help`."""
-
-    def decorate(function: Callable[..., R]) -> Callable[P, R]:
-        parameters = list(signature(settings).parameters.values())
-        vars(function)["__signature__"] = signature(function).replace(parameters=parameters)
-        return function
-
-    return decorate
-
-
-def _own_fields(settings: type["Settings"]) -> list[Field[Any]]:
-    return [each for each in fields(settings) if each.name in settings.__annotations__]
 
 
 def _paths(given: Files) -> list[str]:
@@ -64,19 +37,13 @@ def _paths(given: Files) -> list[str]:
     return list(dict.fromkeys(fspath(path) for path in several))
 
 
-def _check_bounds(name: str, value: float | None, least: float, most: float) -> None:
-    if value is not None and not least <= value <= most:
-        flag = name.replace("_", "-")
-        raise ToolprobeError(f"--{flag} must be from {least:g} to {most:,.0f}, not {value}.")
-
-
 def _holds_address(body: object) -> bool:
-    """A gateway may take an address in the body as the server to forward the request to."""
+    """Returns whether an extra body holds a URL, to which a gateway might forward a request."""
     return "://" in str(body)
 
 
 def _baseline_holds_address(path: str) -> bool:
-    """A run takes its extra body from its baseline."""
+    """Returns whether a baseline's extra body, which the run would send, holds a URL."""
     from toolprobe.store.baseline import read_baseline  # It is slow to import.
 
     try:
@@ -98,7 +65,9 @@ class Settings:
     def __post_init__(self) -> None:
         for each in fields(self):
             if bounds := each.metadata.get("bounds"):
-                _check_bounds(each.name, getattr(self, each.name), *bounds)
+                check_bounds(each.name, getattr(self, each.name), *bounds)
+            if choices := each.metadata.get("choices"):
+                check_choice(each.name, getattr(self, each.name), choices)
 
     @property
     def folder(self) -> Path:
@@ -176,6 +145,9 @@ class ModeSettings(Settings):
         )
 
 
+MODE_OPTIONS = tuple(ModeSettings.__annotations__)
+
+
 @dataclass(frozen=True, kw_only=True)
 class ConnectionSettings(Settings):
     base_url: str | None = option(
@@ -215,12 +187,9 @@ class ConnectionSettings(Settings):
 
 @dataclass(frozen=True)
 class DiscoverSettings(ConnectionSettings, FilterSettings):
-    sort: str | None = option("Output", f"Put the best first, by {one_of(ORDERS)}.", "KEY")
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        if self.sort is not None and self.sort not in ORDERS:
-            raise ToolprobeError(f"--sort takes {one_of(ORDERS)}, not {self.sort!r}.")
+    sort: str | None = option(
+        "Output", f"Put the best first, by {one_of(ORDERS)}.", "KEY", choices=ORDERS
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -275,32 +244,20 @@ class RunSettings(ConnectionSettings, ModeSettings, FilterSettings):
         "Limits", "One request's whole deadline. Default: 60.", "SECONDS", bounds=(0.001, 86_400)
     )
     artifacts: str | None = option(
-        "Output", "files (the default), or packed: one file for all that passed.", "LAYOUT"
+        "Output",
+        "files (the default), or packed: one file for all that passed.",
+        "LAYOUT",
+        choices=("files", "packed"),
     )
 
     def __post_init__(self) -> None:
-        _check_bounds("max_price", self.selection.max_price, 0, 1e9)  # `discover` has no limit
+        check_bounds("max_price", self.selection.max_price, 0, 1e9)  # `discover` has no limit
         super().__post_init__()
-        if self.artifacts not in (None, "files", "packed"):
-            raise ToolprobeError(f"--artifacts takes files or packed, not {self.artifacts!r}.")
         if self.require is not None:
             needed(str(self.require), 1)  # raises if the rule is malformed
-        own = "--tools" if self.tools else "--mcp" if self.mcp else None
-        if self.suite and own:
-            raise ToolprobeError(f"{own} makes a suite of its own. Give a suite or {own}.")
-        if self.traffic and (self.suite or own):
-            other = own or "--tools"
-            raise ToolprobeError(f"--traffic makes a suite of its own. Give no suite or {other}.")
         if isinstance(self.informational, str):
             object.__setattr__(self, "informational", [self.informational])
-        of_mode = [getattr(self, each.name) for each in _own_fields(ModeSettings)]
-        if self.traffic and any(value is not None and value is not False for value in of_mode):
-            raise ToolprobeError(
-                "--traffic sends each request in its logged dialect and with its logged settings."
-                " To change one, edit the log."
-            )
-        if not self.traffic and (self.exchange or self.expect):
-            raise ToolprobeError("--exchange and --expect need --traffic LOG.")
+        self._check_sources()
         if self.baseline and self.require:
             raise ToolprobeError("--baseline accepts a run by what changed, so omit --require.")
         if self.zdr and as_dict(self.extra.get("provider")).get("zdr", True) is not True:
@@ -320,7 +277,7 @@ class RunSettings(ConnectionSettings, ModeSettings, FilterSettings):
         return replace(super().credentials(stored), extra_body=self.extra)
 
     def require_extra_body(self, mode: Mode) -> None:
-        """Checks that these settings hold the mode's extra body, if it was stored with a gap."""
+        """Checks that these settings match a stored run's extra body, and supply its secrets."""
         if HIDDEN in mode.extra_body and (
             self.extra_body is None or HIDDEN in secrets_in(self.extra)
         ):
@@ -333,6 +290,23 @@ class RunSettings(ConnectionSettings, ModeSettings, FilterSettings):
                 f"That run's extra body was {mode.extra_body or 'empty'}. To try another, start a"
                 " new run."
             )
+
+    def _check_sources(self) -> None:
+        """Checks that the probes come from one source, and that the other options fit it."""
+        own = "--tools" if self.tools else "--mcp" if self.mcp else None
+        if self.suite and own:
+            raise ToolprobeError(f"{own} makes a suite of its own. Give a suite or {own}.")
+        if self.traffic and (self.suite or own):
+            other = own or "--tools"
+            raise ToolprobeError(f"--traffic makes a suite of its own. Give no suite or {other}.")
+        of_mode = [getattr(self, name) for name in MODE_OPTIONS]
+        if self.traffic and any(value is not None and value is not False for value in of_mode):
+            raise ToolprobeError(
+                "--traffic sends each request in its logged dialect and with its logged settings."
+                " To change one, edit the log."
+            )
+        if not self.traffic and (self.exchange or self.expect):
+            raise ToolprobeError("--exchange and --expect need --traffic LOG.")
 
     def _check_shortlist(self) -> None:
         for given, conflict in (

@@ -13,6 +13,7 @@ from typer.core import TyperOption
 from toolprobe.cli.help import CommandWithExamples
 from toolprobe.cli.output import tell
 from toolprobe.config import Config, load_config
+from toolprobe.declarations import flag_of
 from toolprobe.errors import ToolprobeError
 
 Command = Callable[..., None]
@@ -66,7 +67,7 @@ def with_settings(
 
     `only` limits the fields, and `hidden` adds some that the help omits. `after={"a": "b"}` lists
     the option a right after the option b. The config file supplies the fields that were not given,
-    and a command that has a `config` parameter is told which those are.
+    except those in `not_from_file`. A command that has a `config` parameter is told which they are.
     """
 
     def decorate(command: Command) -> Command:
@@ -115,7 +116,7 @@ def _parameter(field: Field[Any], *, hidden: bool) -> Parameter:
     """Returns the field's option, which parses the first of its types and defaults to None."""
     first, about = (get_args(field.type) or [field.type])[0], field.metadata
     parsed: Any = list[str] if first == Sequence[str] else first
-    flag = about.get("flag", "--" + field.name.replace("_", "-"))
+    flag = about["flag"] or flag_of(field.name)
     info = option(flag, about["panel"], about["text"], about["metavar"], hidden=hidden)
     return Parameter(
         field.name, Parameter.KEYWORD_ONLY, default=None, annotation=Annotated[parsed, info]

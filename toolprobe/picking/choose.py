@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from toolprobe.declarations import typed_like
 from toolprobe.dialects.extra_body import merged
 from toolprobe.errors import ToolprobeError
 from toolprobe.jsondata import Json
@@ -19,7 +20,7 @@ from toolprobe.services import DEFAULT, SERVICES
 from toolprobe.services.base import Service
 from toolprobe.services.connection import DEMO_URL, base_url_of, service_at
 from toolprobe.services.selection import Selection, patterns_of
-from toolprobe.settings import Patterns, PickSettings, seconds_in, typed_like
+from toolprobe.settings import Patterns, PickSettings, seconds_in
 from toolprobe.store.cache import Cache, open_cache
 from toolprobe.store.mode import Mode
 from toolprobe.store.rows import KnownRoute, Verdict

@@ -7,7 +7,7 @@ from os import fspath
 from toolprobe.errors import ToolprobeError
 from toolprobe.services import DEFAULT
 from toolprobe.services.connection import FALLBACK_KEY, Connection
-from toolprobe.services.urls import masked
+from toolprobe.services.urls import is_url, masked
 from toolprobe.settings import RunSettings
 from toolprobe.store.baseline import BaselineFile
 from toolprobe.store.redact import Redactor
@@ -76,7 +76,7 @@ async def _own_tools(
         documents += await _ask_servers(settings, connection, announce, notes)
     suite, more = suite_from_tools(documents, settings.probe or (), settings.informational or ())
     notes += more
-    sources = [masked(each) if "://" in each else each for each in settings.mcp_sources]
+    sources = [masked(each) if is_url(each) else each for each in settings.mcp_sources]
     return suite, [*repeated("--tools", settings.tool_files), *repeated("--mcp", sources)]
 
 

@@ -22,6 +22,11 @@ _BEFORE_TOKEN = re.compile(r"(?:api|access|auth)?[-_]?(?:key|token)s?", re.I)
 _CHANGE = re.compile(r"[a-z](?=[A-Z0-9])|[A-Z](?=[0-9])|[0-9](?=[A-Za-z])")
 
 
+def is_url(source: str) -> bool:
+    """Returns whether a value that may be a path or a URL is a URL."""
+    return "://" in source
+
+
 def without_query(url: str) -> str:
     return url.partition("?")[0]
 

@@ -16,7 +16,7 @@ from toolprobe.errors import ToolprobeError
 from toolprobe.files import read_text
 from toolprobe.jsondata import Json, as_dict, dumps
 from toolprobe.schema.walk import Place
-from toolprobe.services.urls import MASKED, masked, secrets_in, without_query
+from toolprobe.services.urls import MASKED, is_url, masked, secrets_in, without_query
 from toolprobe.store.redact import MARK, Redactor, is_secret_name
 from toolprobe.suite.document import Document
 from toolprobe.suite.tool_files.reading import read_document
@@ -69,10 +69,6 @@ class Server:
         secrets, redact = set(self.credentials()) - {""}, self.redactor()
         words = [MARK if word in secrets else redact(word) for word in self.command]
         return f"Starting the MCP server {self.name}: {one_line(shlex.join(words))}"
-
-
-def is_url(source: str) -> bool:
-    return "://" in source
 
 
 def read_servers(source: str, key_variables: Collection[str]) -> tuple[list[Server], list[str]]:
