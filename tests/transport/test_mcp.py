@@ -56,7 +56,7 @@ def test_every_page_is_listed_and_no_secret_crosses_over(lab):
     [
         ("crashes", "closed"),
         ("hangs", "within 3 seconds. To wait longer, give --timeout. It sent output that is not"),
-        ("circles", "in a circle"),
+        ("circles", "repeats a page's cursor"),
         ("invalid", "not valid MCP"),
     ],
 )

@@ -3,6 +3,8 @@
 import os
 import shutil
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, TextIO
 
 from toolprobe.jsondata import pretty
@@ -22,20 +24,24 @@ def show(content: Page | str, stream: TextIO | None = None) -> None:
     """Writes the content. A closed pipe is ignored, so that it cannot change the exit code."""
     stream = stream or sys.stdout
     encoding = stream.encoding or "utf-8"
-    try:
+    with _ignoring_closed_pipe(stream):
         stream.write(str(content).encode(encoding, "backslashreplace").decode(encoding))
         stream.flush()
-    except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 def show_bytes(data: bytes) -> None:
     """Writes the data to standard output exactly as it is."""
-    try:
+    with _ignoring_closed_pipe(sys.stdout):
         sys.stdout.buffer.write(data)
         sys.stdout.buffer.flush()
+
+
+@contextmanager
+def _ignoring_closed_pipe(stream: TextIO) -> Iterator[None]:
+    try:
+        yield
     except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 def show_json(value: Any) -> None:

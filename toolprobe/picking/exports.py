@@ -51,7 +51,7 @@ def export(program: str, answer: Pick, settings: PickSettings) -> tuple[str, lis
 
 
 def _connection(answer: Pick, settings: PickSettings) -> Connection:
-    """Returns the connection of the best route's latest run, or a usual one if that run is gone."""
+    """Returns the connection of the best route's latest run, or else the service's default."""
     with open_cache(settings.folder) as cache:
         url, name = server_of(settings, cache)
         mode = settings.mode(Mode(SERVICES[name].dialect))
@@ -70,7 +70,7 @@ def _variable(header: str) -> str:
     return header.upper().replace("-", "_")
 
 
-def _secrets(connection: Connection, reference: str) -> tuple[str, dict[str, str]]:
+def _key_and_headers(connection: Connection, reference: str) -> tuple[str, dict[str, str]]:
     """Returns the key and the headers, with each secret as a reference to a variable."""
     key = reference % connection.key_variable if connection.key_variable else "none"
     headers = {
@@ -81,13 +81,13 @@ def _secrets(connection: Connection, reference: str) -> tuple[str, dict[str, str
 
 
 def _litellm(model: str, fields: Json, connection: Connection) -> str:
-    # LiteLLM replaces such a text with a variable's value, and has no way to escape it.
+    # LiteLLM expands any string that starts with os.environ/, and has no way to escape one.
     if '"os.environ/' in json.dumps([model, fields, connection.headers]):
         raise ToolprobeError(
             "A name or setting of this route starts with os.environ/, which LiteLLM would replace"
             " with a variable's value. Leave the route out with --exclude."
         )
-    key, headers = _secrets(connection, "os.environ/%s")
+    key, headers = _key_and_headers(connection, "os.environ/%s")
     prefix = "openrouter" if connection.service == DEFAULT.name else "openai"
     parameters: Json = {
         "model": f"{prefix}/{model}",
@@ -96,19 +96,20 @@ def _litellm(model: str, fields: Json, connection: Connection) -> str:
     }
     parameters |= {"extra_headers": headers} if headers else {}
     # LiteLLM passes `extra_body` on as it is, and may drop or translate any other parameter.
+    # The copy shares no value between two places, which YAML would write as an alias.
     parameters |= {"extra_body": json.loads(json.dumps(fields))} if fields else {}
     entry = {"model_name": model, "litellm_params": parameters}
     return yaml.safe_dump({"model_list": [entry]}, sort_keys=False)
 
 
 def _opencode(model: str, fields: Json, connection: Connection) -> str:
-    key, headers = _secrets(connection, "{env:%s}")
+    key, headers = _key_and_headers(connection, "{env:%s}")
     options: Json = {"baseURL": connection.base_url, "apiKey": key}
     options |= {"headers": headers} if headers else {}
     name, provider = "openrouter", {}
     if connection.service != DEFAULT.name:
         name, provider = "toolprobe", {"npm": "@ai-sdk/openai-compatible"}
-        # That package overwrites this field with its own option.
+        # That package overwrites `reasoning_effort` with its own option, `reasoningEffort`.
         fields = {"reasoningEffort" if k == "reasoning_effort" else k: v for k, v in fields.items()}
     models = {model: {"tool_call": True, "options": fields}}
     config = {
@@ -116,11 +117,11 @@ def _opencode(model: str, fields: Json, connection: Connection) -> str:
         "model": f"{name}/{model}",
         "provider": {name: {**provider, "options": options, "models": models}},
     }
-    ours = [key, *(headers[h] for h, value in connection.headers.items() if value is None)]
+    references = [key, *(headers[h] for h, value in connection.headers.items() if value is None)]
 
     def escape(string: re.Match[str]) -> str:
-        """Keeps opencode from expanding {env:NAME} or {file:PATH} in a text that is not ours."""
-        return string[0] if string[0][1:-1] in ours else string[0].replace("{", "\\u007b")
+        """Keeps opencode from expanding {env:NAME} or {file:PATH}, except in our references."""
+        return string[0] if string[0][1:-1] in references else string[0].replace("{", "\\u007b")
 
     text = _JSON_STRING.sub(escape, json.dumps(config, indent=2))
     return f"{text}\n"

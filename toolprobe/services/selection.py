@@ -89,7 +89,7 @@ class Selection:
             raise ToolprobeError(f"--max-price must be from 0 up, not {self.max_price:g}.")
 
     def __bool__(self) -> bool:
-        """Returns whether this says what to probe. `--exclude` and `--zdr` only say what not to."""
+        """Returns whether any filter is given besides `--exclude` and `--zdr`."""
         limited = self.max_price is not None or self.min_context is not None
         return bool(self.models or self.providers or self.quantizations) or limited
 
@@ -122,8 +122,8 @@ class Selection:
     def may_choose(self, route: Route) -> bool:
         """Returns whether `pick`, a search or a shortlist may choose this route for the user.
 
-        A service tier, a stealth model and a model that is about to expire must be named. A
-        wildcard that happens to match does not name them, and a tier's model does not name it.
+        A service tier, a stealth model or a model that is about to expire is chosen only if the
+        user named it. A wildcard is not enough, and for a tier the model's name is not either.
         """
         if not route.needs_naming:
             return True
@@ -144,10 +144,14 @@ class Selection:
         return named and not self.unmet(route)
 
     def rules_out(self, route: Route) -> bool:
+        """Returns whether `--exclude` or `--zdr` forbids the route."""
         return bool({"--exclude", "--zdr"}.intersection(self.unmet(route)))
 
     def unmet(self, route: Route) -> list[str]:
-        """Returns the flags, besides `--model`, that leave the route out. Unknown facts fail."""
+        """Returns the flags, besides `--model`, that leave the route out.
+
+        A route does not meet a filter on something that is unknown, such as its price.
+        """
         met = {"--exclude": not any(_excludes(pattern, route) for pattern in self.excluded)}
         if not route.problem:
             allowed = {each.lower() for each in self.quantizations}
@@ -162,6 +166,7 @@ class Selection:
         return [flag for flag, passed in met.items() if not passed]
 
     def apply(self, catalogue: Catalogue) -> list[Route]:
+        """Returns the selected routes. Raises if the filters leave none, or one names nothing."""
         routes = catalogue.routes
         for pattern in self.models:
             if not any(_matches_route(pattern, route) for route in routes):

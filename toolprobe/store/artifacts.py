@@ -14,7 +14,7 @@ _WITHHELD = b"Withheld: this reply spelled out a secret in pieces. summary.md ha
 
 
 class Artifacts:
-    """With `hold`, the files stay in memory until they are taken for the pack, or flushed."""
+    """Saves one trial's files. With `hold`, they stay in memory until `take` or `flush`."""
 
     def __init__(
         self, root: Path, folder: str, writer: Writer, redact: Redactor, *, hold: bool = False

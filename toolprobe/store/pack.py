@@ -67,6 +67,7 @@ class PackWriter:
 
 def read_member(run: Path, offset: int, folders: Collection[str]) -> Iterator[PackedTrial]:
     """Yields the trials with these folders from one member. A lost or damaged one is left out."""
+    # A line starts with its folder, so the other lines need not be parsed.
     wanted = {json.dumps({"folder": folder}).encode()[:-1] for folder in folders}
     for line in _member_text(run / PACK, offset).split(b"\n"):
         if line[: line.find(b', "files": ')] in wanted:
@@ -77,7 +78,7 @@ def read_member(run: Path, offset: int, folders: Collection[str]) -> Iterator[Pa
 
 
 def _member_text(path: Path, offset: int) -> bytes:
-    """Returns a member's text, or nothing if it fails its checksum. An open member has none."""
+    """Returns a member's text, or nothing if it is damaged. An unclosed one has no checksum."""
     try:
         with path.open("rb") as file:
             file.seek(offset)
@@ -88,7 +89,8 @@ def _member_text(path: Path, offset: int) -> bytes:
                 if (end := data.find(_HEADER, searched)) > 0:
                     del data[end:]
                     break
-        # A crash may have torn the next header. No compressed block starts with its first byte.
+        # A crash may have left part of the next member's header after the last whole trial. Its
+        # first byte identifies it, since no compressed block starts with that byte.
         whole = data.rfind(_FLUSHED) + len(_FLUSHED)
         if data.startswith(_HEADER[:1], whole):
             del data[whole:]

@@ -13,16 +13,17 @@ from toolprobe.store.writer import Writer
 
 
 class Packer:
-    """Packs a probe's trials for as long as every one of them has passed beyond doubt."""
+    """Packs a probe's trials, as long as each one passes and no failure is suspected."""
 
     def __init__(self, run: Path, writer: Writer) -> None:
         self._run, self._writer = run, writer
         self._pack = PackWriter(run, writer)
 
     def store(self, trial: Trial, artifacts: Artifacts, earlier: Sequence[Trial]) -> Trial:
-        """Packs the trial if it may be, and returns it as the journal should record it.
+        """Packs a trial that passed, and returns it as the journal should record it.
 
-        Otherwise its files stay held, and the probe's earlier trials get plain files too.
+        Any other trial's files stay in `artifacts` for the caller to write, and the probe's earlier
+        trials get plain files too.
         """
         if not all(map(_is_sure_pass, earlier)):
             return trial

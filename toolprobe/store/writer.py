@@ -1,4 +1,4 @@
-"""Writes files on a thread of its own, so that only `append_now` can keep a request waiting."""
+"""Writes files on a background thread, so that requests do not wait for the disk."""
 
 import os
 import time

@@ -7,7 +7,7 @@ import tempfile
 from collections.abc import AsyncIterator, Iterator
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass
-from typing import Any, TextIO, cast
+from typing import IO, Any, TextIO, cast
 
 import anyio
 import httpx2
@@ -58,7 +58,7 @@ async def list_tools(server: Server, timeout: float) -> list[Json]:
         with anyio.fail_after(timeout):
             return await _all_pages(connect(server, observed), observed)
     except Exception as error:  # The SDK raises many kinds, often in groups.
-        raise ToolprobeError(_explain(server, error, observed, timeout)) from None
+        raise ToolprobeError(_failure_message(server, error, observed, timeout)) from None
 
 
 async def _all_pages(
@@ -78,7 +78,7 @@ async def _all_pages(
             if not page.next_cursor:
                 return tools
             if page.next_cursor in cursors:
-                raise ToolprobeError("its pages of tools go round in a circle")
+                raise ToolprobeError("it repeats a page's cursor, so its list would never end")
             if len(tools) > MAX_TOOLS:
                 raise ToolprobeError(f"it has more tools than the limit of {MAX_TOOLS:,}")
             cursors.append(page.next_cursor)
@@ -100,7 +100,7 @@ async def _over_http(server: Server, observed: _Observed) -> AsyncIterator[Any]:
 
 @asynccontextmanager
 async def _over_stdio(server: Server, observed: _Observed) -> AsyncIterator[Any]:
-    """Starts the server. Beside its own `env`, the SDK gives it only PATH, HOME and the like."""
+    """Starts the server. It gets its own `env`, and from ours only PATH, HOME and the like."""
     program, *args = [*_LAUNCHER, *server.command]
     parameters = StdioServerParameters(command=program, args=args, env=server.env, cwd=server.cwd)
     with _error_log(observed) as log:
@@ -110,7 +110,7 @@ async def _over_stdio(server: Server, observed: _Observed) -> AsyncIterator[Any]
 
 @contextmanager
 def _error_log(observed: _Observed) -> Iterator[TextIO]:
-    """Yields a nameless file for error output. Then ends the server's children, and reads it."""
+    """Yields a temporary file for error output. On exit, kills the server's process group."""
     with tempfile.TemporaryFile("a+b") as log:
         try:
             yield cast(TextIO, log)
@@ -119,13 +119,20 @@ def _error_log(observed: _Observed) -> Iterator[TextIO]:
             if _LAUNCHER:
                 with suppress(ValueError, OSError):
                     os.killpg(int(log.readline(20)), signal.SIGKILL)
-            start = log.tell()
-            if log.seek(max(start, log.seek(0, os.SEEK_END) - _TAIL_BYTES)) > start:
-                log.readline(_TAIL_BYTES)  # The cut may have left half of a secret in this line.
-            observed.error_output = log.read(_TAIL_BYTES).decode(errors="replace")
+            observed.error_output = _tail(log)
 
 
-def _explain(server: Server, error: BaseException, observed: _Observed, timeout: float) -> str:
+def _tail(log: IO[bytes]) -> str:
+    """Returns the last whole lines of the file, from its current position at the earliest."""
+    start = log.tell()
+    if log.seek(max(start, log.seek(0, os.SEEK_END) - _TAIL_BYTES)) > start:
+        log.readline(_TAIL_BYTES)  # The cut may have left half of a secret in this line.
+    return log.read(_TAIL_BYTES).decode(errors="replace")
+
+
+def _failure_message(
+    server: Server, error: BaseException, observed: _Observed, timeout: float
+) -> str:
     while isinstance(error, BaseExceptionGroup):
         error = error.exceptions[0]
     redact = server.redactor()

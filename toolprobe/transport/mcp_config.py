@@ -40,7 +40,7 @@ class Server:
     sse: bool = False
     """Whether the server speaks the older HTTP transport."""
     variables: dict[str, str] = field(default_factory=dict)
-    """What was taken from our environment to expand the entry."""
+    """The environment variables that the entry refers to as `${NAME}`, with their values."""
 
     def credentials(self) -> Iterator[str]:
         """Yields the values whose name or place shows that they are secrets."""
@@ -88,10 +88,7 @@ def read_servers(source: str, key_variables: Collection[str]) -> tuple[list[Serv
             entries = as_dict(entries).get(key)
         for name, entry in as_dict(entries).items():
             fields = as_dict(entry)
-            if fields.get("disabled") in (True, "true") or fields.get("enabled") in (
-                False,
-                "false",
-            ):
+            if _is_disabled(fields):
                 disabled.append(one_line(name))
             else:
                 servers.append(_Entry(document, (*section, name), fields, key_variables).server())
@@ -101,6 +98,10 @@ def read_servers(source: str, key_variables: Collection[str]) -> tuple[list[Serv
             " definitions, use --tools."
         )
     return servers, disabled
+
+
+def _is_disabled(entry: Json) -> bool:
+    return entry.get("disabled") in (True, "true") or entry.get("enabled") in (False, "false")
 
 
 def _url_problem(url: str) -> str | None:
@@ -174,21 +175,23 @@ class _Entry:
         return {name: self._text(key, value) for name, value in table.items() if value is not None}
 
     def _text(self, key: str, value: Any) -> str:
+        """Returns a value as text, with each `${...}` in it expanded."""
         if not isinstance(value, str | int | float):
             raise self._error(key, f"expected text in `{key}`.")
         text = value if isinstance(value, str) else dumps(value)
         return _VARIABLE.sub(lambda found: self._variable(key, *found.groups()), text)
 
     def _variable(self, key: str, kind: str | None, name: str, default: str | None) -> str:
-        of_editors = {
+        """Returns the value of `${KIND:NAME:-DEFAULT}`, where only the name is required."""
+        editor_variables = {
             "workspaceFolder": self._workspace,
             "workspaceFolderBasename": self._workspace.name,
             "userHome": Path.home(),
             "pathSeparator": os.sep,
             "/": os.sep,
         }
-        if kind is None and name in of_editors:
-            return str(of_editors[name])
+        if kind is None and name in editor_variables:
+            return str(editor_variables[name])
         if kind == "input":  # VS Code would ask for this value.
             name = re.sub(r"\W", "_", name).upper()
         if name in self.key_variables:

@@ -84,9 +84,10 @@ def merge_tools(documents: Sequence[Document]) -> FoundTools:
 
 def _find_tools(found: FoundTools, document: Document) -> None:
     entries = list(_entries(document.value, (), None))
-    groups: defaultdict[str, set[str]] = defaultdict(set)
+    namespaces_of: defaultdict[str, set[str]] = defaultdict(set)
     for _, entry, namespace in entries:
-        groups[as_text(as_dict(entry).get("name"))].add(as_text(as_dict(namespace).get("name")))
+        name = as_text(as_dict(entry).get("name"))
+        namespaces_of[name].add(as_text(as_dict(namespace).get("name")))
     for place, entry, namespace in entries:
         if namespace is not None and not as_text(namespace.get("name")):
             raise document.error(place[:-2], "a namespace needs a `name`, as text.")
@@ -96,7 +97,7 @@ def _find_tools(found: FoundTools, document: Document) -> None:
             found.hosted.append(kind)
         elif place or entry.keys() & {"name", *_SCHEMAS}:
             name, prefix = as_text(entry.get("name")), {}
-            if namespace and name and len(groups[name]) > 1:
+            if namespace and name and len(namespaces_of[name]) > 1:
                 prefix = {"name": f"{namespace['name'].rstrip('_')}__{name}"}
                 found.renamed.append(prefix["name"])
             _add(found, document, place, entry | prefix, namespace)
@@ -139,6 +140,7 @@ def _is_schema(value: Json) -> bool:
 
 
 def _hosted_tool_name(place: Place, entry: Json) -> str | None:
+    """Returns the name of a tool that the provider runs itself, or None for a function."""
     if not place:
         return None
     schemas = [entry[key] for key in _SCHEMAS if entry.get(key) is not None]
@@ -157,6 +159,7 @@ def _hosted_tool_name(place: Place, entry: Json) -> str | None:
 def _add(
     found: FoundTools, document: Document, place: Place, entry: Json, namespace: Json | None
 ) -> None:
+    """Checks a function's definition, converts its schema to JSON Schema, and adds it."""
     name = entry.get("name")
     if not isinstance(name, str) or not name.strip():
         raise document.error(place, "a tool needs a `name`, as text.")
@@ -223,6 +226,7 @@ def _from_argument_list(entry: Json) -> Json | None:
 
 
 def _schema(document: Document, place: Place, entry: Json) -> tuple[Place, Json]:
+    """Returns the tool's schema and its place. A tool with no parameters gets an empty one."""
     name = entry["name"]
     for key in _SCHEMAS:
         schema = entry.get(key)
@@ -233,6 +237,13 @@ def _schema(document: Document, place: Place, entry: Json) -> tuple[Place, Json]
         if schema is not None:
             reason = f"{name}: `{key}` must be a JSON Schema object, with `type` and `properties`."
             raise document.error((*place, key), reason)
+    _refuse_unread_parameters(document, place, entry)
+    return place, {"type": "object", "properties": {}}
+
+
+def _refuse_unread_parameters(document: Document, place: Place, entry: Json) -> None:
+    """Raises if an entry with no schema has parameters under another key, or is not a tool."""
+    name = entry["name"]
     for key, value in entry.items():
         if "properties" in as_dict(value) and not key.startswith(("output", "response")):
             reason = f"{name}: `{key}` looks like its schema. Rename that key to `parameters`."
@@ -248,7 +259,6 @@ def _schema(document: Document, place: Place, entry: Json) -> tuple[Place, Json]
         else:
             continue
         raise document.error((*place, key), f"{reason} A tool has a JSON Schema as `parameters`.")
-    return place, {"type": "object", "properties": {}}
 
 
 def _convert_gemini(schema: Json, *, declared: bool) -> bool:

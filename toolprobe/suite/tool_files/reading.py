@@ -1,4 +1,4 @@
-"""Reads a tools file: YAML, or JSON that may have comments, trailing commas or log lines."""
+"""Reads a tools file or an MCP config: YAML, or JSON that may have comments or log lines."""
 
 import json
 import math
@@ -71,7 +71,7 @@ def read_document(path: str) -> Document:
 
 
 def _parse_json(text: str, path: str) -> Document:
-    for pattern in (_COMMENT, _TRAILING_COMMA):  # blanked, so that every line keeps its number
+    for pattern in (_COMMENT, _TRAILING_COMMA):  # Spaces replace them, so no position moves.
         text = pattern.sub(lambda found: found[1] or re.sub(r".", " ", found[0]), text)
 
     error_at = partial(_error_at, path, text)
