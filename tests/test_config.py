@@ -65,7 +65,7 @@ def test_the_environment_outranks_the_file(monkeypatch):
         ("trials = 0", "trials must be from 1 to 1,000"),
         ("max_cost = nan", "max_cost must be from 0"),
         ("stream = 'yes'", "stream must be true or false"),
-        ("model = [1]", "model must be a list of texts"),
+        ("model = [1]", "model must be a list of quoted strings"),
         ("model = ''", "model is empty"),
         ("model = a/b", "line 1"),
     ],

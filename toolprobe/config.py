@@ -23,7 +23,7 @@ _TYPE_NAMES: dict[object, str] = {
     int: "a whole number",
     float: "a number",
     str: "text in quotes",
-    Sequence: "a list of texts in quotes",
+    Sequence: "a list of quoted strings",
     Mapping: "a table",
 }
 _PATHS = ("FILE", "DIR", "LOG")

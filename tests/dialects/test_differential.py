@@ -28,7 +28,7 @@ TOLERATED = (
     "Call indexes skip a number",
     "The call's id is repeated",
     "The call's id changes",
-    "unlabelled chunks",
+    "not marked chat.completion.chunk",
     "no list of choices",
     "choice has no index",
     "has no usage",

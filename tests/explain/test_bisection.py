@@ -209,7 +209,7 @@ def test_a_list_of_two_hundred(lab, tools, refused, advice):
 def test_a_limit_on_the_count_keeps_most_tools_and_admits_the_rest(lab):
     fix = fix_of(explained(lab(a=when(lambda t: len(t.tools) > 128, BAD_SCHEMA)), tools=many()))
     assert 120 <= int(fix["detail"].split("passes with ")[1].split()[0]) <= 128
-    assert "Bisection was not conclusive" in fix["notes"][-1]
+    assert "could not be narrowed down" in fix["notes"][-1]
 
 
 def test_a_list_that_overflows_the_context(lab):
@@ -220,7 +220,7 @@ def test_a_list_that_overflows_the_context(lab):
 def test_the_called_tool_is_blamed_when_it_is_refused_alone(lab):
     ran = explained(lab(a=when(offers("Cursed"), BAD_SCHEMA)), tools=many(t0=CURSED)[:3])
     assert ran.code == 1
-    assert "The route refuses t0 with no other tool beside it." in ran.json["notes"]
+    assert "The route refuses t0 even when no other tool is offered." in ran.json["notes"]
 
 
 def test_a_lucky_pass_while_bisecting_does_not_lose_the_fix(lab):
@@ -234,7 +234,9 @@ def test_a_lucky_pass_while_bisecting_does_not_lose_the_fix(lab):
     fix = fix_of(explained(lab(a=when(refused, BAD_SCHEMA)), tools=many(t2=CURSED)[:3]))
     assert not luck
     assert fix["detail"] == "Do not offer t1, t2 on this route."
-    assert fix["notes"] == ["Bisection was not conclusive, so a part of this may be enough."]
+    assert fix["notes"] == [
+        "This fix could not be narrowed down reliably, so a part of it may be enough."
+    ]
 
 
 @given(st.data())

@@ -120,7 +120,7 @@ def test_three_faults_get_no_fix_but_a_lead(lab):
     faults = c.both(c.declines_the_path, c.declines_the_name, c.declines_nesting)
     ran = explained(lab(a=faults))
     assert (ran.code, ran.json["fixes"]) == (1, [])
-    assert "Unconfirmed lead: " in " ".join(ran.json["notes"])
+    assert "This passed, but is not confirmed: " in " ".join(ran.json["notes"])
 
 
 def test_the_least_invasive_of_two_fixes_wins(lab):

@@ -132,7 +132,7 @@ def test_the_bound_on_requests_is_hard(lab, bound):
     ran = explain("--max-requests", bound)
     assert len(server.posts()) - before == ran.json["requests"] == bound
     assert (ran.code, ran.json["fixes"]) == (3, [])
-    assert "bound on requests" in ran.json["stopped"]
+    assert "--max-requests limit" in ran.json["stopped"]
     assert ran.json["requests_needed"] > bound
     assert bool(ran.json["unconfirmed"]) == (bound == 29)
 
@@ -152,7 +152,7 @@ def test_a_larger_cap_that_is_too_dear_does_not_end_the_search(lab):
     lab(Endpoint(MODEL, "a", c.declines_the_path, price=100)).run(*probing())
     ran = explain("--max-cost", 0.43)
     assert fix_of(ran)["change"] == "neutral-arguments"
-    assert "The cost cap left no room to try larger-cap." in ran.json["notes"]
+    assert "The cost cap left no room to try a larger token cap (larger-cap)." in ran.json["notes"]
 
 
 TROUBLE = {

@@ -86,7 +86,7 @@ def test_an_inconclusive_result_replaces_no_verdict(fickle, before, verdict):
     fickle.now = is_busy
     ran = fickle.command("run")
     assert ran.code == 3
-    assert "the known ones stand" in ran.out
+    assert "earlier verdicts still apply" in ran.out
     assert known()["a", "simple-tool"] == verdict
 
 

@@ -230,7 +230,7 @@ def test_a_key_that_is_streamed_in_pieces_is_kept_out_too(lab):
     with recorder(lab(a=lambda turn: RawReply(200, stream)).url) as proxy:
         assert proxy.post(headers=BEARER).text == stream
     assert KEY[12:] not in LOG.read_text()
-    assert "repeats a key" in proxy.recording.problems[0]
+    assert "holds an API key" in proxy.recording.problems[0]
 
 
 def test_what_cannot_be_logged_or_judged_is_still_forwarded(lab, monkeypatch):

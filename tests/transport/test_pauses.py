@@ -64,7 +64,7 @@ def test_a_wait_beyond_the_limit_stops_the_run_ready_to_resume(lab, slept):
     server = lab(*routes(), intercept=during([0], in_flight(3600)))
     ran = server.run("--concurrency", 1)
     assert (ran.code, len(server.posts()), slept) == (3, 1, [])
-    assert "must wait over 600 s" in ran.out
+    assert "to wait over 600 s" in ran.out
     assert toolprobe("run", "--resume").code == 0
 
 

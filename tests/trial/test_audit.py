@@ -34,7 +34,7 @@ def test_a_call_that_json_mode_suppresses_gets_its_remedy(lab):
     )
     result = server.run("conformance", "--probe", "context/json-mode").probe()
     assert result["cause"] == "prose"
-    assert "leave that out of turns that need a tool" in result["detail"]
+    assert "Leave that out of turns that need a tool" in result["detail"]
 
 
 @pytest.mark.parametrize(("delta", "cause"), [('{"a": 1}', None), ('{"a": 2}', "bad-stream")])

@@ -40,7 +40,7 @@ def test_forcing_steps_down_once_for_the_whole_route(lab, dialect):
     for tag, refused in refusals.items():
         expected = refused + [tag, "auto"] * 3 + ["auto"]
         assert [t.choice for t in turns(server, tag, dialect)] == expected
-        assert ("Stepped down" in notes(ran, tag)) == bool(refused)
+        assert ("Fell back" in notes(ran, tag)) == bool(refused)
         assert not ran.probe(tag=tag)["retried"]
 
 

@@ -7,7 +7,7 @@ from toolprobe.settings import DiscoverSettings
 
 @with_settings()
 def discover(settings: DiscoverSettings, as_json: AsJson = False) -> None:
-    """List the routes that take tools, with the last verdict on a basic call."""
+    """List the routes that take tools, with their prices and their latest verdicts."""
     from toolprobe.cli.waiting import wait_for
     from toolprobe.reports import listings, wording
     from toolprobe.runner import jobs
@@ -20,7 +20,9 @@ def discover(settings: DiscoverSettings, as_json: AsJson = False) -> None:
     for route in unlisted[:5]:
         tell(f"The endpoints of {route.model} could not be listed. {route.problem}", "inconclusive")
     if len(unlisted) > 5:
-        tell(f"Nor could those of {len(unlisted) - 5} more models.", "inconclusive")
+        tell(
+            f"The endpoints of {len(unlisted) - 5} more models could not be listed.", "inconclusive"
+        )
     if as_json:
         show_json(listings.routes_json(routes, last, simulated=demo))
         return

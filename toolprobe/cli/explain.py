@@ -18,17 +18,25 @@ def explain(
     run: RunId = None,
     model: Annotated[
         str | None,
-        option("--model", "Selection", "The route that failed, if several did.", "PATTERN"),
+        option(
+            "--model", "Selection", "The route to explain. Needed if several failed.", "PATTERN"
+        ),
     ] = None,
     probe: Annotated[
-        str | None, option("--probe", "Selection", "The probe. Default: its first failure.", "ID")
+        str | None,
+        option(
+            "--probe",
+            "Selection",
+            "The probe to explain. Default: the route's first failure.",
+            "ID",
+        ),
     ] = None,
     max_requests: Annotated[
         int | None,
         typer.Option(
             metavar="N",
             min=1,
-            help="The most requests to send. Default: 250.",
+            help="Send at most this many requests. Default: 250.",
             rich_help_panel="Limits",
         ),
     ] = None,

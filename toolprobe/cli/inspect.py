@@ -23,17 +23,22 @@ def inspect(
         option(
             "--request",
             "Input",
-            "A single reply's request, for its schemas and tool_choice.",
+            "The request that a saved reply answers. Its schemas and tool_choice are checked.",
             "FILE",
         ),
     ] = None,
     status: Annotated[
         int | None,
-        option("--status", "Input", "A single reply's HTTP status, if the file does not say.", "N"),
+        option(
+            "--status",
+            "Input",
+            "The HTTP status of a saved reply, if the file does not give it.",
+            "N",
+        ),
     ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Judge each exchange in a log, or one saved reply, in any dialect. Sends nothing."""
+    """Check the tool calls in a log, or in one saved reply. Sends nothing."""
     from toolprobe.reports.inspection import add_inspection
     from toolprobe.traffic.inspection import inspect_input
 

@@ -33,7 +33,10 @@ RunId = Annotated[
     str | None,
     typer.Argument(metavar="RUN", help="A run's id. Default: the latest.", show_default=False),
 ]
-_CONFIG_HELP = "Trust this file for defaults. Default: toolprobe.toml, else pyproject.toml."
+_CONFIG_HELP = (
+    "Read defaults from this file, and trust all of its settings. Default: toolprobe.toml, or"
+    " else pyproject.toml."
+)
 _CONFIG_OPTIONS = {
     "config_file": Annotated[str | None, option("--config", "Config file", _CONFIG_HELP, "FILE")],
     "no_config": Annotated[bool, option("--no-config", "Config file", "Read no config file.")],

@@ -24,11 +24,11 @@ def pick(
     ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Name a model and the routes to it that are proven. Sends nothing."""
+    """Choose a model and its providers from the routes that passed. Sends nothing."""
     from toolprobe.picking.choose import choose
 
     if program is not None and as_json:
-        raise ToolprobeError("--format and --json are two kinds of output. Give one.")
+        raise ToolprobeError("--format and --json cannot be used together. Give one.")
     answer = choose(settings, config.flags)
     if program is not None:
         _export(program, answer, settings)
@@ -55,7 +55,7 @@ def pick(
                 page.line(f"  {command}")
         if answer.command:
             page.gap()
-            aim = "probe the preferred model" if answer.model else "get an answer"
+            aim = "probe the preferred model" if answer.model else "gather the missing evidence"
             page.line(f"To {aim}: {answer.command}")
         show(page)
     raise typer.Exit(0 if answer.model else 1)

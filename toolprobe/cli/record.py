@@ -15,8 +15,8 @@ from toolprobe.services.urls import masked
 if TYPE_CHECKING:
     from toolprobe.traffic.recorder.recording import Recorded
 
-_COMMAND_HELP = "The agent to run. Default: serve until Ctrl-C."
-_SERVER_HELP = "The server. Default: TOOLPROBE_BASE_URL, else OpenRouter."
+_COMMAND_HELP = "The agent to run. Without one, the proxy runs until you press Ctrl-C."
+_SERVER_HELP = "The server to forward to. Default: TOOLPROBE_BASE_URL, or else OpenRouter."
 _PORT_HELP = "The port to listen on. Default: a free one."
 _OUTPUT_HELP = "The log to append to. Default: traffic.jsonl."
 
@@ -29,7 +29,7 @@ def record(
     base_url: Annotated[str | None, option("--base-url", "Connection", _SERVER_HELP, "URL")] = None,
     port: Annotated[int, option("--port", "Connection", _PORT_HELP, "N")] = 0,
     demo: Annotated[
-        bool, option("--demo", "Connection", "Use the simulated service, with no key.")
+        bool, option("--demo", "Connection", "Use the simulated service, which needs no key.")
     ] = False,
     output: Annotated[str, option("--output", "Output", _OUTPUT_HELP, "FILE")] = "traffic.jsonl",
 ) -> None:
@@ -45,7 +45,9 @@ def record(
     if command:
         check_command(command)
     elif sys.argv[-1] == "--":
-        raise ToolprobeError("No command follows --. Give one, or leave -- out to only serve.")
+        raise ToolprobeError(
+            "No command follows --. Give one, or leave -- out to run only the proxy."
+        )
     if output in ("", "-"):
         raise ToolprobeError("--output takes the name of a file.")
     foreground, code = Foreground(), 0

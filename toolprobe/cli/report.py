@@ -10,7 +10,7 @@ from toolprobe.reports.page import Page
 from toolprobe.settings import Settings
 from toolprobe.text import one_of
 
-_CONVERSATION_HELP = "Put the text of a --traffic run into the HTML report."
+_CONVERSATION_HELP = "Include the conversation of a --traffic run in the HTML report."
 
 
 @with_settings()
@@ -18,12 +18,15 @@ def report(
     run: RunId = None,
     form: Annotated[
         str | None,
-        option("--format", "Output", f"{one_of(EXTENSIONS)}.", "FORMAT"),
+        option("--format", "Output", f"The report's format: {one_of(EXTENSIONS)}.", "FORMAT"),
     ] = None,
     output: Annotated[
         str | None,
         option(
-            "--output", "Output", "Write a file, in the format that its extension names.", "FILE"
+            "--output",
+            "Output",
+            "Write the report to this file. Its extension chooses the format.",
+            "FILE",
         ),
     ] = None,
     against: Annotated[
@@ -34,26 +37,37 @@ def report(
         bool, option("--with-conversation", "Output", _CONVERSATION_HELP)
     ] = False,
     cache: Annotated[
-        bool, option("--cache", "Selection", "Show every known verdict, as a table or JSON.")
+        bool,
+        option(
+            "--cache", "Selection", "Show the latest verdicts from all runs, as a table or JSON."
+        ),
     ] = False,
     model: Annotated[
         list[str] | None,
-        option("--model", "Selection", "Only these routes, in a table or with --cache.", "PATTERN"),
+        option(
+            "--model",
+            "Selection",
+            "Show only these routes. Works with a table, --against or --cache.",
+            "PATTERN",
+        ),
     ] = None,
     base_url: Annotated[
         str | None,
         option(
-            "--base-url", "Selection", "With --cache: the server. Default: the last one.", "URL"
+            "--base-url",
+            "Selection",
+            "With --cache, show this server. Default: the latest real run's.",
+            "URL",
         ),
     ] = None,
     demo: Annotated[
-        bool, option("--demo", "Selection", "With --cache: the simulated one.")
+        bool, option("--demo", "Selection", "With --cache, show the simulated service.")
     ] = False,
     *,
     settings: Settings,
     as_json: AsJson = False,
 ) -> None:
-    """Show a stored run, or all that is known. Sends nothing."""
+    """Show a stored run, or the latest verdicts from all runs. Sends nothing."""
     from toolprobe.reports.changes import render_against
     from toolprobe.reports.formats import choose_format, render_cache, render_run
     from toolprobe.services.connection import base_url_of

@@ -14,23 +14,29 @@ from toolprobe.text import one_line, printable
 def show(
     run: RunId = None,
     model: Annotated[
-        str | None, option("--model", "Selection", "The route, if the run has several.", "PATTERN")
+        str | None,
+        option(
+            "--model", "Selection", "The route to show. Needed if the run has several.", "PATTERN"
+        ),
     ] = None,
     probe: Annotated[
-        str | None, option("--probe", "Selection", "The probe, if the run has several.", "ID")
+        str | None,
+        option("--probe", "Selection", "The probe to show. Needed if the run has several.", "ID"),
     ] = None,
     trial: Annotated[
         int | None,
         typer.Option(
             metavar="N",
             min=1,
-            help="The trial. Default: the one that decided the outcome.",
+            help="The trial to show. Default: the one that decided the outcome.",
             rich_help_panel="Selection",
         ),
     ] = None,
     file: Annotated[
         str | None,
-        option("--file", "Output", "Only this file, such as 01-request.json, as it is.", "NAME"),
+        option(
+            "--file", "Output", "Print only this file, unchanged, such as 01-request.json.", "NAME"
+        ),
     ] = None,
     *,
     settings: Settings,

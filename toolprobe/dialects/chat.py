@@ -218,7 +218,10 @@ class _Assembler(Assembler):
         """Checks the fields that the SDK reads from every chunk."""
         if event.get("object") != "chat.completion.chunk":
             if as_dict(choice.get("delta")).get("tool_calls"):
-                self.notes.append("Calls come in unlabelled chunks, which the SDK's helper skips.")
+                self.notes.append(
+                    "Calls come in chunks that are not marked chat.completion.chunk, which"
+                    " the SDK's helper skips."
+                )
         elif event.get("choices") is None:
             self.notes.append("A chunk has no list of choices, which the SDK's helper needs.")
         elif choice and not isinstance(choice.get("delta"), dict):

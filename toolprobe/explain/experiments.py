@@ -22,7 +22,7 @@ from toolprobe.trial.execute import run_trial
 from toolprobe.trial.quirks import Quirks
 
 MOST_REQUESTS = 250
-_BOUND_REACHED = "The bound on requests was reached."
+_BOUND_REACHED = "The --max-requests limit was reached."
 
 
 class Stopped(Exception):
@@ -117,7 +117,9 @@ class Experiments:
         session = replace(self._session)
         result = await self._trial(session, self.unchanged, "unchanged")
         if not (result.passed or result.symptom):
-            raise Stopped(f"The unchanged request drew {result.trial.cause}. {result.trial.detail}")
+            raise Stopped(
+                f"The unchanged request ended as {result.trial.cause}. {result.trial.detail}"
+            )
         # Keep the quirks learned in control runs, and discard those from experiments.
         self._session = session
         return result

@@ -48,8 +48,8 @@ def choose(journal: Journal, pattern: str | None, probe: str | None) -> tuple[Ro
         others += [p.cause or "pass" for p in results]
     if not failures:
         raise ToolprobeError(
-            f"Nothing to explain there: run {run} gave only {some(list(dict.fromkeys(others)))}."
-            " explain takes a probe that failed or was request-rejected."
+            f"Nothing to explain: run {run} gave only {some(list(dict.fromkeys(others)))}."
+            " explain needs a probe that failed, or whose cause is request-rejected."
         )
     if logged:
         verdicts = [(r.model, p) for r in plan.routes for p in summarise_route(journal, r).probes]
@@ -128,7 +128,9 @@ async def explain(
         if search.smallest:
             found.repro = _save_repro(folder, client.redact(pretty(search.smallest.sent)))
         if failing := _other_failing_routes(journal, route):
-            found.notes.append(f"Other routes failed too: {some(failing)}. Use --model.")
+            found.notes.append(
+                f"Other routes failed too: {some(failing)}. To explain one, give --model."
+            )
     found.requests, found.cost_usd = experiments.spending.requests, experiments.spending.cost
     alone = [each.cause for each in found.tried if each.change == "drop-tool"]
     refused = alone in ([Cause.SCHEMA_REJECTED], [Cause.REQUEST_REJECTED])
@@ -138,11 +140,13 @@ async def explain(
         and Cause.SCHEMA_REJECTED in (found.cause, *alone)
     ):
         found.notes.append(
-            f"The route refuses {some(variant.called)} with no other tool beside it."
+            f"The route refuses {some(variant.called)} even when no other tool is offered."
         )
     others = [p.probe for p in probes if explainable(p.outcome, p.cause) and p.probe != found.probe]
     if others:
-        found.notes.append(f"Also failed here, and not tried: {some(others)}. Use --probe.")
+        found.notes.append(
+            f"These probes also failed on this route: {some(others)}. To explain one, give --probe."
+        )
     return found
 
 

@@ -81,7 +81,7 @@ class Search:
         proposed = remedies(self._experiments.unchanged, symptom)
         self._singles_left = len(proposed)
         if self._rate.flaky and not self._can_confirm(self._requests_per_pass):
-            raise OverBudget("The fault is too rare to tell a fix from luck within the bound.")
+            raise OverBudget("The fault is too rare to tell a fix from luck within --max-requests.")
         for remedy in proposed:
             try:
                 after = _symptom_after(await self._try(Candidate.of(remedy)), symptom)
@@ -89,7 +89,9 @@ class Search:
                 if remedy.change != "larger-cap":  # cheaper remedies may still fit after this one
                     raise
                 self._found.stopped = str(stop)
-                self._found.notes.append("The cost cap left no room to try larger-cap.")
+                self._found.notes.append(
+                    "The cost cap left no room to try a larger token cap (larger-cap)."
+                )
                 continue
             singles += [(remedy, after)] if after else []
             self._singles_left -= 1
@@ -103,8 +105,12 @@ class Search:
         for candidate, changed_symptom in pairs(self._experiments.unchanged, singles, symptom):
             if not self._can_confirm(self._requests_per_pass):
                 self._found.requests_needed = self._requests_needed()
-                self._found.notes.append("The bound on requests left some pairs untried.")
-                self._found.notes += [f"Unconfirmed lead: {passed}."] if passed else []
+                self._found.notes.append(
+                    "The --max-requests limit left some pairs of changes untried."
+                )
+                self._found.notes += (
+                    [f"This passed, but is not confirmed: {passed}."] if passed else []
+                )
                 return
             wide = candidate.widened(ineffective)
             if not changed_symptom and len(wide.remedies) > 2:
@@ -118,7 +124,9 @@ class Search:
                     continue
             await self._try(candidate)
         if passed:
-            self._found.notes.append(f"No two changes were enough. Unconfirmed lead: {passed}.")
+            self._found.notes.append(
+                f"No two changes were enough. This passed, but is not confirmed: {passed}."
+            )
 
     async def _try(self, candidate: Candidate) -> Result:
         """Raises _SearchFinished if the candidate is a fix. Otherwise returns its last trial."""

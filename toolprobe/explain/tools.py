@@ -41,7 +41,10 @@ def neutral_arguments(variant: Variant, symptom: Symptom) -> Iterator[Remedy]:
             f"{'.'.join(map(str, place))} as {dumps(new)}, not {clip(dumps(old), 60)}"
             for _, place, old, new in parts
         ]
-        return f"Ask for a milder value, and map it back in your tool: {'; '.join(each)}."
+        return (
+            "Ask for a value that the model is less likely to decline, and map it back in"
+            f" your tool: {'; '.join(each)}."
+        )
 
     declined = symptom.cause in Group.NOT_ATTEMPTED
     # A refusal that names the tools or tool_choice cannot be about the values in the prompt.

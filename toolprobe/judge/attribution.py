@@ -162,7 +162,9 @@ def _no_call(finding: Finding, shown: Exchange, evidence: Evidence) -> tuple[Fin
     shown = next((e for e in not_prose if e.cause in Group.NO_CALL), shown)
     finding = shown.finding or finding
     if shown.request.response_schema:
-        advice = "A JSON answer was asked for; leave that out of turns that need a tool."
+        advice = (
+            "The request also asked for a JSON answer. Leave that out of turns that need a tool."
+        )
         finding = Finding(finding.cause, f"{advice} {finding.detail}")
     return finding, shown
 
@@ -205,7 +207,8 @@ def _refused_history(finding: Finding, exchange: Exchange, evidence: Evidence) -
     if plain.cause in Group.REFUSAL and evidence.accepted(Role.PLAIN_TOOL):
         # A route may want each past call back with the reasoning that it signed at the time.
         why = (
-            "The route accepts only past calls that it made itself, so no history can be scripted."
+            "The route accepts only past calls that it made itself, so this probe's"
+            " prepared conversation cannot be sent."
         )
         return Finding(Cause.NOT_APPLICABLE, f"{why} {finding.detail}")
     return finding

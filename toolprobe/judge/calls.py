@@ -93,7 +93,9 @@ def matches(call: Call, tool: Tool, wanted: Wanted) -> bool:
 def replaced_guess(call: Call, tool: Tool, wanted: Wanted) -> str | None:
     """Describes the first guess that a matching call replaced with a value of its own."""
     found = _difference(wanted.arguments, arguments_of(call), tool.parameters, tool.parameters)
-    return found and f"Chose another valid value where ours was only a guess: {found}"
+    return (
+        found and f"The model chose another valid value where toolprobe's was only a guess: {found}"
+    )
 
 
 def _accepted(wanted: Any, given: Any, guesses: frozenset[str]) -> Any:

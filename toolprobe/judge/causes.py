@@ -173,8 +173,8 @@ class Cause(StrEnum):
         "fail",
         "The arguments fit the schema but differ from what was asked.",
         "model",
-        "Do not use this route where values must be exact, as in file edits. If the model passes"
-        " at other providers, use one of those.",
+        "Do not use this route where values must be exact, as in file edits. If the model"
+        " passes at other providers, use one of those.",
         Group.MAY_BE_TRUNCATION,
     )
     BAD_CALL_ID = (
@@ -282,7 +282,7 @@ class Cause(StrEnum):
     WRONG_PROVIDER = (
         "wrong-provider",
         "inconclusive",
-        "The reply came from another provider than the one that was asked for.",
+        "The reply came from a different provider from the one that was asked for.",
         "gateway",
         "Check your account's own provider keys and presets, which can redirect a request.",
     )

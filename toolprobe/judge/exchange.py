@@ -98,7 +98,7 @@ def _plain(name: str) -> str:
 
 def _truncated(where: str, request: Request) -> Finding:
     at = f", at {request.cap} tokens" if request.cap else ""
-    return Finding(Cause.TRUNCATED, f"Cut off {where}{at}.")
+    return Finding(Cause.TRUNCATED, f"The reply was cut off {where}{at}.")
 
 
 def _judge_calls(
@@ -144,7 +144,9 @@ def _judge_actions(
     """Checks the calls to custom and built-in tools, whose input has no schema to check."""
     for action in (action for action in reply.actions if action.for_client):
         if want.live and request.source is None:  # toolprobe's own probes offer only functions.
-            return Finding(Cause.WRONG_TOOL, f"Made a {action.type} and not a function call.")
+            return Finding(
+                Cause.WRONG_TOOL, f"The model made a {action.type} instead of a function call."
+            )
         if action.type.startswith("custom") and (finding := judge_name(action.name, tools)):
             return finding
         if request.choice == "named" and action.name != request.named:
@@ -185,7 +187,7 @@ def _judge_text(request: Request, tools: _Tools, reply: Reply, want: Expectation
         detail = "The result was read, but the server misfiled the answer as reasoning"
         return Finding(Cause.ANSWER_IN_REASONING, f"{detail}, with no content: {reply.reasoning}")
     if not text and missing:
-        return Finding(Cause.RESULT_IGNORED, "Said nothing after the tool's result.")
+        return Finding(Cause.RESULT_IGNORED, "The model said nothing after the tool's result.")
     if not text:
         return Finding(Cause.EMPTY_REPLY, "Only reasoning came back." if thinking else "No output.")
     if request.choice in ("required", "named"):
@@ -203,8 +205,14 @@ def _describe_missing(code: str, answer: str) -> str:
     """Describes a missing code word. A near miss shows that the result did reach the model."""
     words = re.findall(r"[A-Z0-9]{6,10}", answer[:2000].upper())
     if get_close_matches(code, words, 1, 0.75):
-        return f"The result reached the model, which miscopied its {code}. The answer: {answer}"
-    return f"The result held {code}. The answer: {answer}"
+        return (
+            f"The result reached the model, which miscopied the code word {code}. The answer:"
+            f" {answer}"
+        )
+    return (
+        f"The answer leaves out the code word {code}, which the tool's result held. The"
+        f" answer: {answer}"
+    )
 
 
 def mentions(text: str, code: str) -> bool:

@@ -38,7 +38,10 @@ def unfair(refused: Exchange, *, same_provider: bool, our_cap: bool) -> str | No
     if says_no_images(words_of(error)):
         return "The request holds an image, and this model takes none."
     if _SIGNATURE.search(words_of(error)) and not same_provider:
-        return "The route wants reasoning that it signed itself, and this came from elsewhere."
+        return (
+            "The route accepts only reasoning that it signed itself, and this request's"
+            " reasoning came from another provider."
+        )
     return None
 
 

@@ -144,7 +144,9 @@ class CatalogueClient:
         error = error if body else replace(error, message=describe(text))
         status = error.status or response.status
         detail = f"HTTP {status}: {client.redact.excerpt(error.message, 300)}"
-        hint = "Check --base-url" + ("." if base.endswith("/v1") else "; most end in /v1.")
+        hint = "Check --base-url" + (
+            "." if base.endswith("/v1") else ". Most base URLs end in /v1."
+        )
         if status == 401 or (status == 403 and body) or classify(error).scope == "key":
             raise KeyRefusedError(client, detail)
         if _is_transient(status):

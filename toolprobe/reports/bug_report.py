@@ -50,14 +50,15 @@ def _bug_report(found: Explanation, curl: str) -> str:
         "Route": f"{found.route} ({found._plan.mode})",
         "Expected": probe.requirement or "The tool is called, and its result is used.",
         "Seen": found.detail,
-        "Repeats": f"{found.repeated} of {found.trials} times, unchanged",
-        "No help": ", ".join(changes),
+        "Repeats": f"The unchanged request failed {found.repeated} of {found.trials} times.",
+        "Also tried": ", ".join(changes),
         "Passes at": ", ".join(found.passing_routes),
     }
     if probe.logged and found.shrunk:
         facts |= {
             "Route": f"{found.route} ({probe.logged.dialect})",
-            "Expected": "The request is accepted, and any call that is due is delivered.",
+            "Expected": "The request is accepted, and the reply holds any tool call that the"
+            " conversation needs.",
             "Passes at": found.shrunk.passes_at or "",
             "Request": describe_shrinking(found.shrunk),
             "Avoided by": " ".join(fix.detail for fix in found.fixes),

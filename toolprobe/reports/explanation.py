@@ -15,7 +15,9 @@ def add_explanation(page: Page, found: Explanation) -> None:
     page.field("Cause", wording.cause(found.cause))
     page.field("Seen", clip(found.detail, 300))
     if found.trials:
-        page.field("Repeated", f"{found.repeated} of {found.trials} times, unchanged.")
+        page.field(
+            "Repeated", f"The unchanged request failed {found.repeated} of {found.trials} times."
+        )
     if found.shrunk:
         page.field("Shrunk", describe_shrinking(found.shrunk))
     _add_tried(page, found)

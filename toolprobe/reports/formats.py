@@ -88,6 +88,6 @@ def render_cache(
         listings.add_cache(page, verdicts)
     else:
         where = f"for {base_url}" if base_url else "from a real run"
-        hint = "" if simulated else " Simulated ones need --demo."
+        hint = "" if simulated else " To see simulated ones, add --demo."
         page.text(f"No verdict {where} is stored in {results}.{hint}")
     return str(page)

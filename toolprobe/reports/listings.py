@@ -117,6 +117,6 @@ def add_cache(page: Page, verdicts: list[Verdict]) -> None:
         headings[len(rows)] = f"{route} ({mode})"
         for v in group:
             verdict = (f"fail: {v.cause}" if v.cause else "pass", v.outcome)
-            name = v.probe if current[v.probe] == v.digest else f"{v.probe} (other content)"
+            name = v.probe if current[v.probe] == v.digest else f"{v.probe} (another version)"
             rows.append([name, verdict, f"{v.passed}/{v.trials}", age(time.time() - v.at)])
     page.table(rows, right=[2, 3], headings=headings)

@@ -21,30 +21,35 @@ def cost_sentence(estimate: Estimate, routes: int, cap: float) -> str:
     if estimate.uncapped >= routes:
         return f"{work} Prices are unknown here, so the cost cap cannot be enforced."
     expected = f"{dollars(estimate.expected)} ({_range(estimate)})"
-    text = f"{work} Expected cost {expected if estimate.unpriced < routes else 'unknown'};"
-    text += f" {dollars(cap)} may be spent."
+    text = f"{work} Expected cost {expected if estimate.unpriced < routes else 'unknown'}."
+    text += f" At most {dollars(cap)} may be spent."
     if assumed := estimate.unpriced - estimate.uncapped:
         text += (
-            f" The price of {count(assumed, 'route')} is unknown, so the cap is kept by"
-            " reserving at a high assumed price."
+            f" The price of {count(assumed, 'route')} is unknown, so a high assumed price"
+            " is counted against the cap."
         )
     if estimate.beyond_cap:
         text += (
-            f" The token cap does not bound reasoning on {count(estimate.beyond_cap, 'route')}."
-            f" A request there reserves for it ({UNBOUNDED_REASONING:,} tokens if nothing else"
-            " bounds it), and a reply that reasons for longer can pass the cost cap by the rest."
+            " The token cap does not bound reasoning on"
+            f" {count(estimate.beyond_cap, 'route')}. toolprobe sets money aside for it"
+            f" ({UNBOUNDED_REASONING:,} tokens a request, unless another limit applies),"
+            " but a reply that reasons for longer can take the run over the cost cap."
         )
     if estimate.uncapped:
         text += f" The cap cannot be enforced on {count(estimate.uncapped, 'route')} with no price."
     if estimate.expected > cap:
-        text += " That is over the cap, so the dearest routes will be left. Raise --max-cost."
+        text += (
+            " The expected cost is over the cap, so the most expensive routes will not be"
+            " tried. Raise --max-cost."
+        )
     return text
 
 
 def shortlist_sentence(plan: Plan) -> str:
     return (
-        f"Looking for the {plan.shortlist} cheapest reliable of {count(len(plan.routes), 'route')}."
-        " The estimate holds if the first ones pass; each that drops out adds to it."
+        f"Looking for the {plan.shortlist} cheapest reliable of"
+        f" {count(len(plan.routes), 'route')}. The estimate assumes that the cheapest"
+        " routes pass. Each one that fails adds to the cost."
     )
 
 
@@ -114,12 +119,14 @@ def add_preview(page: Page, plan: Plan, estimates: Mapping[str, Estimate]) -> No
         page.text(sentence)
     page.text(cost_sentence(whole, len(estimates), plan.max_cost))
     if whole.learned:
-        page.text(f"The costs of {count(whole.learned, 'route')} rest on earlier runs' bills.")
+        page.text(
+            f"The costs of {count(whole.learned, 'route')} are estimated from earlier runs' bills."
+        )
     search = " A search stops at the first route that passes." if plan.search else ""
     page.text(
-        "Low to high is the likely bill if every probe passes. Worst is each of these requests at"
-        " its full reservation. Retries add to these, and only"
-        f" --max-cost bounds those.{search} Nothing paid was sent.",
+        "LOW to HIGH is the likely bill if every probe passes. WORST assumes that each"
+        " request uses all the tokens that it may. Retries cost extra, and only"
+        f" --max-cost limits them.{search} No paid request was sent.",
         "dim",
     )
     if plan.connection.demo:

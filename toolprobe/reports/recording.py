@@ -54,6 +54,6 @@ def add_summary(page: Page, recording: Recording, base_url: str) -> None:
     if any(each.uses_tools for each in wrong):
         where = {DEMO_URL: ["--demo"], DEFAULT.url: []}.get(base_url, ["--base-url", base_url])
         words = ["toolprobe", "run", "--traffic", path, "--exchange", "failed", *where]
-        page.line(f"To see which routes handle what went wrong: {shlex.join(words)}")
+        page.line(f"To try the failed requests on other routes: {shlex.join(words)}")
     else:
         page.line(f"To see each exchange: {shlex.join(['toolprobe', 'inspect', path])}")

@@ -14,7 +14,9 @@ def before_sending(plan: Plan, estimate: Estimate, cap: float) -> list[str]:
     routes = ", ".join(route.id for route in plan.routes)
     sentences = [f"Your conversation ({count(requests, 'request')}) goes to: {routes}."]
     if estimate.expected > cap and requests > 1:
-        sentences.append(f"Sending all of it would pass the cost cap. Choose some with {CHOICES}.")
+        sentences.append(
+            f"Sending all of it would exceed the cost cap. Choose some with {CHOICES}."
+        )
     return sentences
 
 

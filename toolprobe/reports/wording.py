@@ -38,7 +38,7 @@ def totals(run: Run) -> str:
     outcomes = Counter(route.outcome for route in run.routes)
     parts = ", ".join(f"{outcomes[each]:,} {each}" for each in OUTCOMES if outcomes[each])
     if dropped := sum(bool(route._dropped_for) for route in run.routes):
-        parts += f" ({dropped:,} passed but left the shortlist)"
+        parts += f" ({dropped:,} passed, but dropped from the shortlist)"
     return f"{count(len(run.routes), 'route')}: {parts or 'none tried'}"
 
 
@@ -49,7 +49,9 @@ def cost(amount: float | None) -> str:
 def spending(run: Run) -> str:
     spent = cost(run.cost_usd)
     if run.unconfirmed_usd:
-        spent += f", and up to {dollars(run.unconfirmed_usd)} more for replies with no bill"
+        spent += (
+            f", and up to {dollars(run.unconfirmed_usd)} more for replies that reported no cost"
+        )
     return f"{count(run.requests, 'request')} in {run.seconds:.1f} s, {spent}"
 
 
@@ -84,7 +86,7 @@ def _shortlist_verdict(run: Run) -> str:
     trials = f"passed {plan.trials} trials of every gating probe"
     if run.accepted:
         return f"Accepted: {count(found, 'route')} {trials}."
-    why = "The rest are undecided." if run.exit_code == 3 else "Too few routes are left."
+    why = "The rest are undecided." if run.exit_code == 3 else "Too few routes are left to try."
     why = "The cost cap ended the search." if run._capped else why
     return f"Not accepted: {found} of the {count(plan.shortlist, 'route')} wanted {trials}. {why}"
 
@@ -92,7 +94,7 @@ def _shortlist_verdict(run: Run) -> str:
 def no_changes(run: Run) -> str:
     conclusive = sum(p.outcome in ("pass", "fail") for route in run.routes for p in route.probes)
     if not conclusive:
-        return "No verdict was reached, so the known ones stand."
+        return "No verdict was reached, so earlier verdicts still apply."
     if run._first_verdicts == conclusive:
         return "First results for these routes and probes: nothing to compare yet."
     first = f" {count(run._first_verdicts, 'verdict')} new." if run._first_verdicts else ""
@@ -152,7 +154,10 @@ def trials(probe: ProbeResult) -> str:
     if not (score(probe) and probe.interval):
         return ""
     low, high = probe.interval
-    return f"{score(probe)} ({low:.0%}-{high:.0%}){', flaky' if probe.flaky else ''}"
+    return (
+        f"{score(probe)} passed (95% interval {low:.0%} to"
+        f" {high:.0%}){', flaky' if probe.flaky else ''}"
+    )
 
 
 def cause(code: str) -> str:

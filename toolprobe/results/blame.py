@@ -11,7 +11,10 @@ from toolprobe.text import count, some
 _PROVIDERS_TO_BLAME_THE_MODEL = 3
 _BY_CAUSE: dict[str | None, tuple[Culprit, str]] = {
     Cause.ACCOUNT: ("account", "The reply names the account's credit, policy or permissions."),
-    Cause.WRONG_PROVIDER: ("gateway", "The request was pinned, and someone else answered it."),
+    Cause.WRONG_PROVIDER: (
+        "gateway",
+        "The request named one provider, and a different one answered it.",
+    ),
 }
 
 _Results = Sequence[tuple[RouteResult, ProbeResult]]

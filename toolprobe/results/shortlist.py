@@ -92,7 +92,10 @@ def notes(journal: Journal) -> list[str]:
         if retried := [t.probe for t in trials if t.outcome == "pass" and t.retried]:
             said.append(f"Dropped {route.id}: it passed {retried[0]} only on the stricter retry.")
         elif suspect := [t.probe for t in trials if t.outcome == "pass" and t.suspected]:
-            said.append(f"Dropped {route.id}: its reply to {suspect[0]} is suspect.")
+            said.append(
+                f"Dropped {route.id}: its reply to {suspect[0]} is suspect, because it claims"
+                " an action that no call performed."
+            )
         elif standing(journal, route) == "inconclusive":
             last = [trial for trial in trials if trial.outcome == "inconclusive"][-1]
             said.append(f"Passed over {route.id}: its trials were inconclusive ({last.cause}).")

@@ -182,7 +182,9 @@ class Runner:
             return None
         if throttle.budget.exhausted and not throttle.stop_reason:
             cap = dollars(throttle.budget.cap)
-            return Finding(Cause.BUDGET, f"Not started under the cap of {cap}.")
+            return Finding(
+                Cause.BUDGET, f"This was not started, because the cost cap of {cap} was reached."
+            )
         return throttle.stop_reason
 
     def _finish(self, seconds: float, stopped: Finding | None) -> None:
@@ -190,7 +192,7 @@ class Runner:
         ending = Ending(seconds, stopped.cause, stopped.detail) if stopped else Ending(seconds)
         if self._packer:
             self._packer.close()
-        advice = "To ask it again, resume with a new --max-cost."
+        advice = "To try that route again, resume with a new --max-cost."
         ending = replace(ending, notes=[f"{why} {advice}" for why in journal.barred.values()])
         try:
             with open_cache(results, running=journal.folder) as cache:

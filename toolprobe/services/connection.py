@@ -248,5 +248,7 @@ def _read_key(variable: str | None) -> str | None:
         key = dotenv_values(stream=StringIO(read_text(".env")), interpolate=False).get(variable)
     key = (key or "").strip()
     if not re.fullmatch(r"[!-~]*", key):
-        raise ToolprobeError(f"{variable} holds a space or a character that no key has.")
+        raise ToolprobeError(
+            f"{variable} holds a space or another character that cannot be part of a key."
+        )
     return key or None

@@ -86,7 +86,7 @@ class Selection:
             if not all(map(str.strip, patterns)):  # an unset shell variable must not select all
                 raise ToolprobeError(f"{flag} is empty. Give an id, or '*' for every one.")
         if self.max_price is not None and not self.max_price >= 0:
-            raise ToolprobeError(f"--max-price must be from 0 up, not {self.max_price:g}.")
+            raise ToolprobeError(f"--max-price must be 0 or more, not {self.max_price:g}.")
 
     def __bool__(self) -> bool:
         """Returns whether any filter is given besides `--exclude` and `--zdr`."""
@@ -240,7 +240,7 @@ def without_free(
     ]
     if not kept:
         free = "Only :free routes match; add :free to --model to probe those."
-        why = free if routes else "The service lists none for chat. Name one with --model."
+        why = free if routes else "The service lists no chat model. Name one with --model."
         raise ToolprobeError(f"There is no route to probe. {why}")
     if selection and len(kept) < len(routes):
         left_out = count(len(routes) - len(kept), ":free route")

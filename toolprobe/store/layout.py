@@ -50,7 +50,9 @@ def results_folder(given: str | Path | None) -> Path:
     try:
         return folder.expanduser()
     except RuntimeError:
-        raise ToolprobeError(f"The results folder {folder} names an unknown home.") from None
+        raise ToolprobeError(
+            f"The results folder {folder} starts with ~, but that home folder cannot be found."
+        ) from None
 
 
 @lru_cache(4096)

@@ -73,7 +73,7 @@ def parse_yaml(text: str, path: str) -> Document:
         line = text.count("\n", 0, error.position) + 1
         raise ToolprobeError(f"{path}, line {line}: {error.reason}.") from None
     except (ValueError, OverflowError):
-        reason = "an escape names no character"
+        reason = "an escape sequence is not a valid character"
     except RecursionError:
         reason = f"nested more than {MAX_DEPTH} levels deep"
     raise ToolprobeError(f"{path}, line {loader.line + 1}: {reason}.")
@@ -131,7 +131,7 @@ def _check_value(node: yaml.Node, where: str) -> None:
         try:  # text pasted from JSON spells an emoji as two escapes, which YAML leaves apart
             node.value = node.value.encode("utf-16", "surrogatepass").decode("utf-16")
         except UnicodeDecodeError:
-            raise ToolprobeError(f"{where}: an escape names no character.") from None
+            raise ToolprobeError(f"{where}: an escape sequence is not a valid character.") from None
 
 
 def _check_keys(keys: list[yaml.Node], path: str) -> None:

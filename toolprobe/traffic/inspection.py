@@ -62,7 +62,7 @@ def inspect_input(
             pass
         text = start.getvalue()
         if len(text) > MAX_REPLY or UNDECODABLE in text.rstrip(UNDECODABLE):
-            limit = f" A single reply may have {MAX_REPLY // MEGABYTE} MB." * (
+            limit = f" A single reply may be at most {MAX_REPLY // MEGABYTE} MB." * (
                 len(text) > MAX_REPLY
             )
             raise ToolprobeError(f"{error}{limit}") from None

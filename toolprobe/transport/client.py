@@ -132,7 +132,7 @@ class Client:
         except TooLargeError:
             failure = Failure("too-large", f"The reply is larger than {limit // MEGABYTE} MB.")
         except TimeoutError:
-            failure = Failure("timeout", f"No whole reply within {self.timeout:g} s.")
+            failure = Failure("timeout", f"The reply did not finish within {self.timeout:g} s.")
         except (
             httpx.ConnectError,
             httpx.ConnectTimeout,

@@ -123,7 +123,10 @@ class RouteSender:
         if refusal.scope == "in-flight":
             if await throttle.pauses.wait_for_account(wait):
                 return True
-            why = f"The run stopped, as the account must wait over {MAX_ACCOUNT_WAIT:g} s."
+            why = (
+                "The run stopped, because the service asked this account to wait over"
+                f" {MAX_ACCOUNT_WAIT:g} s."
+            )
             detail = throttle.client.redact.excerpt(refusal.detail, 300)
             throttle.stop(Finding(Cause.RATE_LIMITED, f"{why} {detail}"))
             return False
@@ -141,7 +144,10 @@ class RouteSender:
     async def _wait_to_send(self) -> None:
         wait = self._not_before - time.monotonic()
         if wait > 0 and self._outage and self._waited + wait > retries.MAX_BACKOFF:
-            detail = f"Not sent: told to wait {wait:.0f} s more. Earlier: {self._outage.detail}"
+            detail = (
+                f"This was not sent, because the server asked to wait {wait:.0f} s more. Its"
+                f" last error: {self._outage.detail}"
+            )
             raise TrialAborted(Finding(self._outage.cause, detail))
         if wait > 0:
             self._waited += wait

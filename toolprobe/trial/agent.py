@@ -43,7 +43,7 @@ async def _run_turns(conversation: Conversation, spec: Workspace, box: Sandbox) 
             if not broken:
                 return mistake if missing and not ran_a_good_call else missing
             if not missing:
-                notes.append(f"The job was done, and then came {cause}.")
+                notes.append(f"The task was finished, but a later reply went wrong ({cause}).")
             return finding if missing else None
         if finding and cause not in Group.RECOVERABLE:
             return finding
@@ -58,9 +58,9 @@ async def _run_turns(conversation: Conversation, spec: Workspace, box: Sandbox) 
         return mistake
     (name, arguments), times = made.most_common(1)[0]
     if times >= _LOOP:
-        detail = f"Made one call {times} times and never stopped: {name} {arguments}"
+        detail = f"The model made the same call {times} times and never stopped: {name} {arguments}"
         return Finding(Cause.LOOP, detail)
-    notes.append(f"Was still calling tools at the limit of {spec.max_turns} turns.")
+    notes.append(f"The model was still calling tools at the limit of {spec.max_turns} turns.")
     return _verdict(conversation, spec, box, mistake, "")
 
 
@@ -100,7 +100,7 @@ def _verdict(
             problem += f" One call was bad ({mistake.cause})."
         return Finding(Cause.EFFECT_MISSING, f"{problem} {last_words and describe(last_words)}")
     if mistake:
-        conversation.notes.append(f"Recovered from a bad call ({mistake.cause}).")
+        conversation.notes.append(f"The model recovered from a bad call ({mistake.cause}).")
     if extra := files.keys() - wanted.keys():
-        conversation.notes.append(f"Also wrote {', '.join(sorted(extra))}.")
+        conversation.notes.append(f"The model also wrote {', '.join(sorted(extra))}.")
     return None

@@ -175,7 +175,9 @@ class Conversation:
         if sent is None or sent >= largest:
             return False
         self.cap = min(sent * 8, largest)
-        self.notes.append(f"Asked again with {self.cap} tokens, after a cut at {sent}.")
+        self.notes.append(
+            f"Asked again with {self.cap} tokens, after the reply was cut off at {sent}."
+        )
         if cut.reply.reasoning or cut.reply.usage.reasoning:
             self.quirks = replace(self.quirks, least_cap=self.cap)
         return True
@@ -231,6 +233,11 @@ class Conversation:
         if reply.plugins:
             self.notes.append(f"The gateway ran these plugins: {', '.join(reply.plugins)}.")
         if self.route.tier and reply.tier not in ("", self.route.tier):
-            self.notes.append(f"Served in the tier {reply.tier}, not {self.route.tier}.")
+            self.notes.append(
+                f"The reply came from the service tier {reply.tier}, not {self.route.tier}."
+            )
         if self.route.provider_name and not (reply.provider or reply.error):
-            self.notes.append("The reply names no provider, so the pin could not be checked.")
+            self.notes.append(
+                "The reply names no provider, so toolprobe could not check that the right one"
+                " answered."
+            )

@@ -101,12 +101,16 @@ def _reason_not_to_send(route: Route, mode: Mode, case: Case) -> Finding | None:
     if probe.logged and not probe.logged.may_go_to(route.model):
         return Finding(Cause.NOT_APPLICABLE, "This request was logged for another model.")
     if not route.lists_tools:
-        detail = "Not sent. The endpoint is still in the catalogue, but no longer lists tools."
+        detail = (
+            "Nothing was sent. The endpoint is still in the catalogue, but no longer lists tools."
+        )
         return Finding(Cause.TOOLS_UNSUPPORTED, detail)
     if route.problem:
         return Finding(Cause.UNAVAILABLE, f"Its endpoints could not be listed. {route.problem}")
     if probe.dialects and mode.dialect not in probe.dialects:
-        return Finding(Cause.NOT_APPLICABLE, f"The {mode.dialect} dialect cannot express this.")
+        return Finding(
+            Cause.NOT_APPLICABLE, f"The {mode.dialect} dialect cannot express this probe's request."
+        )
     if route.takes_images is False and any(step.has_image for step in probe.history):
         return Finding(Cause.NOT_APPLICABLE, "The model does not list image input.")
     needs = {

@@ -25,11 +25,15 @@ async def answer_from_history(conversation: Conversation) -> Finding | None:
     conversation.add_answer(Reply() if calls_again else exchange.reply)
     conversation.say("user", probe.prompt or prompts.follow_up(1))
     conversation.further_turn = True
-    conversation.notes.append("Was asked for the result in a further turn.")
+    conversation.notes.append(
+        "The model used the tool's result only when it was asked again, in a further turn."
+    )
     exchange = await later_leg(conversation, want)
     if exchange.reply.calls and not exchange.finding:
         call = exchange.reply.calls[0]
-        return Finding(Cause.LOOP, f"Kept calling {call.name}, and never answered: {call.text}")
+        return Finding(
+            Cause.LOOP, f"The model kept calling {call.name}, and never answered: {call.text}"
+        )
     return _mixed_up(conversation, exchange) or exchange.finding
 
 

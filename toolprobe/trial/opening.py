@@ -51,7 +51,10 @@ async def opening(conversation: Conversation, want: Expectation) -> Exchange:
             raise
         return first
     if forgivable and retry.finding is None:
-        conversation.notes.append(f"Called only on the stricter retry, after {first.cause}.")
+        conversation.notes.append(
+            "The model called the tool only on the stricter retry. Its first reply was judged"
+            f" {first.cause}."
+        )
     if needs_control_without_tools(first, retry, evidence):
         with suppress(TrialAborted):
             await send_without_tools(conversation)

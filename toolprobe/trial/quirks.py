@@ -43,7 +43,9 @@ class Quirks:
             choices = ()
             notes.append("Sent no tool_choice, which the endpoint does not list.")
         elif choices[:1] != ("named",):
-            notes.append("Did not force by name, which the endpoint lists as unsupported.")
+            notes.append(
+                "Did not name the tool in tool_choice, which the endpoint lists as unsupported."
+            )
         if not route.takes("temperature"):
             notes.append("Sent no temperature, which the endpoint does not list.")
         cap_key = next(filter(route.takes, (_USUAL_CAP, _NEWER_CAP)), None)
@@ -106,9 +108,9 @@ class Quirks:
         if sent not in self.choices or (sent == "auto" and cause != Cause.CHOICE_REJECTED):
             return None
         weaker = self.choices[self.choices.index(sent) + 1 :]
-        notes = tuple(note for note in self.notes if not note.startswith("Stepped down"))
+        notes = tuple(note for note in self.notes if not note.startswith("Fell back"))
         used = f"tool_choice {weaker[0]}" if weaker else "no tool_choice"
-        note = f"Stepped down to {used}; the route refuses {sent}."
+        note = f"Fell back to {used}, because the route refuses {sent}."
         return replace(self, notes=notes).changed(note, choices=weaker)
 
     def unforced(self, why: str) -> Self:

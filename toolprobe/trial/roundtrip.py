@@ -55,7 +55,9 @@ class RoundTrip:
                 return exchange.finding
             elif not exchange.reply.calls:
                 if oddity := conversation.evidence.odd_ids():
-                    conversation.notes.append(f"{oddity} The route takes it back.")
+                    conversation.notes.append(
+                        f"{oddity} The route still accepts the tool's result."
+                    )
                 return None
 
     def _answer(self, reply: Reply) -> Finding | None:
@@ -66,7 +68,8 @@ class RoundTrip:
         for wanted, _ in self._answered[earlier:]:
             if CODE in dumps(wanted.arguments):
                 detail = (
-                    f"Called {wanted.tool} with {CODE} itself, before the result that holds it."
+                    f"Called {wanted.tool} with the placeholder {CODE}, without waiting"
+                    " for the result that holds the real value."
                 )
                 return Finding(Cause.WRONG_ARGUMENTS, detail)
         progress = pending - len(self._pending)
@@ -78,9 +81,11 @@ class RoundTrip:
                     Cause.LOOP, f"Called {call.name} again, after two results: {call.text}"
                 )
         if progress < len(codes):
-            conversation.notes.append("Repeated a call, which an agent would run twice.")
+            conversation.notes.append("The model repeated a call, which an agent would run twice.")
         if earlier and progress and probe.parallel and not self._depends():
-            conversation.notes.append("Made the calls in separate turns, not in parallel.")
+            conversation.notes.append(
+                "The model made the calls in separate turns, not in parallel."
+            )
         if self._depends() and self._pending:
             self._codes = []  # Passing this code to the next call proves that it was read.
             self._pending[0] = _filled(self._pending[0], codes[-1])
@@ -120,11 +125,13 @@ class RoundTrip:
         if self._pending:
             conversation.retried = True
             conversation.say("user", f"Now call {self._pending[0].tool}. {prompts.STRICTER_PROMPT}")
-            conversation.notes.append("Had to be reminded of a later call.")
+            conversation.notes.append("The model had to be reminded to make a later call.")
         else:
             conversation.say("user", prompts.follow_up(len(self._codes)))
             conversation.further_turn = True
-            conversation.notes.append("Was asked for the result in a further turn.")
+            conversation.notes.append(
+                "The model used the tool's result only when it was asked again, in a further turn."
+            )
             self._codes = [code for code in self._codes if code.lower() not in said.lower()]
 
 

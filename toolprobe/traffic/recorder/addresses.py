@@ -34,8 +34,9 @@ def default_base_url(environment: Mapping[str, str]) -> str:
     for name in ("OPENAI_BASE_URL", "ANTHROPIC_BASE_URL"):
         if (url := environment.get(name)) and service_at(url) != DEFAULT.name:
             raise ToolprobeError(
-                f"{name} points your agent at another server than OpenRouter, where its key and"
-                f' conversation would now go. Name the server, as in --base-url "${name}".'
+                f"{name} points your agent at a server that is not OpenRouter, but record"
+                " would send its key and conversation to OpenRouter. Name the server, as"
+                f' in --base-url "${name}".'
             )
     return DEFAULT.url
 

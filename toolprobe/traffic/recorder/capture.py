@@ -88,7 +88,7 @@ def _reply_fields(capture: Capture, dialect: Dialect, redact: Redactor) -> Json:
     cut_short = capture.cancelled and not (decoder.ended or _is_json(text))
     reply = decoder.close(capture.status or 200)
     if redact.finds(dumps([reply.text, reply.reasoning, [c.arguments for c in reply.calls]])):
-        raise ValueError("it repeats a key in pieces")
+        raise ValueError("it holds an API key that is split across its chunks")
     if reply.error:  # An error may quote only a part of the key.
         text = redact(text)
     # With no `response`, no reader can blame the route for the missing end.

@@ -89,7 +89,10 @@ def _judge(number: int, entry: Json) -> Recorded:
     elif finding := exchange.finding:
         outcome, detail = finding.outcome, f"{finding.cause}: {finding.detail}"
     elif exchange.suspect:
-        outcome, detail = "suspect", f'No call did what it claims: "{reply.text.strip()}"'
+        outcome, detail = (
+            "suspect",
+            f'The reply claims an action that no call performed: "{reply.text.strip()}"',
+        )
     else:
         outcome, detail = "pass", ", ".join(call.name for call in reply.calls) or "text"
     excerpt = Redactor().excerpt

@@ -24,7 +24,10 @@ def listen(port: int, base_url: str) -> socket.socket:
     if not 0 <= port <= 65535:
         raise ToolprobeError(f"--port must be from 0 to 65535, not {port}.")
     if is_own_address(base_url, port):
-        raise ToolprobeError(f"Port {port} is the server's own. Give `record` another --port.")
+        raise ToolprobeError(
+            f"Port {port} belongs to the server that is being recorded. Give `record` another"
+            " --port."
+        )
     try:
         listener = socket.create_server((HOST, port))
     except OSError as error:
