@@ -28,7 +28,7 @@ File = str | PathLike[str] | None
 Files = Sequence[str] | Sequence[PathLike[str]] | File
 Patterns = Sequence[str] | None
 
-_DEMO_HELP = "Use the simulated service, with no key."
+_DEMO_HELP = "Use the simulated service, which needs no key."
 
 
 def _paths(given: Files) -> list[str]:
@@ -56,7 +56,7 @@ def _baseline_holds_address(path: str) -> bool:
 class Settings:
     results: File = option(
         "Output",
-        "Where runs are kept. Default: TOOLPROBE_RESULTS, else ./results.",
+        "Where runs are kept. Default: TOOLPROBE_RESULTS, or else ./results.",
         "DIR",
         variable="TOOLPROBE_RESULTS",
         needs_trust=lambda folder: not Path(folder).resolve().is_relative_to(Path.cwd()),
@@ -77,21 +77,23 @@ class Settings:
 @dataclass(frozen=True, kw_only=True)
 class FilterSettings(Settings):
     model: Patterns = option(
-        "Selection", "A model id or glob, with an optional @TAG. Repeatable.", "PATTERN"
+        "Selection", "A model id or glob. Add @PROVIDER to name one route. Repeatable.", "PATTERN"
     )
     provider: Patterns = option(
-        "Selection", "A provider, with all its regions. Repeatable.", "PATTERN"
+        "Selection", "Only this provider, in any of its regions. Repeatable.", "PATTERN"
     )
     max_price: float | None = option(
-        "Selection", "The most dollars per million output tokens.", "USD"
+        "Selection", "The highest price, in dollars per million output tokens.", "USD"
     )
     exclude: Patterns = option(
         "Selection", "Leave out this model, route or provider. Repeatable.", "PATTERN"
     )
     min_context: int | None = option(
-        "Selection", "The fewest tokens of context.", "N", bounds=(0, 1e9)
+        "Selection", "The smallest context window, in tokens.", "N", bounds=(0, 1e9)
     )
-    quantization: Patterns = option("Selection", "A precision, such as fp8. Repeatable.", "Q")
+    quantization: Patterns = option(
+        "Selection", "Only this quantization, such as fp8. Repeatable.", "Q"
+    )
     zdr: bool = option("Selection", "Only routes with zero data retention.", default=False)
 
     @property
@@ -109,17 +111,22 @@ class FilterSettings(Settings):
 
 @dataclass(frozen=True, kw_only=True)
 class ModeSettings(Settings):
-    dialect: str | None = option("Mode", f"{one_of(DIALECTS)}. Default: the service's own.", "NAME")
-    stream: bool | None = option("Mode", "Streamed replies.")
+    dialect: str | None = option(
+        "Mode", f"The API format: {one_of(DIALECTS)}. Default: the service's own.", "NAME"
+    )
+    stream: bool | None = option("Mode", "Use streamed replies.")
     reasoning: str | None = option(
-        "Mode", "least (the default), default, none, low, medium or high.", "LEVEL"
+        "Mode",
+        "The reasoning effort: none, low, medium, high, default (the model's own) or"
+        " least (the lowest that the route allows). Default: least.",
+        "LEVEL",
     )
     temperature: float | None = option(
         "Mode", "The temperature of each request.", "T", bounds=(0, 2)
     )
     extra_body: str | Mapping[str, Any] | None = option(
         "Mode",
-        "More fields for each request, as an object or @FILE.",
+        "Extra fields for each request's body, as a JSON object or @FILE.",
         "JSON",
         needs_trust=lambda body: str(body).startswith("@") or _holds_address(read(body)),
     )
@@ -152,19 +159,20 @@ MODE_OPTIONS = tuple(ModeSettings.__annotations__)
 class ConnectionSettings(Settings):
     base_url: str | None = option(
         "Connection",
-        "The server. Default: TOOLPROBE_BASE_URL, else OpenRouter.",
+        "The server's base URL. Default: TOOLPROBE_BASE_URL, or else OpenRouter.",
         "URL",
         variable="TOOLPROBE_BASE_URL",
         needs_trust=True,
     )
     service: str | None = option(
         "Connection",
-        f"{one_of(SERVICES)}. Default: by host, else {COMPATIBLE.name}.",
+        f"The kind of server: {one_of(SERVICES)}. Default: chosen from the host name, or"
+        f" else {COMPATIBLE.name}.",
         "NAME",
         needs_trust=True,
     )
     api_key_env: str | None = option(
-        "Connection", "The variable that holds the key.", "NAME", needs_trust=True
+        "Connection", "The environment variable that holds the API key.", "NAME", needs_trust=True
     )
     headers: Sequence[str] | Mapping[str, str] | None = option(
         "Connection",
@@ -195,57 +203,79 @@ class DiscoverSettings(ConnectionSettings, FilterSettings):
 @dataclass(frozen=True, kw_only=True)
 class RunSettings(ConnectionSettings, ModeSettings, FilterSettings):
     suite: File = field(default=None, kw_only=False)
-    all: bool = option("Selection", "Every route.", default=False)
-    tools: Files = option("Probes", "Your own tools, in JSON or YAML. Repeatable.", "FILE")
+    all: bool = option("Selection", "Probe every route.", default=False)
+    tools: Files = option(
+        "Probes", "Probe your own tools, from a JSON or YAML file. Repeatable.", "FILE"
+    )
     mcp: Files = option(
-        "Probes", "The tools of live MCP servers. Repeatable.", "FILE|URL", needs_trust=True
+        "Probes",
+        "Probe the tools of MCP servers, from a config file or a URL. Repeatable.",
+        "FILE|URL",
+        needs_trust=True,
     )
     traffic: File = option(
         "Probes", "Send the requests in a log, as they were logged.", "LOG", needs_trust=True
     )
     exchange: Patterns = option(
-        "Probes", "With --traffic, only these: failed, last, 7 or 3-9. Repeatable.", "WHICH"
+        "Probes",
+        "With --traffic, send only these exchanges: failed, last, a number, or a range"
+        " such as 3-9. Repeatable.",
+        "WHICH",
     )
     expect: str | None = option("Probes", "With --traffic, the tool that must be called.", "TOOL")
-    probe: Patterns = option("Probes", "Only this id or glob. Repeatable.", "ID")
+    probe: Patterns = option(
+        "Probes", "Run only the probes that match this id or glob. Repeatable.", "ID"
+    )
     trials: int = option("Probes", "Run each probe N times.", "N", default=1, bounds=(1, 1000))
     require: str | int | None = option(
-        "Acceptance", "The routes that must pass: all, any, N or N%.", "RULE"
+        "Acceptance",
+        "How many routes must pass: all, any, N or N%. Default: all if you select routes,"
+        " or else any.",
+        "RULE",
     )
     shortlist: int | None = option(
         "Acceptance", "Find the N cheapest routes that pass 20 trials.", "N", bounds=(1, 1000)
     )
     known_good: Patterns = option(
-        "Acceptance", "Routes on which the edit probe gates too.", "PATTERN"
+        "Acceptance",
+        "Routes that must also pass edit-tool, which is otherwise informational.",
+        "PATTERN",
     )
     informational: Patterns = option(
-        "Acceptance", "Tools or probes that do not gate. Repeatable.", "PATTERN"
+        "Acceptance",
+        "Tools or probes that are reported but cannot fail a route. Repeatable.",
+        "PATTERN",
     )
     baseline: File = option(
         "Acceptance",
-        "Fail only on a regression from this run's JSON.",
+        "An earlier run's JSON report. Only a regression from it fails this run.",
         "FILE",
         needs_trust=_baseline_holds_address,
     )
     max_cost: float | None = option(
         "Limits",
-        "A hard cap on spending. Default: 1.",
+        "The most to spend, in dollars. Default: 1.",
         "USD",
         bounds=(0, 1e9),
         needs_trust=lambda cap: cap > 1,
     )
     concurrency: int | None = option(
         "Limits",
-        "The most requests in flight. Default: 16, or 1 on a compatible server.",
+        "How many requests to send at once. Default: 16, or 1 on another"
+        " OpenAI-compatible server, such as a local one.",
         "N",
         bounds=(1, 1024),
     )
     timeout: float | None = option(
-        "Limits", "One request's whole deadline. Default: 60.", "SECONDS", bounds=(0.001, 86_400)
+        "Limits",
+        "How long one request may take, including its reply. Default: 60.",
+        "SECONDS",
+        bounds=(0.001, 86_400),
     )
     artifacts: str | None = option(
         "Output",
-        "files (the default), or packed: one file for all that passed.",
+        "How to store requests and replies: files (the default), or packed, which puts"
+        " all passing trials in one file.",
         "LAYOUT",
         choices=("files", "packed"),
     )
@@ -259,7 +289,9 @@ class RunSettings(ConnectionSettings, ModeSettings, FilterSettings):
             object.__setattr__(self, "informational", [self.informational])
         self._check_sources()
         if self.baseline and self.require:
-            raise ToolprobeError("--baseline accepts a run by what changed, so omit --require.")
+            raise ToolprobeError(
+                "--baseline accepts a run if nothing regressed, so omit --require."
+            )
         if self.zdr and as_dict(self.extra.get("provider")).get("zdr", True) is not True:
             raise ToolprobeError("`provider.zdr` in --extra-body would undo --zdr. Give one.")
         if self.shortlist:
@@ -326,16 +358,29 @@ class PickSettings(ModeSettings, FilterSettings):
     _: KW_ONLY
     needs: Patterns = option(
         "Selection",
-        "A probe, tool or glob that must have passed. Default: any basic round trip.",
+        "A probe, tool or glob that a route must have passed. Default: any basic round"
+        " trip (a call and its result).",
         "PROBE",
     )
-    fallback: Patterns = option("Selection", "Else the cheapest proven one of these.", "PATTERN")
-    max_age: str = option("Selection", "Older verdicts do not count. Default: 7d.", "AGE", "7d")
+    fallback: Patterns = option(
+        "Selection",
+        "If no route of --model passed, choose the cheapest of these that did.",
+        "PATTERN",
+    )
+    max_age: str = option(
+        "Selection", "Ignore verdicts that are older than this. Default: 7d.", "AGE", "7d"
+    )
     min_pass_rate: str | float = option(
-        "Selection", "The least share of first-try passes. Default: 90%.", "RATE", "90%"
+        "Selection",
+        "The share of trials that must have passed on the first try. Default: 90%.",
+        "RATE",
+        "90%",
     )
     base_url: str | None = option(
-        "Connection", "The server. Default: the latest real run's.", "URL", needs_trust=True
+        "Connection",
+        "The server to pick for. Default: that of the latest real run.",
+        "URL",
+        needs_trust=True,
     )
     demo: bool = option("Connection", _DEMO_HELP, default=False)
 

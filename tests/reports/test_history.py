@@ -65,7 +65,7 @@ def test_two_runs_are_compared_even_after_pruning(nights):
 
 def test_simulated_and_renamed_runs(nights):
     toolprobe("run", "--demo", "--model", "pico/chatty-3b")
-    assert "need --demo" in toolprobe("history").out
+    assert "add --demo" in toolprobe("history").out
     (run,) = nights(None)
     Path("results/runs", run).rename("results/runs/kept")
     assert [run["run"] for run in toolprobe("history", "--json").json["runs"]] == ["kept"]

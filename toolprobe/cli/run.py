@@ -22,7 +22,8 @@ def run(
         list[str] | None,
         typer.Argument(
             metavar="SUITE",
-            help="smoke (the default), conformance, agent or a path. With --resume, a run's id.",
+            help="The suite: smoke (the default), conformance, agent or a file's path. With"
+            " --resume, give a run's id instead.",
             show_default=False,
         ),
     ] = None,
@@ -30,14 +31,15 @@ def run(
     settings: RunSettings,
     config: Config,
     dry_run: Annotated[
-        bool, option("--dry-run", "Limits", "Show the routes and their cost, and stop.")
+        bool,
+        option("--dry-run", "Limits", "Show the routes and the estimated cost, without probing."),
     ] = False,
     resume: Annotated[
         bool, option("--resume", "Limits", "Finish a stored run, by default the latest.")
     ] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Probe routes. With no selection, search for one that passes."""
+    """Test tool calling on routes. If you select none, search for one that passes."""
     from toolprobe.api import load_run
     from toolprobe.cli.progress import Display
     from toolprobe.cli.waiting import wait_for

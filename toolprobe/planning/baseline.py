@@ -57,7 +57,8 @@ async def plan_against(
     ]
     if ruled_out := [r.id for r in listed if r.id in outcomes and selection.rules_out(r)]:
         plan.notes.append(
-            f"In the baseline, but left out by --exclude or --zdr: {some(ruled_out)}."
+            "These routes are in the baseline, but left out by --exclude or --zdr:"
+            f" {some(ruled_out)}."
         )
     plan = replace(plan, routes=routes, baseline=Baseline(baseline.run, outcomes, vanished))
     plan = replace(plan, known_good=plan.known_good or _known_good(baseline, plan))
@@ -76,7 +77,7 @@ def _known_good(baseline: BaselineFile, plan: Plan) -> list[str]:
 def _coverage_notes(baseline: BaselineFile, plan: Plan, *, narrowed: bool) -> list[str]:
     """Returns notes on the failures that a comparison with this baseline would miss."""
     if not any(guards(plan, route, probe) for route in plan.routes for probe in plan.suite.probes):
-        return ["None of these gating probes passed in the baseline, so nothing can regress."]
+        return ["None of this run's gating probes passed in the baseline, so nothing can regress."]
     gating = [(route.route, p) for route in baseline.routes for p in route.probes if p.gating]
     probes = {probe.id for probe in plan.suite.probes}
     unsettled = dict.fromkeys(route for route, p in gating if p.standing == "inconclusive")
@@ -88,5 +89,7 @@ def _coverage_notes(baseline: BaselineFile, plan: Plan, *, narrowed: bool) -> li
             " count as a regression. Make the baseline again."
         )
     if dropped and not narrowed:
-        notes.append(f"In the baseline, but no longer in the suite: {some(list(dropped))}.")
+        notes.append(
+            f"These probes are in the baseline, but no longer in the suite: {some(list(dropped))}."
+        )
     return notes

@@ -103,7 +103,9 @@ def _as_shortlist(plan: Plan, routes: list[Route], wanted: int) -> Plan:
         raise ToolprobeError(" ".join([problem, *plan.notes]))
     probes = [p for p in plan.suite.probes if any(gates(plan, route, p) for route in routes)]
     if not probes:
-        raise ToolprobeError("--shortlist needs a gating probe, and none of these probes gates.")
+        raise ToolprobeError(
+            "--shortlist needs a gating probe, and all of these probes are informational."
+        )
     plan = replace(plan, suite=plan.suite.model_copy(update={"probes": probes}))
     estimator = Estimator(plan)
     routes = sorted(routes, key=lambda r: (r.prices is None, estimator.route(r).expected))
@@ -123,12 +125,13 @@ def _validated(plan: Plan) -> Plan:
             hint = nearest(pattern, [route.id for route in routes])
             raise ToolprobeError(f"--known-good {pattern!r} matches no selected route.{hint}")
     plan.notes.extend(
-        f"{route.unlisted} {route.model} is asked for by name, though some servers ignore the name."
+        f"{route.unlisted} {route.model} is requested anyway, but some servers answer with"
+        " another model."
         for route in routes
         if route.unlisted
     )
     if not any(gates(plan, route, probe) for route in routes for probe in plan.suite.probes):
         plan.notes.append(
-            "None of these probes gates, so no route can fail. Read each probe's result."
+            "All of these probes are informational, so no route can fail. Read each probe's result."
         )
     return plan

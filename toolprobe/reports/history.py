@@ -53,7 +53,7 @@ def render_history(
     else:
         where = f"at {base_url}" if base_url else "at a real server"
         simulated = base_url != DEMO_URL and any(run.simulated for run in every)
-        hint = " Simulated ones need --demo." if simulated else ""
+        hint = " To see simulated ones, add --demo." if simulated else ""
         which = " with a verdict on these routes" if runs else ""
         page.text(f"No run {where}{which} is stored in {results}.{hint}")
     return str(page)

@@ -52,7 +52,7 @@ def prune(results: Path, keep: int, seconds: float | None, *, dry_run: bool) -> 
     runs, records = results / RUNS, results / PRUNED
     for folder in (runs, records):
         if folder.is_symlink():
-            raise ToolprobeError(f"{folder} is a link, and prune follows no link.")
+            raise ToolprobeError(f"{folder} is a link, and prune does not follow links.")
     if not runs.is_dir():
         return
     before = float("inf") if seconds is None else time.time() - seconds
@@ -83,7 +83,7 @@ def _journals_to_prune(results: Path, keep: int, before: float) -> list[Path]:
 def _try_to_prune(file: Path, before: float, dry_run: bool) -> Pruned:
     folder = file.parent
     if folder.is_symlink() or file.is_symlink():
-        return Pruned(folder.name, skipped="It is a link, and prune follows no link.")
+        return Pruned(folder.name, skipped="It is a link, and prune does not follow links.")
     try:
         if file.name == _RENAMED_JOURNAL:
             return _delete(read_journal(folder, file.name), dry_run)

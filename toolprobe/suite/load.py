@@ -175,7 +175,11 @@ def _probe_problems(probe: Probe, tools: dict[str, ToolSpec]) -> Problems:
             yield (*here, "tool"), f"it calls {call.tool} but does not offer it under `tools`."
         elif call.arguments is None:
             if probe.prompt is None:
-                yield here, "a call needs `arguments` to dictate, or the probe needs a `prompt`."
+                yield (
+                    here,
+                    "a call needs `arguments` for the model to copy, or the probe needs a"
+                    " `prompt`.",
+                )
         elif number == 0 and CODE in dumps(call.arguments):
             yield (*here, "arguments"), f"the first call has no earlier result to take {CODE} from."
         elif problem := violation(call.arguments, tools[call.tool].parameters):
@@ -203,7 +207,8 @@ def _history_problems(probe: Probe) -> Problems:
         if (step.system is not None) + (step.user is not None) + is_assistant != 1:
             yield (
                 ("history", number),
-                "a step has one of `system`, `user` or `assistant` and `calls`.",
+                "a step has one of three forms: `system`, `user`, or `assistant` with"
+                " optional `calls`.",
             )
         if step.image and step.user is None:
             yield ("history", number, "image"), "an image belongs to a `user` step or to a call."
