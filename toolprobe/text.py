@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from datetime import UTC, datetime
 
 # Controls, direction overrides, lone surrogates and the two characters that XML forbids.
 _UNSAFE = re.compile(
@@ -51,6 +52,10 @@ def dollars(amount: float | None) -> str:
     if amount == 0 or amount >= 0.1:
         return f"${amount:,.2f}"
     return f"${amount:.4f}" if amount >= 0.0001 else f"${amount:.6f}"
+
+
+def timestamp(at: float) -> str:
+    return datetime.fromtimestamp(at, UTC).isoformat(timespec="seconds")
 
 
 def age(seconds: float) -> str:

@@ -111,7 +111,7 @@ def test_the_users_files_and_links_stay():
     outside = everything("elsewhere")
     ran = toolprobe("prune", "--keep", 0)
     assert "did not write" in ran.err
-    assert "follows no link" in ran.err
+    assert "does not follow links" in ran.err
     assert {path for path in everything(run) if path.is_file()} == set(mine[1:])
     assert (mine[0].read_text(), everything("elsewhere")) == ("mine", outside)
 

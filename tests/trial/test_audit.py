@@ -41,6 +41,7 @@ def test_a_call_that_json_mode_suppresses_gets_its_remedy(lab):
 def test_deltas_that_are_named_after_the_call_s_id_are_checked(delta, cause):
     item = {"type": "function_call", "call_id": "c1", "name": "f", "arguments": '{"a": 1}'}
     events = [
+        {"type": "response.created", "response": {"status": "in_progress", "output": []}},
         {"type": "response.output_item.added", "item": item | {"arguments": ""}},
         {"type": "response.function_call_arguments.delta", "item_id": "c1", "delta": delta},
         {"type": "response.output_item.done", "item": item},

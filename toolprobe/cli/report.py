@@ -68,8 +68,9 @@ def report(
     as_json: AsJson = False,
 ) -> None:
     """Show a stored run, or the latest verdicts from all runs. Sends nothing."""
+    from toolprobe.reports.cache import render_cache
     from toolprobe.reports.changes import render_against
-    from toolprobe.reports.formats import choose_format, render_cache, render_run
+    from toolprobe.reports.formats import choose_format, render_run
     from toolprobe.services.connection import base_url_of
     from toolprobe.store.layout import find_run
 

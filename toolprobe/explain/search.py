@@ -191,7 +191,9 @@ class Search:
         last, failure = results[-1], self._failures[-1]
         notes = [note for note in last.trial.notes if note not in failure.trial.notes]
         if not minimal:
-            notes.append("Bisection was not conclusive, so a part of this may be enough.")
+            notes.append(
+                "This fix could not be narrowed down reliably, so a part of this may be enough."
+            )
         # The unchanged request adapts as it fails, such as by no longer forcing the call. So the
         # fix is compared with whichever form of it is closer.
         redact = self._experiments.redact

@@ -1,7 +1,6 @@
 """Describes changed verdicts, for `history` and for `report --against`."""
 
 from collections.abc import Sequence
-from datetime import UTC, datetime
 from pathlib import Path
 
 from toolprobe.errors import ToolprobeError, nearest
@@ -9,15 +8,11 @@ from toolprobe.jsondata import Json, pretty
 from toolprobe.reports import wording
 from toolprobe.reports.page import Page, Piece
 from toolprobe.results.comparison import Difference, as_change, compare_runs
-from toolprobe.services.selection import matches
+from toolprobe.services.selection import matches_any
 from toolprobe.store.layout import JOURNAL, find_run, stored_runs
 from toolprobe.store.pruned import read_rows
 from toolprobe.store.rows import RunRows, Verdict
-from toolprobe.text import count, some
-
-
-def timestamp(at: float) -> str:
-    return datetime.fromtimestamp(at, UTC).isoformat(timespec="seconds")
+from toolprobe.text import count, some, timestamp
 
 
 def change_json(old: Verdict, new: Verdict) -> Json:
@@ -46,7 +41,7 @@ def render_against(
         raise ToolprobeError("--against is empty. Give a run's id.")
     after, before = _read(results, run), _read(results, against)
     routes = [*after.routes, *before.routes]
-    chosen = {r.route for r in routes if any(matches(p, r.model, r.provider) for p in patterns)}
+    chosen = {r.route for r in routes if matches_any(patterns, r.model, r.provider)}
     if patterns and not chosen:
         hint = nearest(patterns[0], [each.route for each in routes])
         raise ToolprobeError(f"No route of these runs matches {patterns[0]!r}.{hint}")

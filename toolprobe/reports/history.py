@@ -1,8 +1,9 @@
-"""Renders `toolprobe history`: the stored runs, and when each route broke and recovered."""
+"""Shows when each route broke and recovered, for `toolprobe history` and the HTML report."""
 
 import json
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import groupby
 from pathlib import Path
@@ -10,15 +11,18 @@ from pathlib import Path
 from toolprobe.errors import ToolprobeError, nearest
 from toolprobe.jsondata import Json, pretty
 from toolprobe.reports import wording
-from toolprobe.reports.changes import change_cells, change_json, timestamp
+from toolprobe.reports.changes import change_cells, change_json
 from toolprobe.reports.page import Page, Piece
 from toolprobe.results.comparison import changes_over_time
+from toolprobe.results.models import Run
 from toolprobe.services.connection import DEMO_URL
-from toolprobe.services.selection import matches
+from toolprobe.services.selection import matches, matches_any
 from toolprobe.store.cache import Cache, open_cache
 from toolprobe.store.layout import JOURNAL
 from toolprobe.store.rows import StoredRun, Verdict
-from toolprobe.text import count
+from toolprobe.text import count, timestamp
+
+_MOST_EARLIER_CHANGES = 200
 
 
 @dataclass
@@ -59,6 +63,21 @@ def render_history(
     return str(page)
 
 
+def earlier_changes(folder: Path, run: Run) -> list[str]:
+    """Describes how this run's routes fared on its probes in the runs before it, latest first."""
+    probes = {probe.id for probe in run._plan.suite.probes}
+    lines = {}
+    with suppress(ToolprobeError), open_cache(folder.parent.parent) as cache:
+        for route in run.routes:
+            verdicts = [v for v in cache.verdicts(run.base_url, route.route) if v.probe in probes]
+            for old, new in changes_over_time(verdicts):
+                if new.run != run.run and timestamp(new.at) <= run.started:
+                    was, now = old.cause or "pass", new.cause or "pass"
+                    day = timestamp(new.at)[:10]
+                    lines[f"{day} {new.route} {new.probe}: was {was}, then {now}"] = new.at
+    return sorted(lines, key=lambda line: -lines[line])[:_MOST_EARLIER_CHANGES]
+
+
 def _read(cache: Cache, runs: list[StoredRun], patterns: Sequence[str]) -> _History:
     history = _History([])
     known = [each for url in sorted({run.base_url for run in runs}) for each in cache.routes(url)]
@@ -67,7 +86,7 @@ def _read(cache: Cache, runs: list[StoredRun], patterns: Sequence[str]) -> _Hist
             hint = nearest(pattern, [each.route for each in known])
             raise ToolprobeError(f"No stored route matches {pattern!r}.{hint}")
     for each in known:
-        if not patterns or any(matches(p, each.model, each.provider) for p in patterns):
+        if not patterns or matches_any(patterns, each.model, each.provider):
             verdicts = cache.verdicts(each.base_url, each.route)
             history.changes += changes_over_time(verdicts)
             for verdict in verdicts:

@@ -1,24 +1,22 @@
-"""Lists the available routes and the cached verdicts, as JSON and for a terminal."""
+"""Lists routes for `discover` and `pick`, as JSON and for a terminal."""
 
 import time
 from collections.abc import Mapping
-from datetime import UTC, datetime
 from itertools import groupby
 
 from toolprobe.jsondata import Json
 from toolprobe.reports.page import Page, Piece
 from toolprobe.services.route import Route
 from toolprobe.store.rows import Verdict
-from toolprobe.suite import builtin
-from toolprobe.text import age, count
+from toolprobe.text import age, count, timestamp
 
 
-def _verdict_json(verdict: Verdict) -> Json:
+def verdict_json(verdict: Verdict) -> Json:
     return {
         "outcome": verdict.outcome,
         "cause": verdict.cause,
         "run": verdict.run,
-        "at": datetime.fromtimestamp(verdict.at, UTC).isoformat(timespec="seconds"),
+        "at": timestamp(verdict.at),
     }
 
 
@@ -41,7 +39,7 @@ def routes_json(routes: list[Route], last: Mapping[str, Verdict], *, simulated: 
                 "quantization": route.quantization,
                 "healthy": route.healthy,
                 "uptime": route.uptime,
-                "last": _verdict_json(last[route.id]) if route.id in last else None,
+                "last": verdict_json(last[route.id]) if route.id in last else None,
             }
             for route in routes
             if not route.problem
@@ -92,31 +90,3 @@ def add_candidates(page: Page, candidates: list[Json]) -> None:
         latency = "?" if each["latency"] is None else f"{each['latency']:.2f}s"
         rows.append([each["route"], price, context, latency, f"{each['passes']}/{each['trials']}"])
     page.table(rows, right=[1, 2, 3, 4])
-
-
-def cache_json(base_url: str | None, simulated: bool, verdicts: list[Verdict]) -> Json:
-    subject = ("route", "model", "provider", "dialect", "reasoning", "probe", "digest")
-    keys = (*subject, "detail", "trials", "passed")
-    rows = [
-        {key: getattr(v, key) for key in keys}
-        | {"stream": bool(v.stream)}
-        | {"temperature": v.temperature, "extra_body": v.mode.extra or None}
-        | _verdict_json(v)
-        for v in verdicts
-    ]
-    return {"base_url": base_url, "simulated": simulated, "verdicts": rows}
-
-
-def add_cache(page: Page, verdicts: list[Verdict]) -> None:
-    rows: list[list[Piece]] = [["PROBE", "VERDICT", "PASSED", "AGE"]]
-    headings = {}
-    # Mark verdicts on a probe whose content differs from the built-in one, or from the latest.
-    current = {v.probe: v.digest for v in sorted(verdicts, key=lambda v: v.at)}
-    current |= builtin.every_digest()
-    for (route, mode), group in groupby(verdicts, key=lambda v: (v.route, v.mode)):
-        headings[len(rows)] = f"{route} ({mode})"
-        for v in group:
-            verdict = (f"fail: {v.cause}" if v.cause else "pass", v.outcome)
-            name = v.probe if current[v.probe] == v.digest else f"{v.probe} (another version)"
-            rows.append([name, verdict, f"{v.passed}/{v.trials}", age(time.time() - v.at)])
-    page.table(rows, right=[2, 3], headings=headings)

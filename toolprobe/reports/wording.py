@@ -9,7 +9,7 @@ from toolprobe.reports.traffic import call_rate
 from toolprobe.results.models import ProbeResult, RouteResult, Run
 from toolprobe.text import count, dollars, one_line
 
-CURL_CANNOT_REACH = "This shows the form only: curl cannot reach the simulated service."
+CURL_CANNOT_REACH = "This command is only an example: curl cannot reach the simulated service."
 SIMULATED = "Simulated: these routes, replies and prices are invented."
 SHORTLIST_TITLE = "Reliable routes, cheapest first"
 _HELP = {"further-turn": "a further turn", "retry": "the stricter retry"}

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from toolprobe.judge import gate
 from toolprobe.judge.causes import Outcome
 from toolprobe.services.route import Route
-from toolprobe.services.selection import matches
+from toolprobe.services.selection import matches_any
 from toolprobe.store.records import Plan
 from toolprobe.suite.models import Probe
 
@@ -13,7 +13,7 @@ from toolprobe.suite.models import Probe
 def gates(plan: Plan, route: Route, probe: Probe) -> bool:
     """Returns whether the route must pass this probe."""
     if probe.gating == "known-good":
-        return any(matches(each, route.model, route.provider) for each in plan.known_good)
+        return matches_any(plan.known_good, route.model, route.provider)
     return probe.gating
 
 

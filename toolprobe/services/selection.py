@@ -45,6 +45,10 @@ def matches(pattern: str, model: str, provider: str | None) -> bool:
     return _glob(model, model_pattern or "*") and (not at or _glob(provider, tag))
 
 
+def matches_any(patterns: Sequence[str], model: str, provider: str | None) -> bool:
+    return any(matches(pattern, model, provider) for pattern in patterns)
+
+
 def _matches_route(pattern: str, route: Route) -> bool:
     if route.problem:
         return matches(pattern.partition("@")[0], route.model, "")
