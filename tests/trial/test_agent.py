@@ -58,7 +58,7 @@ def test_the_files_decide(lab, dialect):
     assert causes(ran) == {tag: cause for tag, (_, cause) in expected.items()}
     assert "Claimed to have acted" in ran.probe(tag="only_claims")["detail"]
     assert "Claimed to have acted" in ran.probe(tag="looks_and_claims")["detail"]
-    assert "Recovered" in notes(ran, "mends_a_call")
+    assert "recovered from" in notes(ran, "mends_a_call")
     assert len(server.posts("never_stops")) == SPEC.max_turns
 
 

@@ -192,7 +192,7 @@ class Search:
         notes = [note for note in last.trial.notes if note not in failure.trial.notes]
         if not minimal:
             notes.append(
-                "This fix could not be narrowed down reliably, so a part of this may be enough."
+                "This fix could not be narrowed down reliably, so a part of it may be enough."
             )
         # The unchanged request adapts as it fails, such as by no longer forcing the call. So the
         # fix is compared with whichever form of it is closer.
