@@ -11,6 +11,7 @@ from tests.reports.conftest import ODD_MODEL
 from tests.support import faults as f
 from tests.support.command import toolprobe
 from tests.support.routes import hostile
+from tests.traffic.test_run import edits, lies, log, request
 from toolprobe.demo.model import obey
 from toolprobe.demo.routes import Endpoint, leaks
 from toolprobe.reports import html
@@ -97,6 +98,7 @@ def test_regressions_can_be_shown_alone(stored, lab):
     with opened() as page:
         page.select_option("#show", "regression")
         assert shown(page) == ["good"]
+        assert page.inner_text("td button.fail small") == "regression"
 
 
 @pytest.mark.skipif(not shutil.which("curl"), reason="needs curl")
@@ -109,6 +111,7 @@ def test_a_cell_gives_each_trial_and_a_curl_line_that_needs_only_the_page(lab):
         assert '"tool_choice": {' in detail(page)
         trials = page.locator(".trials .ink").all_inner_texts()
         assert trials == ["✓ pass", "✗ prose", "✓ pass"]
+        assert "2 of 3 passed. With 95% confidence" in detail(page)
         page.reload()
         page.focus("[aria-label='Copy the curl command']")
         page.keyboard.press("Enter")
@@ -159,9 +162,93 @@ def test_the_keyboard_opens_a_cell_whose_hostile_text_stays_text(stored):
         assert ODD_MODEL in page.inner_text("table")
         page.keyboard.press("Escape")
         assert page.locator("dialog[open]").count() == 0
-        assert page.inner_text(":focus") == "✗ prose, seen once"
+        assert page.inner_text(":focus") == "✗ prose\nseen once"
 
         background = "getComputedStyle(document.body).backgroundColor"
         light = page.evaluate(background)
         page.emulate_media(color_scheme="dark")
         assert page.evaluate(background) != light
+
+
+def test_a_family_table_says_why_a_route_failed_and_which_failures_do_not_count(monkeypatch):
+    monkeypatch.setattr(details, "_MOST_CELLS_WITH_PASSES", 10)
+    toolprobe("run", "conformance", "--demo", "--model=pico/chatty*", "--model=*@orbit")
+    with opened() as page:
+        failing, passing = "[data-name$='@pico']", "[data-name$='@orbit']"
+        assert page.inner_text(f"{failing} .outcome small") == "prose"
+        assert page.eval_on_selector(".scroll", "box => box.scrollWidth <= box.clientWidth")
+        assert page.locator(f"{failing} .informational").count() == 0
+        assert page.locator(f"{passing} button.fail.informational").count() == 1
+        assert "failed 1 informational probe" in page.inner_text("#recommended")
+        page.click(f"{failing} button.fail")
+        page.click("dialog .family button.fail")
+        assert "curl cannot reach the simulated service" in detail(page)
+        page.goto(page.url.replace("basic-call", "stream%2Flong"))
+        page.wait_for_selector("text=a more basic probe that is required did not pass")
+
+
+def test_a_cell_without_its_exchange_says_why(lab):
+    server = lab(a=edits, b=lies)
+    requests = [request(f"Zanzibar {number}") for number in range(5)]
+    server.command("run", *log(*requests))
+    with opened() as page:
+        page.set_viewport_size({"width": 1200, "height": 800})
+        assert page.eval_on_selector(".scroll", "box => box.scrollWidth <= box.clientWidth")
+        page.click("td button.fail")
+        assert "--with-conversation" in detail(page)
+        assert "Zanzibar" not in page.content()
+    server.run("--probe", "auto-call")
+    for file in Path("results").rglob("*-request.json"):
+        file.unlink()
+    with opened() as page:
+        page.click("td button.fail")
+        assert "their files were deleted" in detail(page)
+
+
+@pytest.mark.skipif(not shutil.which("curl"), reason="needs curl")
+def test_a_curl_line_holds_nothing_that_a_terminal_would_obey(lab):
+    server = lab(a=lies)
+    text = "é😀 \x7f \x9b \u202e \u2028 \x1b[0m\nEND_OF_REQUEST\n$(exit) \\"
+    server.command("run", *log(request(text)), "--expect", "edit_file")
+    with opened("--with-conversation") as page:
+        page.click("td button.fail")
+        command = page.text_content("[aria-label='Copy the curl command'] + pre")
+    assert command.replace("\n", "").isprintable()
+    sent = server.posts()
+    subprocess.run(["sh", "-c", command], check=True, capture_output=True)
+    assert server.posts() == [*sent, sent[0]]
+
+
+def test_a_long_cell_can_be_printed_and_closed(stored):
+    with opened() as page:
+        page.set_viewport_size({"width": 360, "height": 500})
+        page.click("td button.fail")
+        detail(page)
+        page.emulate_media(media="print")
+        assert page.is_visible("dialog") and not page.is_visible("table")
+        assert page.eval_on_selector("dialog", "box => box.scrollHeight <= box.clientHeight")
+        page.emulate_media(media="screen")
+        page.eval_on_selector("dialog", "box => box.scrollTop = box.scrollHeight")
+        assert page.locator("dialog form button").bounding_box()["y"] > 0
+        page.mouse.click(180, 2)
+        page.wait_for_selector("dialog", state="hidden")
+        assert "probe=" not in page.url
+
+
+def test_a_stale_address_or_a_filter_with_no_match_is_not_a_blank_page(stored):
+    with opened() as page:
+        page.goto(f"{page.url}#show=gone&sort=gone&family=gone")
+        page.reload()
+        assert len(shown(page)) == 5 and not page.is_visible("#empty")
+        page.fill("#text", "nothing")
+        assert page.is_visible("#empty")
+
+
+def test_every_cause_can_be_reached():
+    toolprobe("run", "--demo", "--all", "--stream")
+    with opened() as page:
+        assert "acme/atlas-70b passes at northcloud/fp8, but fails at" in page.inner_text("#lists")
+        page.click("text=More causes")
+        page.click("#causes details button")
+        assert page.locator("#causes details [aria-pressed=true]").count() == 1
+        assert 0 < len(shown(page)) < 14

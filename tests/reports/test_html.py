@@ -7,10 +7,18 @@ from tests.support import faults as f
 from tests.support.command import toolprobe
 from tests.traffic.test_run import edits, log, request
 from toolprobe.reports import html
+from toolprobe.reports.html import details
 
 
 def test_a_users_conversation_is_left_out_unless_it_is_asked_for(lab):
-    server = lab(a=edits, quotes=f.says("I edited a.py for Zanzibar."), errs=f.refuses("Zanzibar"))
+    server = lab(
+        a=edits,
+        quotes=f.says("I edited a.py for Zanzibar."),
+        errs=f.refuses("Zanzibar"),
+        forbids=f.refuses("Zanzibar", 403),
+        invents=f.says(calls=[("Zanzibar", {})]),
+        misfills=f.says(calls=[("edit_file", {"Zanzibar": "Zanzibar"})]),
+    )
     server.command("run", *log(request("The code name is Zanzibar.")), "--trials", 2)
     page = toolprobe("report", "--format", "html").out
     assert "Zanzibar" not in page
@@ -42,3 +50,10 @@ def test_the_page_shows_changes_over_time(lab, monkeypatch):
     page = toolprobe("report", "--format", "html").out
     assert "auto-call: was wrong-arguments, now pass" in page
     assert "auto-call: was pass, then wrong-arguments" in page
+
+
+def test_a_large_page_keeps_the_passes_that_needed_a_retry(lab, monkeypatch):
+    monkeypatch.setattr(details, "_MOST_CELLS_WITH_PASSES", 1)
+    lab(good=None, shy=f.in_turn(f.says("Hmm."))).run("--probe", "auto-call")
+    page = toolprobe("report", "--format", "html").out
+    assert '"1,0":{' in page and '"0,0":{' not in page

@@ -53,21 +53,28 @@ function addFamily(body, route, probes) {
 }
 
 function addResult(body, view, cell, detail) {
-  if (!detail) {
-    const quoted = (word) => `'${word.replaceAll("'", "'\\''")}'`;
-    addFacts(body, [["Result", [labelOf(cell), cell.help].filter(Boolean).join(", ")]]);
-    if (cell.outcome === "skipped") return;
-    add(body, "p", "A report this large leaves this exchange out. Whoever has the run can print it:");
-    addCode(body, `${data.show} --model ${quoted(view.route)} --probe ${quoted(view.probe)}`, "the show command");
-    return;
-  }
-  addFacts(body, detail.facts);
-  if (detail.trials.length > 1) addTrials(body, detail.trials);
-  if (detail.request) addExchange(body, detail);
+  const result = [labelOf(cell), cell.help].filter(Boolean).join(", ");
+  const meaning = cell.cause ? `. ${data.meanings[cell.cause]}` : "";
+  addFacts(body, detail?.facts ?? [["Result", result + meaning]]);
+  if (detail?.trials.length > 1) addTrials(body, detail);
+  if (detail?.request) addExchange(body, detail);
+  else if (detail ? detail.sent : cell.outcome !== "skipped") addMissingExchange(body, view);
 }
 
-function addTrials(body, trials) {
+// Says why the page lacks the request and the reply, and how to get them.
+function addMissingExchange(body, view) {
+  const quoted = (word) => `'${word.replaceAll("'", "'\\''")}'`;
+  const why = data.private
+    ? "They hold a user's conversation, so they are left out unless the report is made with --with-conversation."
+    : "They are not in this page, because the run is too large or their files were deleted.";
+  add(body, "h3", "The request and the reply");
+  add(body, "p", `${why} Whoever has the run can print them:`);
+  addCode(body, `${data.show} --model ${quoted(view.route)} --probe ${quoted(view.probe)}`, "the show command");
+}
+
+function addTrials(body, { trials, rate }) {
   add(body, "h3", "Trials");
+  if (rate) add(body, "p", rate);
   const list = add(body, "ol", "", "trials");
   for (const [outcome, cause, seen, retried] of trials) {
     const item = add(list, "li", "", outcome);
@@ -88,13 +95,30 @@ function indented(text) {
   });
 }
 
+// Writes as JSON escapes the characters that a terminal would obey, or that would reorder the text.
+function escaped(json) {
+  const escape = (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
+  return json.replace(/[\x7f-\x9f\u2028\u2029\p{Bidi_Control}]/gu, escape);
+}
+
+function addCurl(body, curl, request) {
+  add(body, "h3", "Send it again");
+  const advice = [
+    data.simulated && "This shows the form only: curl cannot reach the simulated service.",
+    !data.simulated && curl.includes("$") && "First put your own key in the variable that the command names.",
+    request.includes("[redacted]") && "A secret in the request was replaced with [redacted]. Put your own there.",
+  ];
+  for (const text of advice.filter(Boolean)) add(body, "p", text);
+  addCode(body, `${curl} <<'END_OF_REQUEST'\n${request.replaceAll("\n", " ")}\nEND_OF_REQUEST\n`, "the curl command");
+}
+
 function addExchange(body, { request, reply, curl, transcript }) {
+  request = escaped(request);
   add(body, "h3", "The request that decided it");
   addCode(body, indented(request), "the request");
   add(body, "h3", "The reply");
   addCode(body, indented(reply) || "No reply came.", "the reply");
-  add(body, "h3", "Send it again, with your own key in the variable");
-  addCode(body, `${curl} <<'END_OF_REQUEST'\n${request.replaceAll("\n", " ")}\nEND_OF_REQUEST\n`, "the curl command");
+  addCurl(body, curl, request);
   const whole = add(body, "details");
   add(whole, "summary", "The whole trial, with long messages shortened");
   const list = add(whole, "dl");

@@ -11,11 +11,11 @@ from toolprobe.store.records import Trial
 from toolprobe.text import clip, printable
 
 _MOST_CELLS_WITH_PASSES = 1_000
-"""A larger run shows details only for the probes that did not pass."""
+"""A larger run leaves out the details of skipped probes, and of those that passed every time."""
 _MOST_EXCHANGE_BYTES = 40_000_000
 _LONGEST_REPLY = 100_000
-# These facts quote a conversation, or point to files that the page's reader does not have.
-_QUOTING, _ON_DISK = ("Seen",), ("Repeat",)
+# The first facts quote a conversation. The page gives the others in a form of its own.
+_QUOTING, _SHOWN_ELSEWHERE = ("Seen",), ("Repeat", "Request", "Trials")
 
 
 def details_of(run: Run, *, private: bool) -> Json:
@@ -26,9 +26,11 @@ def details_of(run: Run, *, private: bool) -> Json:
         for column, probe in enumerate(route.probes)
     ]
     if len(cells) > _MOST_CELLS_WITH_PASSES:
-        cells = [cell for cell in cells if cell[2].outcome in ("fail", "inconclusive")]
+        cells = [cell for cell in cells if _had_trouble(cell[2])]
     order = (*OUTCOMES[1:], "pass")
-    cells.sort(key=lambda cell: (order.index(cell[2].outcome), not cell[2].gating))
+    # One probe's requests are much alike, so they compress best side by side.
+    places = {probe.id: place for place, probe in enumerate(run._plan.suite.probes)}
+    cells.sort(key=lambda c: (order.index(c[2].outcome), not c[2].gating, places[c[2].probe]))
     trials = [] if private else [probe._trial for _, _, probe in cells if probe._trial]
     exchanges = _exchanges(Path(run._folder), trials)
     return {
@@ -36,16 +38,29 @@ def details_of(run: Run, *, private: bool) -> Json:
     }
 
 
+def _had_trouble(probe: ProbeResult) -> bool:
+    if probe.outcome == "pass":
+        return not all(trial.first_try for trial in probe._trials)
+    return probe.outcome != "skipped"
+
+
 def _detail(
     run: Run, route: RouteResult, probe: ProbeResult, exchanges: Json, *, private: bool
 ) -> Json:
-    left_out = (*_ON_DISK, *_QUOTING) if private else _ON_DISK
+    left_out = (*_SHOWN_ELSEWHERE, *_QUOTING) if private else _SHOWN_ELSEWHERE
     facts = [pair for pair in wording.facts(run, route, probe).items() if pair[0] not in left_out]
     facts += [] if private else [("Note", note) for note in probe.notes]
     trials = [
         [t.outcome, t.cause or "", "" if private else t.detail, t.retried] for t in probe._trials
     ]
     detail: Json = {"facts": [[label, printable(text)] for label, text in facts], "trials": trials}
+    if wording.score(probe) and probe.interval:
+        low, high = probe.interval
+        detail["rate"] = (
+            f"{probe.passed} of {probe.trials} passed. With 95% confidence, the route passes"
+            f" between {low:.0%} and {high:.0%} of the time."
+        )
+    detail["sent"] = bool(probe._trial and probe._trial.folder)
     if exchange := probe._trial and exchanges.get(probe._trial.folder or ""):
         detail |= exchange
         detail["curl"] = commands.curl(run._plan.connection, commands.dialect_of(run, probe), "-")

@@ -3,8 +3,8 @@
 const byId = (id) => document.getElementById(id);
 const data = JSON.parse(byId("overview").textContent);
 const MARKS = { pass: "✓", fail: "✗", inconclusive: "?", skipped: "–" };
-const cellKinds = data.cells.map(([outcome, cause, score, remark, help, baseline]) => (
-  { outcome, cause, score, remark, help, baseline }
+const cellKinds = data.cells.map(([outcome, cause, score, remark, help, baseline, star]) => (
+  { outcome, cause, score, remark, help, baseline, informational: Boolean(star) }
 ));
 const cellOf = (route, column) => cellKinds[route.cells[column]];
 
@@ -27,7 +27,10 @@ function addLink(parent, text, className, change) {
 function addCode(parent, text, label) {
   const box = add(parent, "div", "", "code");
   const button = add(box, "button", "Copy", "action");
-  const block = add(box, "pre", text);
+  const block = add(box, "pre");
+  // A command wraps between its words, and not at the hyphens of an option.
+  if (text.startsWith("toolprobe ")) for (const word of text.split(/(?<= )/)) add(block, "span", word);
+  else block.textContent = text;
   button.type = "button";
   button.setAttribute("aria-label", `Copy ${label}`);
   block.tabIndex = 0;
@@ -40,5 +43,5 @@ function addCode(parent, text, label) {
 
 function dollars(amount) {
   if (amount === null) return "unknown";
-  return `$${amount.toFixed(amount >= 0.01 || amount === 0 ? 2 : 4)}`;
+  return `$${amount.toLocaleString("en-US", { minimumFractionDigits: 2, maximumFractionDigits: amount < 0.1 ? 4 : 2 })}`;
 }

@@ -9,7 +9,7 @@ from toolprobe.reports.families import WHY_IT_MATTERS, family_of
 from toolprobe.reports.traffic import call_rate
 from toolprobe.results.models import ProbeResult, RouteResult, Run
 from toolprobe.suite.models import Probe
-from toolprobe.text import count, printable
+from toolprobe.text import count, printable, some
 
 _MOST_RECOMMENDED = 5
 _PRIVATE = (
@@ -22,7 +22,7 @@ _PUBLISHED = "This page holds a user's own conversation. Check it before you sha
 def overview_of(run: Run, earlier_changes: list[str], *, private: bool) -> Json:
     prices = {r.id: round(r.prices.output * 1e6, 6) for r in run._plan.routes if r.prices}
     informational = wording.informational(run.routes)
-    split = {model for model, _ in wording.disagreements(run.routes)}
+    split = dict(wording.disagreements(run.routes))
     cells: dict[tuple[str, ...], int] = {}  # Most cells are alike, so each kind is stored once.
     routes = [
         {
@@ -30,6 +30,7 @@ def overview_of(run: Run, earlier_changes: list[str], *, private: bool) -> Json:
             "model": printable(route.model),
             "provider": printable(route.provider or ""),
             "outcome": route.outcome,
+            "cause": route.cause,
             "remark": wording.route_remark(route),
             "price": prices.get(route.route),
             "cost": route.cost_usd,
@@ -41,8 +42,11 @@ def overview_of(run: Run, earlier_changes: list[str], *, private: bool) -> Json:
     ]
     lists = [*wording.baseline_lists(run), ("Changed since the last run", wording.changes(run))]
     lists.append(("Earlier changes", earlier_changes))
+    lists.append(("Providers disagree", [_disagreement(*pair) for pair in split.items()]))
     return {
         "run": run.run,
+        "simulated": run.simulated,
+        "private": private,
         "about": _about(run),
         "verdict": wording.verdict(run),
         "banners": _banners(run, private=private),
@@ -55,9 +59,8 @@ def overview_of(run: Run, earlier_changes: list[str], *, private: bool) -> Json:
         ],
         "repeat": commands.repeat_failures(run, run.routes),
         "show": commands.show_prefix(run),
-        "causes": [
-            [code, n, Cause(code).outcome, Cause(code).meaning] for code, n in wording.causes(run)
-        ],
+        "causes": [[code, n, Cause(code).outcome] for code, n in wording.causes(run)],
+        "meanings": {cell[1]: Cause(cell[1]).meaning for cell in cells if cell[1]},
         "probes": [
             _probe(case.probe, gating=name not in informational)
             for name, case in run._plan.suite.cases().items()
@@ -73,6 +76,14 @@ def _about(run: Run) -> str:
     return printable(f"Run {run.run}, {started} UTC: {wording.mode(run)}{server}")
 
 
+def _disagreement(model: str, routes: list[RouteResult]) -> str:
+    passing, failing = (
+        some([route.provider or "" for route in routes if route.outcome == outcome])
+        for outcome in ("pass", "fail")
+    )
+    return f"{model} passes at {passing}, but fails at {failing}."
+
+
 def _banners(run: Run, *, private: bool) -> list[str]:
     banners = {
         wording.partial(run): not run.complete,
@@ -83,8 +94,9 @@ def _banners(run: Run, *, private: bool) -> list[str]:
 
 
 def _cell(probe: ProbeResult) -> tuple[str, ...]:
-    """Returns a cell's outcome, cause, score, remark, help and standing against the baseline."""
-    remark = "known" if probe.baseline == "known" else "flaky" if probe.flaky else ""
+    """Returns a cell's outcome, cause, score, remark, help, baseline status and footnote mark."""
+    remark = "flaky" if probe.flaky else ""
+    remark = probe.baseline if probe.baseline in ("known", "regression", "fixed") else remark
     remark = remark or ("seen once" if wording.seen_once(probe) else call_rate([probe]))
     help_given = wording.help_given([probe])
     return (
@@ -94,6 +106,7 @@ def _cell(probe: ProbeResult) -> tuple[str, ...]:
         remark,
         help_given,
         probe.baseline or "",
+        "" if probe.gating else "*",
     )
 
 

@@ -1,4 +1,6 @@
 // Draws the top of the page: the verdict, the routes to use, and the causes.
+const MOST_CAUSES_AT_FIRST = 5;
+
 function drawSummary() {
   document.title = `toolprobe ${data.run}`;
   for (const id of ["about", "verdict", "totals"]) byId(id).textContent = data[id];
@@ -24,8 +26,10 @@ function drawRecommended(section) {
   add(section, "h2", title);
   const list = add(section, "ol");
   for (const name of routes) {
-    const { price, remark } = data.routes.find((route) => route.route === name);
+    const { price, remark, cells } = data.routes.find((route) => route.route === name);
     const facts = [price === null ? "" : `${dollars(price)} per million output tokens`, remark];
+    const failed = cells.filter((kind) => cellKinds[kind].outcome === "fail").length;
+    if (failed) facts.push(`failed ${failed} informational probe${failed > 1 ? "s" : ""}`);
     add(add(list, "li", name), "small", facts.filter(Boolean).join(", "));
   }
   add(section, "p", note, "muted");
@@ -34,13 +38,17 @@ function drawRecommended(section) {
 
 function drawCauses(chart) {
   byId("problems").hidden = !data.causes.length;
-  for (const [cause, routes, outcome, meaning] of data.causes) {
+  for (const [index, [cause, routes, outcome]] of data.causes.entries()) {
+    if (index === MOST_CAUSES_AT_FIRST) {
+      chart = add(chart, "details");
+      add(chart, "summary", `More causes (${data.causes.length - index})`);
+    }
     const bar = addLink(chart, "", outcome, () => ({ cause: view.cause === cause ? "" : cause }));
     bar.dataset.cause = cause;
     add(bar, "span", `${MARKS[outcome]} ${cause}`, "ink");
     add(add(bar, "span", "", "track"), "i").style.width = `${(100 * routes) / data.causes[0][1]}%`;
     add(bar, "b", String(routes));
-    add(bar, "small", meaning);
+    add(bar, "small", data.meanings[cause]);
   }
   if (data.repeat) {
     const section = add(byId("problems"), "details");

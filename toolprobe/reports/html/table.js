@@ -32,6 +32,12 @@ function labelOf({ outcome, cause, score, remark }) {
   return [`${MARKS[outcome]} ${word} ${score}`.trim(), remark].filter(Boolean).join(", ");
 }
 
+// Returns whether these probes went wrong only where that cannot fail the route.
+function isInformational(route, probes) {
+  const wrong = probes.map((index) => cellOf(route, index)).filter(({ outcome }) => outcome === "fail" || outcome === "inconclusive");
+  return wrong.length > 0 && wrong.every((cell) => cell.informational);
+}
+
 // Returns a family's outcome on a route, and its passes out of the probes that were tried.
 function summaryOf(route, probes) {
   const outcomes = probes.map((index) => cellOf(route, index).outcome).filter((each) => each !== "skipped");
@@ -50,7 +56,11 @@ function drawTable(family) {
   for (const { title, key } of columns) {
     const heading = add(head, "th", "", "probe");
     heading.scope = "col";
-    addLink(heading, title, "", { route: "", probe: key });
+    const link = addLink(heading, "", "", { route: "", probe: key });
+    for (const part of title.split(/(?<=\/)/)) {
+      add(link, "span", part);
+      add(link, "wbr"); // A heading may wrap after a slash.
+    }
   }
   for (const title of ["Price", "Spent", "Latency"]) add(head, "th", title, "number").scope = "col";
   rows = data.routes.map((route) => ({ route, element: drawRow(route, columns, marksOnly) }));
@@ -64,15 +74,19 @@ function drawRow(route, columns, marksOnly) {
   if (route.provider) add(name, "b", `@${route.provider}`);
   const word = route.regression ? "regression" : route.outcome;
   const outcome = add(row, "td", `${MARKS[route.outcome]} ${word}`, `outcome ${route.outcome}`);
-  if (route.remark) add(outcome, "small", route.remark);
+  // Where the cells have no room for a cause, the route's own cause is given here.
+  const remarks = [(marksOnly || byFamily) && route.cause, route.remark].filter(Boolean);
+  if (remarks.length) add(outcome, "small", remarks.join(", "));
   for (const { title, key, probes, single } of columns) {
     const cell = cellOf(route, probes[0]);
-    const [outcome, label] = single ? [cell.outcome, labelOf(cell)] : summaryOf(route, probes);
+    const [outcome, label] = single ? [cell.outcome, labelOf({ ...cell, remark: "" })] : summaryOf(route, probes);
     const holder = add(row, "td", "", "cell");
     holder.dataset.label = title;
     const button = addLink(holder, marksOnly ? MARKS[outcome] : label, outcome, { route: route.route, probe: key });
     button.tabIndex = -1;
-    if (marksOnly) button.setAttribute("aria-label", label);
+    button.classList.toggle("informational", isInformational(route, probes));
+    if (marksOnly) button.title = button.ariaLabel = labelOf(cell);
+    else if (single && cell.remark) add(button, "small", cell.remark);
   }
   add(row, "td", dollars(route.price), "number").dataset.label = "Price";
   const spent = route.cost === null ? "unknown" : `$${route.cost.toFixed(costDigits)}`;
@@ -101,6 +115,7 @@ function arrangeRows(view) {
   table.tBodies[0].replaceChildren(...shown.map(({ element }) => element));
   const cause = view.cause ? ` with ${view.cause}` : "";
   byId("count").textContent = `${shown.length} of ${rows.length} routes${cause}`;
+  byId("empty").hidden = shown.length > 0;
   makeCurrent(shown[0]?.element.querySelector("button"));
 }
 

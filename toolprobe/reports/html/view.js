@@ -17,8 +17,12 @@ async function showView() {
   const given = new URLSearchParams(location.hash.slice(1));
   const before = view;
   const now = (view = Object.fromEntries(KEYS.map((key) => [key, given.get(key) ?? ""])));
-  for (const key of CONTROLS) if (byId(key).value !== now[key]) byId(key).value = now[key];
-  for (const bar of byId("causes").children) bar.setAttribute("aria-pressed", bar.dataset.cause === now.cause);
+  for (const key of CONTROLS) {
+    const control = byId(key);
+    if (control.options && ![...control.options].some(({ value }) => value === now[key])) now[key] = "";
+    if (control.value !== now[key]) control.value = now[key];
+  }
+  for (const bar of byId("causes").querySelectorAll("button")) bar.setAttribute("aria-pressed", bar.dataset.cause === now.cause);
   if (now.family !== before.family) drawTable(now.family);
   if ([...FILTERS, "sort"].some((key) => now[key] !== before[key])) arrangeRows(now);
   const detail = await detailOf(now);
@@ -28,6 +32,7 @@ async function showView() {
   Object.assign(byId("title"), { textContent: title, className: outcome });
   byId("facts").replaceChildren(body);
   if (!dialog.open) dialog.showModal();
+  dialog.scrollTop = 0;
   dialog.querySelector("button").focus();
 }
 
