@@ -252,3 +252,13 @@ def test_every_cause_can_be_reached():
         page.click("#causes details button")
         assert page.locator("#causes details [aria-pressed=true]").count() == 1
         assert 0 < len(shown(page)) < 14
+
+
+@pytest.mark.skipif(not shutil.which("pdftotext"), reason="needs pdftotext")
+def test_each_printed_page_names_the_probes(lab):
+    lab(**{f"host{number}": None for number in range(50)}).run("--probe", "auto-call")
+    with opened() as page:
+        page.pdf(path="report.pdf", prefer_css_page_size=True)
+    text = subprocess.check_output(["pdftotext", "report.pdf", "-"], text=True)
+    later_pages = text.split("\f")[1:-1]
+    assert later_pages and all("auto-call" in each for each in later_pages if "@host" in each)

@@ -125,3 +125,26 @@ def test_a_profile_groups_probes_by_family_and_repeats_only_the_failures(lab):
         ("string/whitespace", 5)
     ]
     assert "seen once" not in toolprobe("report").out
+
+
+def test_a_cause_says_on_how_many_of_its_routes_it_is_only_informational():
+    shown = toolprobe("run", "--demo", "--model", "*@pico").out
+    assert "FAIL  2 routes, only informational on 1 of them" in shown
+
+
+def test_a_sweep_against_a_baseline_fits_in_a_hundred_lines(lab):
+    faults = [leaks, claims_work, f.says(), f.forgets, f.refuses("Blocked by your data policy")]
+    behaviours = [*faults, *[f.obeys()] * 7]
+    now = {"shift": 0}
+
+    def behaviour(n):
+        return lambda turn: behaviours[(n + now["shift"] * (n // 12)) % 12](turn)
+
+    server = lab(
+        *(Endpoint(f"vendor/model-{n // 3}", f"host{n % 3}", behaviour(n)) for n in range(96))
+    )
+    Path("base.json").write_text(server.run("--probe", "simple-tool").out)
+    now["shift"] = 1
+    shown = server.command("run", "--baseline", "base.json").out
+    assert "Regressions:" in shown and "Known failures:" in shown
+    assert len(shown.splitlines()) <= 100

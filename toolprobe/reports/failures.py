@@ -19,7 +19,9 @@ def add_failure(page: Page, run: Run, problems: Sequence[Problem], *, in_full: b
     word = "REGRESSION" if first.baseline == "regression" else first.outcome.upper()
     page.gap()
     subject = routes[0] if len(routes) == 1 else count(len(routes), "route")
-    page.line((word, first.outcome), "  ", (subject, "bold"))
+    spared = len(routes) - len({each.route.route for each in problems if each.probes[0].gating})
+    aside = f", only informational on {spared:,} of them" if 0 < spared < len(routes) else ""
+    page.line((word, first.outcome), "  ", (subject, "bold"), aside)
     page.field("Cause", wording.cause(cause))
     if len(routes) > 1:
         page.field("Routes", page.listing(routes))

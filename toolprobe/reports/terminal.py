@@ -47,7 +47,10 @@ def add_ending(page: Page, run: Run) -> None:
     _add_list(page, "Notes", run.notes)
     page.text(f"{wording.totals(run)}. {wording.spending(run)}.")
     for title, lines in wording.baseline_lists(run):
-        _add_list(page, title, lines)
+        if len(run.routes) > _MANY_ROUTES and title != "Regressions":
+            page.text(f"{title}: {page.listing(lines)}.")
+        else:
+            _add_list(page, title, lines)
     if run.changes:
         _add_list(page, "Changed since the last run", wording.changes(run))
     else:

@@ -104,8 +104,7 @@ function escaped(json) {
 function addCurl(body, curl, request) {
   add(body, "h3", "Send it again");
   const advice = [
-    data.simulated && "This shows the form only: curl cannot reach the simulated service.",
-    !data.simulated && curl.includes("$") && "First put your own key in the variable that the command names.",
+    data.unreachable || (curl.includes("$") && "First put your own key in the variable that the command names."),
     request.includes("[redacted]") && "A secret in the request was replaced with [redacted]. Put your own there.",
   ];
   for (const text of advice.filter(Boolean)) add(body, "p", text);

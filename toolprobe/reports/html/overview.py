@@ -45,7 +45,7 @@ def overview_of(run: Run, earlier_changes: list[str], *, private: bool) -> Json:
     lists.append(("Providers disagree", [_disagreement(*pair) for pair in split.items()]))
     return {
         "run": run.run,
-        "simulated": run.simulated,
+        "unreachable": wording.CURL_CANNOT_REACH if run.simulated else "",
         "private": private,
         "about": _about(run),
         "verdict": wording.verdict(run),
