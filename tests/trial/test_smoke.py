@@ -145,7 +145,8 @@ def test_the_cost_cap_gives_no_verdict(lab):
 def test_no_cause_is_left_untested():
     here = {*BROKEN, *CHAT_ONLY, "bad-stream", "timeout", "budget", "earlier-stage"}
     other_suites = {"choice-rejected", "choice-ignored", "effect-missing", "not-applicable"}
-    assert set(Cause) - here - other_suites == {"unfinished", "request-unsupported"}
+    elsewhere = {"unfinished", "request-unsupported", "answer-in-reasoning"}
+    assert set(Cause) - here - other_suites == elsewhere
 
 
 @pytest.mark.parametrize(
