@@ -1,6 +1,7 @@
 import json
 import re
 import shlex
+import sys
 from pathlib import Path
 
 import pytest
@@ -10,6 +11,9 @@ from tests.support.command import ROOT, toolprobe
 from tests.support.routes import blocked
 from toolprobe.config import load_config
 from toolprobe.demo.routes import claims_work
+from toolprobe.services import DEFAULT
+from toolprobe.services.connection import server_arguments
+from toolprobe.store.layout import results_arguments
 
 ROUTE = "orbit/sage-r1@orbit"
 
@@ -177,3 +181,51 @@ def test_a_found_file_cannot_spend_freely_where_there_is_no_price(lab, monkeypat
     for trusted in (["--config", "toolprobe.toml"], ["--trials", 7]):
         assert "If you trust" not in toolprobe(*unpriced, *trusted).err
     assert server.run("--probe", "simple-tool").code == 0  # The cap holds where there are prices.
+
+
+def suggested(ran):
+    text = (ran.out + ran.err).replace("\\\n", "")
+    return [shlex.split(each) for each in re.findall(r"toolprobe ([a-z]+ [^`\n]*)", text)]
+
+
+def test_a_resumed_run_suggests_the_file_that_it_was_given(lab):
+    server = lab(good=None, bad=claims_work)
+    server.run("--max-cost", 0, "--stream")
+    write(f"base_url = '{server.url}'\nstream = true", "my.toml")
+    commands = suggested(toolprobe("run", "--resume", "--max-cost", 1, "--config", "my.toml"))
+    assert {"pick", "explain"} <= {command[0] for command in commands}
+    assert all(
+        command[-2:] == ["--config", "my.toml"] for command in commands if "--" in command[2]
+    )
+
+
+def test_record_uses_the_files_server_and_the_next_commands_keep_the_file(lab):
+    server = lab(bad=claims_work)
+    write(f"base_url = '{server.url}/'\nservice = 'openrouter'\nheader = 'X-Token: abcdefgh'")
+    named = ["--config", "toolprobe.toml"]
+    agent = [
+        "--",
+        sys.executable,
+        ROOT / "examples/small_agent.py",
+        "--provider=bad",
+        "--model",
+        "lab/model",
+    ]
+    assert "If you trust the file" in toolprobe("record", *agent).err
+    (after_record,) = suggested(toolprobe("record", *named, *agent))
+    assert server.posts()
+    (after_inspect,) = suggested(toolprobe("inspect", "traffic.jsonl", *named))
+    assert after_record[-2:] == after_inspect[-2:] == named
+    ran = toolprobe(*after_record)
+    assert "service, headers from toolprobe.toml" in ran.err
+    assert "goes to: lab/model@bad" in ran.err
+    (repeat,) = (c for c in suggested(toolprobe("run", "--all", *named)) if "--trials" in c)
+    assert "--header" not in repeat  # A placeholder would replace the file's secret.
+
+
+def test_a_suggested_command_overrides_a_variable_that_the_run_overrode(monkeypatch):
+    assert (server_arguments(DEFAULT.url), results_arguments("results")) == ([], [])
+    monkeypatch.setenv("TOOLPROBE_BASE_URL", "http://127.0.0.1:1/v1")
+    monkeypatch.setenv("TOOLPROBE_RESULTS", "other")
+    assert server_arguments(DEFAULT.url) == ["--base-url", DEFAULT.url]
+    assert results_arguments("results") == ["--results", "results"]

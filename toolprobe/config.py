@@ -2,12 +2,14 @@
 
 import os
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any, get_args, get_origin
 
 from toolprobe.errors import ToolprobeError, nearest
 from toolprobe.files import read_text
+from toolprobe.services.connection import base_url_of
 from toolprobe.settings import DiscoverSettings, PickSettings, RunSettings
 from toolprobe.suite import builtin
 
@@ -63,6 +65,11 @@ class Config:
         """Returns the keys by which a file that was only found sets the size of a run."""
         return [] if self.is_named else [name for name in self.values if name in _SIZE_OF_RUN]
 
+    def flags_after(self, stored: Sequence[str]) -> list[str]:
+        """Returns the options to suggest for a resumed run, whose own were `stored`."""
+        # A run that overrode the file's settings must go on without them.
+        return list(stored if "--no-config" in stored else self.flags or stored)
+
     def check_uncapped(self, requests: int) -> None:
         """Raises if such a file asks for many requests whose cost no cap can limit."""
         if self.untrusted_size and requests > _MOST_UNCAPPED_REQUESTS:
@@ -87,13 +94,23 @@ def load_config(named: str | None, wanted: Collection[str], given: Values) -> Co
         _refuse_untrusted(path, values, values if "base_url" in wanted else wanted)
     variables = {name: each.metadata.get("variable", "") for name, each in _FIELDS.items()}
     given = {name: os.environ[v] for name, v in variables.items() if os.environ.get(v)} | given
-    differing = {name: value for name, value in given.items() if values.get(name) != value}
+    differing = {name: value for name, value in given.items() if not _same(name, values, value)}
     outranked = {*differing, *_replaced(values, differing)} & values.keys()
     used = {k: v for k, v in values.items() if k in wanted and k not in {*given, *outranked}}
     # A suggested command leaves out a default value, and the file's would then take its place.
-    if outranked & {*_MODE, *_SERVER, "demo", "results"}:
+    # A resumed run keeps its own mode. With --config, a suggested command leaves out the headers.
+    of_new_run = () if "resume" in given else (*_MODE, "demo")
+    if outranked & {*_SERVER, "results", *of_new_run} or (named and "headers" in differing):
         return Config(path, used, ["--no-config"], bool(named))
     return Config(path, used, ["--config", named] if named else [], bool(named))
+
+
+def _same(name: str, values: Values, given: Any) -> bool:
+    """Returns whether a given value is the file's. A URL may be spelled in several ways."""
+    if name == "base_url" and name in values:
+        with suppress(ToolprobeError):
+            return base_url_of(values[name], demo=False) == base_url_of(given, demo=False)
+    return bool(values.get(name) == given)
 
 
 def _replaced(values: Values, given: Values) -> Iterator[str]:

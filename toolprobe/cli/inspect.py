@@ -5,14 +5,16 @@ from typing import Annotated
 
 import typer
 
-from toolprobe.cli.options import AsJson, option
+from toolprobe.cli.options import AsJson, option, with_settings
 from toolprobe.cli.output import new_page, show, show_json, tell
+from toolprobe.config import Config
 from toolprobe.files import MEGABYTE
 from toolprobe.jsondata import Json, pretty
 
 _EXIT_CODES = {"pass": 0, "fail": 1, "inconclusive": 3}
 
 
+@with_settings()
 def inspect(
     log: Annotated[
         str,
@@ -36,6 +38,8 @@ def inspect(
             "N",
         ),
     ] = None,
+    *,
+    config: Config,
     as_json: AsJson = False,
 ) -> None:
     """Check the tool calls in a log, or in one saved reply. Sends nothing."""
@@ -44,7 +48,7 @@ def inspect(
 
     result = inspect_input(log, request, status, lambda warning: tell(f"Warning: {warning}"))
     if not isinstance(result, dict):
-        raise typer.Exit(_EXIT_CODES[_show_log(result, log, as_json=as_json)])
+        raise typer.Exit(_EXIT_CODES[_show_log(result, log, config, as_json=as_json)])
     if as_json:
         show_json(result)
     else:
@@ -54,7 +58,7 @@ def inspect(
     raise typer.Exit(_EXIT_CODES.get(result["outcome"], 3))
 
 
-def _show_log(verdicts: Iterable[Json], path: str, *, as_json: bool) -> str:
+def _show_log(verdicts: Iterable[Json], path: str, config: Config, *, as_json: bool) -> str:
     """Prints a log's verdicts and their tally, and returns the worst outcome."""
     from toolprobe.reports.inspection import add_exchange, add_tally
     from toolprobe.traffic.inspection import Tally
@@ -75,7 +79,7 @@ def _show_log(verdicts: Iterable[Json], path: str, *, as_json: bool) -> str:
             output.write("\n  ]," + pretty({"routes": tally.routes}).removeprefix("{"))
         else:
             page = new_page()
-            add_tally(page, tally.routes, path)
+            add_tally(page, tally.routes, path, config.flags)
             output.write(f"\n{page}")
         output.seek(0)
         while text := output.read(MEGABYTE // 10):

@@ -71,12 +71,14 @@ def with_settings(
     `only` limits the fields, and `hidden` adds some that the help omits. `after={"a": "b"}` lists
     the option a right after the option b. The config file supplies the fields that were not given,
     except those in `not_from_file`. A command that has a `config` parameter is told which they are.
+    A command with no settings may have that parameter too.
     """
 
     def decorate(command: Command) -> Command:
         own = signature(command).parameters
-        settings_class = own["settings"].annotation
-        declared = [each for each in fields(settings_class) if each.metadata]
+        settings_class: Any = own["settings"].annotation if "settings" in own else None
+        every_field = fields(settings_class) if settings_class else ()
+        declared = [each for each in every_field if each.metadata]
         declared.sort(key=lambda each: _PANELS.index(each.metadata["panel"]))
         generated = {
             each.name: _parameter(each, hidden=each.name in hidden)
@@ -85,7 +87,7 @@ def with_settings(
         }
         order = [name for each in own for name in (generated if each == "settings" else [each])]
         order = [*(name for name in order if name != "config"), *_CONFIG_OPTIONS]
-        from_file = {*(only or (each.name for each in fields(settings_class)))} - {*not_from_file}
+        from_file = {*(only or (each.name for each in every_field))} - {*not_from_file}
         for name, previous in (after or {}).items():
             order.remove(name)
             order.insert(order.index(previous) + 1, name)
@@ -102,7 +104,9 @@ def with_settings(
             if config.values:
                 tell(f"Using {', '.join(config.values)} from {config.path}.", "dim")
             values |= {"config": config} if "config" in own else {}
-            command(settings=settings_class(**config.values | given), **values)
+            if settings_class:
+                values["settings"] = settings_class(**config.values | given)
+            command(**values)
 
         every = {**own, **generated} | {
             name: Parameter(name, Parameter.KEYWORD_ONLY, default=None, annotation=annotation)

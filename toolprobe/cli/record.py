@@ -6,31 +6,32 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from toolprobe.cli.options import option
+from toolprobe.cli.options import option, with_settings
 from toolprobe.cli.output import new_page, show, tell
+from toolprobe.config import Config
 from toolprobe.errors import ToolprobeError
 from toolprobe.services.connection import url_to_send_to
 from toolprobe.services.urls import masked
+from toolprobe.settings import ConnectionSettings
 
 if TYPE_CHECKING:
     from toolprobe.traffic.recorder.recording import Recorded
 
 _COMMAND_HELP = "The agent to run. Without one, the proxy runs until you press Ctrl-C."
-_SERVER_HELP = "The server to forward to. Default: TOOLPROBE_BASE_URL, or else OpenRouter."
 _PORT_HELP = "The port to listen on. Default: a free one."
 _OUTPUT_HELP = "The log to append to. Default: traffic.jsonl."
 
 
+@with_settings(only=("base_url", "demo"))
 def record(
     command: Annotated[
         list[str] | None,
         typer.Argument(metavar="[-- COMMAND...]", help=_COMMAND_HELP, show_default=False),
     ] = None,
-    base_url: Annotated[str | None, option("--base-url", "Connection", _SERVER_HELP, "URL")] = None,
+    *,
+    settings: ConnectionSettings,
+    config: Config,
     port: Annotated[int, option("--port", "Connection", _PORT_HELP, "N")] = 0,
-    demo: Annotated[
-        bool, option("--demo", "Connection", "Use the simulated service, which needs no key.")
-    ] = False,
     output: Annotated[str, option("--output", "Output", _OUTPUT_HELP, "FILE")] = "traffic.jsonl",
 ) -> None:
     """Log and judge your agent's traffic, through a proxy on this machine."""
@@ -41,7 +42,7 @@ def record(
     from toolprobe.traffic.recorder.recording import Recording
     from toolprobe.traffic.recorder.server import listen, serving
 
-    url = url_to_send_to(base_url, demo=demo) or default_base_url(os.environ)
+    url = url_to_send_to(settings.base_url, demo=settings.demo) or default_base_url(os.environ)
     if command:
         check_command(command)
     elif sys.argv[-1] == "--":
@@ -66,7 +67,7 @@ def record(
     show("\n", sys.stderr)
     for problem in recording.problems if command else ():
         _warn(problem)
-    add_summary(page := new_page(sys.stderr), recording, masked(url))
+    add_summary(page := new_page(sys.stderr), recording, masked(url), config.flags)
     show(page, sys.stderr)
     raise typer.Exit(code)
 

@@ -40,7 +40,6 @@ def run(
     as_json: AsJson = False,
 ) -> None:
     """Test tool calling on routes. If you select none, search for one that passes."""
-    from toolprobe.api import load_run
     from toolprobe.cli.progress import Display
     from toolprobe.cli.waiting import wait_for
     from toolprobe.reports.preview import add_config, add_preview, preview_json
@@ -61,7 +60,11 @@ def run(
             show(page)
         return
     display = Display()
-    job = jobs.resume(settings, name, display) if resume else jobs.start(settings, display, config)
+    job = (
+        jobs.resume(settings, name, display, config)
+        if resume
+        else jobs.start(settings, display, config)
+    )
     try:
         with display:
             result = wait_for(job)
@@ -69,7 +72,7 @@ def run(
         tell("Interrupted.", "inconclusive")
         if display.run:
             tell("What finished is stored.", "inconclusive")
-            _report(load_run(display.run, results=settings.results), as_json)
+            _report(jobs.interrupted(settings, display.run, config), as_json)
         raise typer.Exit(INTERRUPTED) from None
     _report(result, as_json)
     raise typer.Exit(result.exit_code)

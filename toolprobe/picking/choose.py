@@ -6,7 +6,6 @@ import shlex
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 from typing import Any
 
 from toolprobe.declarations import typed_like
@@ -18,10 +17,11 @@ from toolprobe.picking.evidence import ENOUGH_TRIALS, Evidence, under_latest_set
 from toolprobe.picking.needs import Needs, resolve_needs
 from toolprobe.services import DEFAULT, SERVICES
 from toolprobe.services.base import Service
-from toolprobe.services.connection import DEMO_URL, base_url_of, service_at
+from toolprobe.services.connection import DEMO_URL, base_url_of, server_arguments, service_at
 from toolprobe.services.selection import Selection, patterns_of
 from toolprobe.settings import Patterns, PickSettings, seconds_in
 from toolprobe.store.cache import Cache, open_cache
+from toolprobe.store.layout import results_arguments
 from toolprobe.store.mode import Mode
 from toolprobe.store.rows import KnownRoute, Verdict
 from toolprobe.suite.tool_files import TOOL_PREFIX
@@ -184,7 +184,7 @@ def choose(settings: PickSettings, config_flags: Sequence[str] = ()) -> Pick:
     def flags(modes: set[Mode]) -> list[str]:
         """Returns the options of a run in these routes' own mode, if they all share one."""
         shared = next(iter(modes)) if len(modes) == 1 else mode
-        results = ["--results", str(folder)] if folder != Path("results") else []
+        results = results_arguments(folder)
         server = _connection_flags(url, service)
         return [*server, *shared.arguments(default_dialect), *results, *config_flags]
 
@@ -283,10 +283,10 @@ def _pass_rate(rate: str | float) -> float:
 
 
 def _connection_flags(url: str, service: str) -> list[str]:
-    if url == DEMO_URL:
-        return ["--demo"]
-    where = ["--base-url", url] if url != DEFAULT.url else []
-    return where if service == service_at(url) else [*where, "--service", service]
+    where = server_arguments(url)
+    return (
+        where if url == DEMO_URL or service == service_at(url) else [*where, "--service", service]
+    )
 
 
 def _run_command(patterns: list[str], needs: Needs, options: list[str]) -> str:

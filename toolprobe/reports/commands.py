@@ -7,9 +7,10 @@ from toolprobe.dialects import DIALECTS
 from toolprobe.explain.variant import explainable
 from toolprobe.judge.causes import Cause
 from toolprobe.results.models import ProbeResult, RouteResult, Run
-from toolprobe.services import DEFAULT, SERVICES
-from toolprobe.services.connection import FALLBACK_KEY, Connection, service_at
+from toolprobe.services import SERVICES
+from toolprobe.services.connection import FALLBACK_KEY, Connection, server_arguments, service_at
 from toolprobe.services.urls import MASKED, join
+from toolprobe.store.layout import results_arguments
 from toolprobe.suite import builtin
 from toolprobe.suite.tool_files import TOOL_PREFIX
 from toolprobe.text import one_line, repeated
@@ -21,7 +22,7 @@ _MOST_NAMED_ROUTES = 8
 def _location_options(run: Run) -> str:
     """Returns the options that make another command use this run's folder and config file."""
     folder = run._folder.rpartition("/runs/")[0] or "."
-    words = [*([] if folder == "results" else ["--results", folder]), *run._plan.config_flags]
+    words = [*results_arguments(folder), *run._plan.config_flags]
     return "".join(f" {shlex.quote(word)}" for word in words)
 
 
@@ -100,7 +101,8 @@ def repeat_failures(run: Run, routes: Sequence[RouteResult]) -> str | None:
     usual_keys = (None, FALLBACK_KEY, SERVICES[connection.service].key_variable)
     if connection.key_variable not in usual_keys:
         words += ["--api-key-env", str(connection.key_variable)]
-    for name, value in connection.headers.items():  # A secret header's value is never stored.
+    headers = {} if "--config" in plan.config_flags else connection.headers  # The file has them.
+    for name, value in headers.items():  # A secret header's value is never stored.
         words += ["--header", f"{name}: {'SECRET' if value is None else value}"]
     return _command(run, "run", *words)
 
@@ -115,9 +117,7 @@ def _mode(run: Run) -> list[str]:
 
 
 def _server(connection: Connection) -> list[str]:
-    if connection.demo:
-        return ["--demo"]
-    return [] if connection.base_url == DEFAULT.url else ["--base-url", connection.base_url]
+    return server_arguments(connection.base_url)
 
 
 def _needs(run: Run, passing: list[RouteResult]) -> list[str]:

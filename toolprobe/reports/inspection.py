@@ -1,6 +1,7 @@
 """Shows an inspected reply or log in a terminal."""
 
 import shlex
+from collections.abc import Sequence
 
 from toolprobe.jsondata import Json, dumps
 from toolprobe.judge.causes import Cause
@@ -59,7 +60,7 @@ def add_exchange(page: Page, result: Json) -> None:
         page.text(_SUSPECT, lead=" " * 6)
 
 
-def add_tally(page: Page, routes: list[Json], path: str) -> None:
+def add_tally(page: Page, routes: list[Json], path: str, config_flags: Sequence[str]) -> None:
     """Adds each route's counts, and the command that tests the log on other routes."""
     words = {"pass": "passed", "fail": "failed", "inconclusive": "inconclusive"}
     words |= {"skipped": "not judged", "suspect": "suspect"}
@@ -72,7 +73,7 @@ def add_tally(page: Page, routes: list[Json], path: str) -> None:
         command = ["toolprobe", "run", "--traffic", "LOG" if path == "-" else path]
         command += ["--exchange", "failed"] if failed else []
         page.gap()
-        page.line("Next: ", shlex.join(command))
+        page.line("Next: ", shlex.join([*command, *config_flags]))
 
 
 def _route(result: Json) -> str:

@@ -2,11 +2,10 @@
 
 import shlex
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from toolprobe.reports.page import Page
-from toolprobe.services import DEFAULT
-from toolprobe.services.connection import DEMO_URL
+from toolprobe.services.connection import DEMO_URL, server_arguments
 from toolprobe.text import count, one_line
 from toolprobe.traffic.recorder.recording import Recorded, Recording
 
@@ -30,7 +29,9 @@ def add_exchange(page: Page, exchange: Recorded) -> None:
     page.line(f"{exchange.number:>3}  ", outcome, "  ", rest)
 
 
-def add_summary(page: Page, recording: Recording, base_url: str) -> None:
+def add_summary(
+    page: Page, recording: Recording, base_url: str, config_flags: Sequence[str]
+) -> None:
     exchanges, log = recording.exchanges, str(recording.log.path)
     if not exchanges:
         hint = (
@@ -52,8 +53,9 @@ def add_summary(page: Page, recording: Recording, base_url: str) -> None:
     page.gap()
     path = f"./{log}" if log.startswith("-") else log
     if any(each.uses_tools for each in wrong):
-        where = {DEMO_URL: ["--demo"], DEFAULT.url: []}.get(base_url, ["--base-url", base_url])
+        where = [*server_arguments(base_url), *config_flags]
         words = ["toolprobe", "run", "--traffic", path, "--exchange", "failed", *where]
         page.line(f"To try the failed requests on other routes: {shlex.join(words)}")
     else:
-        page.line(f"To see each exchange: {shlex.join(['toolprobe', 'inspect', path])}")
+        words = ["toolprobe", "inspect", path, *config_flags]
+        page.line(f"To see each exchange: {shlex.join(words)}")

@@ -1,6 +1,7 @@
 """Carries out `discover` and `run`, for both the command line and the Python API."""
 
 from dataclasses import fields, replace
+from pathlib import Path
 
 from toolprobe.config import Config
 from toolprobe.errors import ToolprobeError
@@ -70,7 +71,9 @@ async def start(settings: RunSettings, watch: Watcher, config: Config = _NO_CONF
     return summarise(journal)
 
 
-async def resume(settings: RunSettings, run: str | None, watch: Watcher) -> Run:
+async def resume(
+    settings: RunSettings, run: str | None, watch: Watcher, config: Config = _NO_CONFIG
+) -> Run:
     stored = read_journal(find_run(settings.folder, run))
     credentials = settings.credentials(stored.plan.connection)
     allowed = [*_RESUMABLE, *(each.name for each in fields(ConnectionSettings))]
@@ -85,13 +88,25 @@ async def resume(settings: RunSettings, run: str | None, watch: Watcher) -> Run:
     settings.require_extra_body(stored.plan.mode)
     credentials.require_key()
     with claim(stored.folder):
-        journal = read_journal(stored.folder)  # read it again, now that we hold the lock
+        journal = _reopen(stored.folder, config)  # read it again, now that we hold the lock
         plan = journal.plan
         async with Client(credentials, settings.timeout or plan.timeout) as client:
             listed = await _list_again(plan, client)
             runner = Runner(journal, client, settings.concurrency or plan.concurrency, watch)
             await runner.run(Resumed(settings.max_cost, journal.spending.held, listed))
     return summarise(journal)
+
+
+def interrupted(settings: RunSettings, run: str, config: Config) -> Run:
+    """Returns what a run stored before it was interrupted."""
+    return summarise(_reopen(find_run(settings.folder, run), config))
+
+
+def _reopen(folder: Path, config: Config) -> Journal:
+    """Reads a run, so that the commands that it suggests use this command's config file."""
+    journal = read_journal(folder)
+    journal.plan = replace(journal.plan, config_flags=config.flags_after(journal.plan.config_flags))
+    return journal
 
 
 async def _plan(settings: RunSettings, client: Client, watch: Watcher) -> Plan:

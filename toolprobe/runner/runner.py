@@ -1,6 +1,7 @@
 """Carries out whatever is left of a journal's plan."""
 
 import asyncio
+import shlex
 import time
 from contextlib import suppress
 from dataclasses import replace
@@ -23,7 +24,7 @@ from toolprobe.store import lookups
 from toolprobe.store.artifacts import Artifacts, folders_in, reserve_folder
 from toolprobe.store.cache import open_cache
 from toolprobe.store.journal import Journal, close_torn_lines
-from toolprobe.store.layout import JOURNAL
+from toolprobe.store.layout import JOURNAL, results_arguments
 from toolprobe.store.packing import Packer
 from toolprobe.store.records import BlockedProvider, Ending, Resumed, Trial
 from toolprobe.store.rows import verdicts_of
@@ -87,7 +88,9 @@ class Runner:
             unwritable = error is self._writer.error
             hint = " Make room." if unwritable else ""
             if unwritable or any(journal.trials.values()):
-                hint += f" Then finish the run with `toolprobe run --resume {journal.folder.name}`."
+                words = ["toolprobe", "run", "--resume", journal.folder.name]
+                words += [*results_arguments(journal.folder.parents[1]), *journal.plan.config_flags]
+                hint += f" Then finish the run with `{shlex.join(words)}`."
             raise ToolprobeError(f"{error}{hint}")
 
     async def _probe_routes(self) -> None:

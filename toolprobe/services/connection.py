@@ -130,6 +130,14 @@ def _chosen_url(given: str | None, *, demo: bool) -> str | None:
     return join(official, f"?{parts.query}")
 
 
+def server_arguments(url: str) -> list[str]:
+    """Returns the options that aim a suggested command at this server."""
+    if url == DEMO_URL:
+        return ["--demo"]
+    is_default = url == DEFAULT.url and not os.environ.get("TOOLPROBE_BASE_URL")
+    return [] if is_default else ["--base-url", url]
+
+
 def service_at(url: str) -> str:
     """Returns the name of the service to use at a base URL when the user names none."""
     return DEFAULT.name if url == DEMO_URL else _service_by_host(url) or COMPATIBLE.name

@@ -123,6 +123,12 @@ def age_order(journal: Path) -> tuple[float, bool, str]:
     return started, bool(re.fullmatch(DATED_FOLDER, name)), name
 
 
+def results_arguments(results: Path | str) -> list[str]:
+    """Returns the options that make a suggested command use this results folder."""
+    is_default = Path(results) == results_folder(None) == Path("results")
+    return [] if is_default else ["--results", str(results)]
+
+
 def find_run(results: Path, run: str | None) -> Path:
     """Returns the folder of the run with this id, or of the latest run."""
     folders = {folder.name: folder for folder in run_folders(results)}
