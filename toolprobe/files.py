@@ -25,6 +25,8 @@ def read_text(path: str | Path, limit: int = 2 * MEGABYTE, *, whole: bool = True
 
     With `whole=False`, the file may be cut off in the middle of a character.
     """
+    if path == "":
+        raise ToolprobeError("A file's name is empty. Is a shell variable not set?")
     try:
         if path == "-":
             data = sys.stdin.buffer.read(limit + 1)

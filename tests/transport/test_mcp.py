@@ -1,6 +1,9 @@
 import json
+import os
+import signal
 import sys
 import threading
+from functools import partial
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from subprocess import run
@@ -67,9 +70,21 @@ def test_a_broken_server_is_named_with_its_last_words_and_ended(behaviour, reaso
     assert process.returncode == 2
     assert "The MCP server mine did not list" in error
     assert reason in error
-    assert error.endswith("last words [redacted]")
+    assert error.endswith("ends with: > last words [redacted]")
     assert "Traceback" not in error
     assert not left_running()
+
+
+def test_closing_the_terminal_ends_a_server_that_hangs():
+    os.mkfifo("server.json")  # Reading this waits until the server has started.
+    heed = partial(signal.signal, signal.SIGHUP, signal.SIG_DFL)
+    with spawn("run", *HEALTHY, "--mcp", config("hangs"), preexec_fn=heed) as process:
+        about = Path("server.json").read_text()
+        process.send_signal(signal.SIGHUP)
+        process.communicate()
+    Path("server.json").unlink()
+    Path("server.json").write_text(about)
+    assert (process.returncode, left_running()) == (130, [])
 
 
 class Handler(BaseHTTPRequestHandler):

@@ -61,7 +61,10 @@ def main() -> None:
     try:
         app(prog_name="toolprobe")
     except ToolprobeError as error:
-        tell(f"Error: {error}", "fail")
+        message, *quoted = str(error).split("\n  ")  # Indented lines quote a program's output.
+        tell(f"Error: {message}", "fail")
+        for line in quoted:
+            tell(f"> {line}", "dim")
         sys.exit(error.exit_code)
     except OSError as error:
         tell(f"Error: {error.filename or 'Cannot go on'}: {error.strerror or error}.", "fail")

@@ -74,6 +74,8 @@ def report(
     from toolprobe.services.connection import base_url_of
     from toolprobe.store.layout import find_run
 
+    if as_json and form not in (None, "json"):
+        raise ToolprobeError("--format and --json are two kinds of output. Give one.")
     folder, chosen = settings.folder, choose_format("json" if as_json else form, output)
     page = Page() if output else new_page()
     if cache and (run or against is not None):

@@ -90,7 +90,9 @@ class _Criteria:
             if not named.admits(route := known.as_route()):
                 continue
             if unmet := selection.unmet(route):
-                found.filtered.append(f"{known.route} is not known to meet {' or '.join(unmet)}")
+                why = f"is not known to meet {' or '.join(unmet)}"
+                why = "is left out by --exclude" if "--exclude" in unmet else why
+                found.filtered.append(f"{known.route} {why}")
                 continue
             evidence = Evidence.of(known, self._verdicts(cache, known, self.since), self.needs)
             mode = evidence.mode(self.mode)
