@@ -229,3 +229,9 @@ def test_a_suggested_command_overrides_a_variable_that_the_run_overrode(monkeypa
     monkeypatch.setenv("TOOLPROBE_RESULTS", "other")
     assert server_arguments(DEFAULT.url) == ["--base-url", DEFAULT.url]
     assert results_arguments("results") == ["--results", "results"]
+
+
+def test_a_results_folder_that_links_to_itself_gives_no_traceback():
+    write("results = 'loop'")
+    Path("loop").symlink_to("loop")
+    assert toolprobe("run", "--demo", "--model", ROUTE).code == 2

@@ -8,6 +8,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, fields, replace
 from os import PathLike, fspath
+from os.path import realpath
 from pathlib import Path
 from typing import Any
 
@@ -59,7 +60,7 @@ class Settings:
         "Where runs are kept. Default: TOOLPROBE_RESULTS, or else ./results.",
         "DIR",
         variable="TOOLPROBE_RESULTS",
-        needs_trust=lambda folder: not Path(folder).resolve().is_relative_to(Path.cwd()),
+        needs_trust=lambda folder: not Path(realpath(folder)).is_relative_to(Path.cwd()),
     )
 
     def __post_init__(self) -> None:

@@ -148,3 +148,8 @@ def test_a_sweep_against_a_baseline_fits_in_a_hundred_lines(lab):
     shown = server.command("run", "--baseline", "base.json").out
     assert "Regressions:" in shown and "Known failures:" in shown
     assert len(shown.splitlines()) <= 100
+
+
+def test_a_route_that_failed_every_informational_probe_is_not_said_to_work():
+    ran = toolprobe("run", "--demo", "--model", "pico/chatty-3b", "--informational", "*")
+    assert (ran.code, "toolprobe pick" in ran.out) == (0, False)

@@ -148,3 +148,10 @@ def test_a_missing_extra_names_the_command_that_installs_it(monkeypatch):
     ran = toolprobe("run", *HEALTHY, "--mcp", config("healthy"))
     assert ran.code == 2
     assert "pip install '.[mcp]'" in said(ran.err)
+
+
+def test_a_token_is_known_by_its_look_when_its_name_says_nothing():
+    env = {"GH_PAT": "ghp_a1B2c3D4e5F6g7", "REGION": "ap-southeast-1", "DIR": "/tmp/a1b2c3d4e5f6g7"}
+    path = save({"mcpServers": {"a": {"command": "x", "env": env}}})
+    (server,), _ = read_servers(path, [])
+    assert set(server.credentials()) == {env["GH_PAT"]}

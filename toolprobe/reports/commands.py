@@ -66,6 +66,8 @@ def dialect_of(run: Run, probe: ProbeResult) -> str:
 def pick(run: Run) -> str | None:
     """Returns the command that chooses among the routes that passed, if any did."""
     passing = [route for route in run.routes if route.outcome == "pass"]
+    # Where no probe gates, a route passes even if all of its probes failed.
+    passing = [route for route in passing if any(p.outcome == "pass" for p in route.probes)]
     if run.shortlist is not None:
         passing = [route for route in passing if route.route in run.shortlist]
     if not passing:

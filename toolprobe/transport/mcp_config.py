@@ -26,6 +26,8 @@ _SECTIONS = (("mcpServers",), ("servers",), ("mcp", "servers"))
 _URL_KEYS = ("url", "serverUrl", "httpUrl")
 _VARIABLE = re.compile(r"\$\{(?:(env|input):(?!-))?([^}:]+)(?::-([^}]*))?\}")
 _ASSIGNMENT = re.compile(r"([\w-]+)(?:=|: ?)(?!//)(.+)", re.S)
+# A long run of both letters and digits, in a value that is not a path.
+_LOOKS_RANDOM = re.compile(r"[^/\\]*?(?=[a-z]*\d)(?=\d*[a-z])[a-z\d]{12}[^/\\]*", re.I)
 _URL = re.compile(r"\w+://(?:([^/\s]*)@)?[\w.:-]+(\S*)")
 
 
@@ -43,7 +45,7 @@ class Server:
     """The environment variables that the entry refers to as `${NAME}`, with their values."""
 
     def credentials(self) -> Iterator[str]:
-        """Yields the values whose name or place shows that they are secrets."""
+        """Yields the values whose name, place or look shows that they are secrets."""
         named = [*self.env.items(), *self.headers.items(), *self.variables.items()]
         for before, word in zip(["", *self.command], self.command, strict=False):
             if assignment := _ASSIGNMENT.fullmatch(word):
@@ -51,7 +53,7 @@ class Server:
             if re.fullmatch(r"-[\w-]+", before) and not word.startswith("-"):
                 named.append((before, word))
         for name, value in named:
-            if is_secret_name(name) and value.strip():
+            if (is_secret_name(name) or _LOOKS_RANDOM.fullmatch(value)) and value.strip():
                 yield from (value, value.split()[-1])
         for login, rest in _URL.findall(" ".join([self.url, *self.command, *self.env.values()])):
             yield login.partition(":")[2]
