@@ -153,3 +153,4 @@ def test_a_sweep_against_a_baseline_fits_in_a_hundred_lines(lab):
 def test_a_route_that_failed_every_informational_probe_is_not_said_to_work():
     ran = toolprobe("run", "--demo", "--model", "pico/chatty-3b", "--informational", "*")
     assert (ran.code, "toolprobe pick" in ran.out) == (0, False)
+    assert "no route to recommend" in toolprobe("report", "--format", "html").out

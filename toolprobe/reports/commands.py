@@ -63,11 +63,15 @@ def dialect_of(run: Run, probe: ProbeResult) -> str:
     return next((each.dialect for each in logged), run.dialect)
 
 
+def working_routes(run: Run) -> list[RouteResult]:
+    """Returns the passing routes, without any that passed only because no probe gates."""
+    passing = (route for route in run.routes if route.outcome == "pass")
+    return [route for route in passing if any(p.outcome == "pass" for p in route.probes)]
+
+
 def pick(run: Run) -> str | None:
     """Returns the command that chooses among the routes that passed, if any did."""
-    passing = [route for route in run.routes if route.outcome == "pass"]
-    # Where no probe gates, a route passes even if all of its probes failed.
-    passing = [route for route in passing if any(p.outcome == "pass" for p in route.probes)]
+    passing = working_routes(run)
     if run.shortlist is not None:
         passing = [route for route in passing if route.route in run.shortlist]
     if not passing:

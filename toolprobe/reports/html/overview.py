@@ -135,7 +135,7 @@ def _recommended(run: Run, prices: dict[str, float]) -> Json:
         return needed_retry, len(wording.unsuccessful(route)), prices.get(route.route, math.inf)
 
     usable = {route.id for route in run._plan.routes if run._plan.selection.may_choose(route)}
-    passing = sorted((r for r in run.routes if r.outcome == "pass" and r.route in usable), key=rank)
+    passing = sorted((r for r in commands.working_routes(run) if r.route in usable), key=rank)
     names = [route.route for route in passing[:_MOST_RECOMMENDED]]
     title = (
         "Routes to use" if len(names) == len(passing) else f"The best {len(names)} routes to use"
