@@ -4,13 +4,13 @@ import asyncio
 from dataclasses import fields
 from typing import Any
 
-from toolprobe.declarations import typed_like
 from toolprobe.errors import ToolprobeError, nearest
 from toolprobe.results.models import Run
 from toolprobe.results.summary import summarise
 from toolprobe.runner import events, jobs
 from toolprobe.services.selection import patterns_of
 from toolprobe.settings import File, Patterns, RunSettings, Settings
+from toolprobe.settings.declarations import typed_like
 from toolprobe.store.journal import read_journal
 from toolprobe.store.layout import find_run
 

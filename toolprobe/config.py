@@ -10,7 +10,8 @@ from typing import Any, get_args, get_origin
 from toolprobe.errors import ToolprobeError, nearest
 from toolprobe.files import read_text
 from toolprobe.services.connection import base_url_of
-from toolprobe.settings import DiscoverSettings, PickSettings, RunSettings
+from toolprobe.services.urls import is_url
+from toolprobe.settings import MODE_OPTIONS, DiscoverSettings, PickSettings, RunSettings
 from toolprobe.suite import builtin
 
 Values = dict[str, Any]
@@ -28,22 +29,21 @@ _TYPE_NAMES: dict[object, str] = {
     Sequence: "a list of quoted strings",
     Mapping: "a table",
 }
-_PATHS = ("FILE", "DIR", "LOG")
+_PATH_METAVARS = ("FILE", "DIR", "LOG")
 _SOURCES = ("suite", "tools", "mcp", "traffic")
 _SERVER = ("base_url", "service", "api_key_env", "headers")
-_MODE = tuple(name for name, each in _FIELDS.items() if each.metadata.get("panel") == "Mode")
-_LIMITS = ("provider", "max_price", "exclude", "min_context", "quantization")
+_FILTERS = ("provider", "max_price", "exclude", "min_context", "quantization")
 _SIZE_OF_RUN = ("all", "model", "provider", "suite", "tools", "trials", "shortlist", "baseline")
 _MOST_UNCAPPED_REQUESTS = 200
-# For each flag, the keys that would contradict it.
-_REPLACES = {
+# For each flag, the file's keys that would contradict it, and so are ignored when it is given.
+_CONTRADICTS = {
     "all": ("model", "provider"),
     "model": ("all",),
     "trials": ("shortlist",),
     "shortlist": ("trials", "require", "baseline"),
     "require": ("shortlist", "baseline"),
     "baseline": ("shortlist", "require"),
-    "traffic": (*_MODE, "model", "all", "baseline"),
+    "traffic": (*MODE_OPTIONS, "model", "all", "baseline"),
     "demo": _SERVER,
     "base_url": ("demo",),
     "resume": tuple(_FIELDS.keys() - {"results", *_SERVER}),
@@ -57,7 +57,7 @@ class Config:
     path: str | None = None
     values: Values = field(default_factory=dict, repr=False)  # a value may be a secret
     flags: Sequence[str] = ()
-    """The options that a suggested command needs, to work as this one did."""
+    """`--config FILE` or `--no-config`, if a command that we suggest needs one of them."""
     is_named: bool = False
 
     @property
@@ -81,26 +81,27 @@ class Config:
 
 
 def load_config(named: str | None, wanted: Collection[str], given: Values) -> Config:
-    """Returns the values of the `wanted` settings that no flag or variable outranks.
+    """Returns the values of the `wanted` settings that no flag or variable overrides.
 
     `named` is the value of `--config`, and `given` holds the rest of the command line.
     """
     if named is not None and not named.strip():
         raise ToolprobeError("--config is empty. Give a file, or leave it out.")
-    if not (path := named or _find()):
+    if not (path := named or _find_file()):
         return Config()
     values = _read(path)
-    if not named:  # A command that has no server, such as `report`, ignores the other keys.
+    if not named:
+        # A command that takes no server, such as `report`, checks only the keys that it uses.
         _refuse_untrusted(path, values, values if "base_url" in wanted else wanted)
     variables = {name: each.metadata.get("variable", "") for name, each in _FIELDS.items()}
     given = {name: os.environ[v] for name, v in variables.items() if os.environ.get(v)} | given
     differing = {name: value for name, value in given.items() if not _same(name, values, value)}
-    outranked = {*differing, *_replaced(values, differing)} & values.keys()
-    used = {k: v for k, v in values.items() if k in wanted and k not in {*given, *outranked}}
+    overridden = {*differing, *_contradicted(values, differing)} & values.keys()
+    used = {k: v for k, v in values.items() if k in wanted and k not in {*given, *overridden}}
     # A suggested command leaves out a default value, and the file's would then take its place.
     # A resumed run keeps its own mode. With --config, a suggested command leaves out the headers.
-    of_new_run = () if "resume" in given else (*_MODE, "demo")
-    if outranked & {*_SERVER, "results", *of_new_run} or (named and "headers" in differing):
+    of_new_run = () if "resume" in given else (*MODE_OPTIONS, "demo")
+    if overridden & {*_SERVER, "results", *of_new_run} or (named and "headers" in differing):
         return Config(path, used, ["--no-config"], bool(named))
     return Config(path, used, ["--config", named] if named else [], bool(named))
 
@@ -113,10 +114,10 @@ def _same(name: str, values: Values, given: Any) -> bool:
     return bool(values.get(name) == given)
 
 
-def _replaced(values: Values, given: Values) -> Iterator[str]:
+def _contradicted(values: Values, given: Values) -> Iterator[str]:
     """Yields the keys that do not fit with the flags whose values differ from the file's."""
     for name in given:
-        yield from _REPLACES.get(name, ())
+        yield from _CONTRADICTS.get(name, ())
     if given.keys() & _SOURCES:
         yield from (*_SOURCES, "probe")
         if values.keys() & _SOURCES:
@@ -124,13 +125,13 @@ def _replaced(values: Values, given: Values) -> Iterator[str]:
     if "base_url" in given and "base_url" in values:  # The key and headers are another server's.
         yield from _SERVER
     if (models := given.get("model")) and all("@" in m and "*" not in m for m in models):
-        yield from (*_LIMITS, "require", "shortlist", "known_good")  # These are exact routes.
+        yield from (*_FILTERS, "require", "shortlist", "known_good")  # These are exact routes.
 
 
-def _find() -> str | None:
+def _find_file() -> str | None:
     if Path("toolprobe.toml").is_file():
         return "toolprobe.toml"
-    project = Path("pyproject.toml")  # One that is not about us must not stop us, even if broken.
+    project = Path("pyproject.toml")  # It is parsed only if it mentions us, as it may be broken.
     readable = project.is_file() and os.access(project, os.R_OK)
     return str(project) if readable and b"toolprobe" in project.read_bytes() else None
 
@@ -156,7 +157,7 @@ def _read(path: str) -> Values:
             raise ToolprobeError(f"{path} has an unknown key {key!r}.{nearest(key, _FIELDS)}")
         value = _checked(path, name, value)
         if value != [] and value is not False:  # These mean the same as leaving the key out.
-            values[name] = _located(Path(path).parent, name, value)
+            values[name] = _with_paths_resolved(Path(path).parent, name, value)
     return values
 
 
@@ -181,6 +182,7 @@ def _items(value: Any) -> list[Any]:
 
 
 def _fits(value: Any, annotation: Any) -> bool:
+    """Returns whether a TOML value has the annotated type."""
     if get_origin(annotation) is Sequence:
         return isinstance(value, list) and all(isinstance(item, str) for item in value)
     if get_origin(annotation) is Mapping:
@@ -189,20 +191,20 @@ def _fits(value: Any, annotation: Any) -> bool:
     return type(value) is annotation or (annotation is float and type(value) is int)
 
 
-def _located(folder: Path, name: str, value: Any) -> Any:
-    """Returns the value with each path in it taken from the config file's folder."""
+def _with_paths_resolved(folder: Path, name: str, value: Any) -> Any:
+    """Returns the value with each relative path resolved from the config file's folder."""
     if isinstance(value, list):
-        return [_located(folder, name, item) for item in value]
+        return [_with_paths_resolved(folder, name, item) for item in value]
     if name == "extra_body" and isinstance(value, str) and value.startswith("@"):
         return f"@{_join(folder, value[1:])}"
     if name == "suite":
         return value if value in builtin.NAMES else _join(folder, value)
-    is_path = _FIELDS[name].metadata["metavar"].startswith(_PATHS)
-    return _join(folder, value) if is_path and "://" not in value else value
+    is_path = _FIELDS[name].metadata["metavar"].startswith(_PATH_METAVARS)
+    return _join(folder, value) if is_path and not is_url(value) else value
 
 
 def _join(folder: Path, path: str) -> str:
-    # Unlike pathlib's, this function leaves an unknown home as it is, and does not raise.
+    # Path.expanduser would raise for the home folder of an unknown user.
     return path if path == "-" else str(folder / os.path.expanduser(path))  # noqa: PTH111
 
 

@@ -13,8 +13,8 @@ from typer.core import TyperOption
 from toolprobe.cli.help import CommandWithExamples
 from toolprobe.cli.output import tell
 from toolprobe.config import Config, load_config
-from toolprobe.declarations import flag_of
 from toolprobe.errors import ToolprobeError
+from toolprobe.settings.declarations import flag_of
 
 Command = Callable[..., None]
 

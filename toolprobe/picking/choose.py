@@ -8,7 +8,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from toolprobe.declarations import typed_like
 from toolprobe.dialects.extra_body import merged
 from toolprobe.errors import ToolprobeError
 from toolprobe.jsondata import Json
@@ -20,6 +19,7 @@ from toolprobe.services.base import Service
 from toolprobe.services.connection import DEMO_URL, base_url_of, server_arguments, service_at
 from toolprobe.services.selection import Selection, patterns_of
 from toolprobe.settings import Patterns, PickSettings, seconds_in
+from toolprobe.settings.declarations import typed_like
 from toolprobe.store.cache import Cache, open_cache
 from toolprobe.store.layout import results_arguments
 from toolprobe.store.mode import Mode

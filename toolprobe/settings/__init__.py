@@ -1,0 +1,19 @@
+"""Declares each option once. The command line and the Python API are generated from these classes.
+
+A field that is None was not given, and takes its default from the plan or the baseline.
+"""
+
+from toolprobe.settings.commands import DiscoverSettings, PickSettings, RunSettings, seconds_in
+from toolprobe.settings.groups import MODE_OPTIONS, ConnectionSettings, File, Patterns, Settings
+
+__all__ = [
+    "MODE_OPTIONS",
+    "ConnectionSettings",
+    "DiscoverSettings",
+    "File",
+    "Patterns",
+    "PickSettings",
+    "RunSettings",
+    "Settings",
+    "seconds_in",
+]
