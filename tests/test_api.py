@@ -1,5 +1,7 @@
 import asyncio
+import json
 import logging
+import re
 import runpy
 import subprocess
 import sys
@@ -21,7 +23,9 @@ def test_run_load_and_pick_agree_with_the_commands():
     assert isinstance(run.routes[0].probes[0], toolprobe.ProbeResult)
     assert run.to_json() == toolprobe.load_run().to_json()
     assert run.to_json() == command.toolprobe("report", "--format", "json").json
-    assert vars(toolprobe.pick(demo=True)) == command.toolprobe("pick", "--demo", "--json").json
+    picks = vars(toolprobe.pick(demo=True)), command.toolprobe("pick", "--demo", "--json").json
+    from_api, from_command = (re.sub(r"\d+s ago", "", json.dumps(p, sort_keys=True)) for p in picks)
+    assert from_api == from_command
 
 
 def test_a_failed_check_shows_its_cause(lab):

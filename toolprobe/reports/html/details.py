@@ -14,8 +14,11 @@ _MOST_CELLS_WITH_PASSES = 1_000
 """A larger run leaves out the details of skipped probes, and of those that passed every time."""
 _MOST_EXCHANGE_BYTES = 40_000_000
 _LONGEST_REPLY = 100_000
-# The first facts quote a conversation. The page gives the others in a form of its own.
-_QUOTING, _SHOWN_ELSEWHERE = ("Seen",), ("Repeat", "Request", "Trials")
+_SHOWN_ELSEWHERE = {"Repeat", "Request", "Trials"}
+"""The facts that the page gives in a form of its own."""
+_NEVER_QUOTING = {"Cause", "Seen once", "Help", "Calls", "Baseline", "Gating", "Fault", "Next"}
+_NEVER_QUOTING |= {"Explain", "Evidence"}
+"""The facts that cannot quote a conversation. A page that hides one shows only these."""
 
 
 def details_of(run: Run, *, private: bool) -> Json:
@@ -47,8 +50,9 @@ def _had_trouble(probe: ProbeResult) -> bool:
 def _detail(
     run: Run, route: RouteResult, probe: ProbeResult, exchanges: Json, *, private: bool
 ) -> Json:
-    left_out = (*_SHOWN_ELSEWHERE, *_QUOTING) if private else _SHOWN_ELSEWHERE
-    facts = [pair for pair in wording.facts(run, route, probe).items() if pair[0] not in left_out]
+    known = wording.facts(run, route, probe)
+    shown = _NEVER_QUOTING if private else known.keys() - _SHOWN_ELSEWHERE
+    facts = [(label, text) for label, text in known.items() if label in shown]
     facts += [] if private else [("Note", note) for note in probe.notes]
     trials = [
         [t.outcome, t.cause or "", "" if private else t.detail, t.retried] for t in probe._trials
