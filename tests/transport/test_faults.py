@@ -133,5 +133,5 @@ def test_a_sweep_s_summary_fits_on_a_screen(lab):
     lines = server.command("run", "--all").out.splitlines()
     assert len(lines) <= 40
     assert max(len(line) for line in lines if "Evidence" not in line) <= 80
-    for part in ("prose 30", "Providers disagree on 30 models", "60 routes: 30 pass, 30 fail"):
+    for part in ("prose (30)", "Providers disagree on 30 models", "60 routes: 30 pass, 30 fail"):
         assert part in " ".join(" ".join(lines).split())
