@@ -7,9 +7,8 @@ from toolprobe.jsondata import dumps
 from toolprobe.suite.models import CODE, CallSpec, Probe
 
 # The system message stays the same for the whole conversation, so it must hold after the call too.
-SYSTEM = (
-    "Call the tool immediately, with no message before the call. After its result, answer in words."
-)
+# Small models are sensitive to its wording, so run `make test-real` after any change.
+SYSTEM = "Write no assistant message until the tool has returned. Call the tool immediately."
 STRICTER_SYSTEM = f"{SYSTEM} A first reply without a tool call is an error."
 STRICTER_PROMPT = "Make the tool call now. Do not describe it, and do not ask questions."
 SILENCE = "The tool has returned."
