@@ -15,7 +15,19 @@ from_conda_forge() {
 }
 
 ollama() { from_conda_forge ollama 'ollama=0.24.*=cpu*'; }
-llama() { from_conda_forge llama 'llama.cpp=9222=cpu*'; }
+
+# conda-forge builds llama.cpp for any x86 processor, so it generates text four times slower than it
+# could. Only its arithmetic library is rebuilt for this processor, from source with the same interface.
+llama() {
+    from_conda_forge llama 'llama.cpp=9222=cpu*'
+    python3 -m pip download --quiet --no-deps llama-cpp-python==0.3.23 --dest ggml
+    tar -xzf ggml/*.tar.gz -C ggml
+    cmake -S ggml/*/vendor/llama.cpp -B ggml/build -DCMAKE_BUILD_TYPE=Release -DCMAKE_SKIP_RPATH=ON \
+        -DLLAMA_BUILD_COMMON=OFF >ggml.log
+    cmake --build ggml/build --target ggml-cpu --parallel 2 >>ggml.log
+    cp --remove-destination ggml/build/bin/libggml-cpu.so llama/lib/libggml-cpu.so.0
+    rm -rf ggml
+}
 
 litellm() {
     python3 -m venv litellm

@@ -19,11 +19,11 @@ SLIPS = ("result-ignored", "schema-mismatch", "wrong-arguments", "wrong-tool", "
 _CONTENT_TYPES = {".sse": "text/event-stream"}
 
 
-def probe(server, url, suite, *args, modes=("chat",)):
+def probe(server, url, suite, *args, model=MODEL, modes=("chat",)):
     """The audited run, kept under .real/results/SERVER/SUITE for tests.real.matrix."""
     results = REAL / "results" / server / suite / "_".join(modes)
     shutil.rmtree(results, ignore_errors=True)
-    where = ["--base-url", url, "--model", MODEL, "--timeout", 600, "--results", results]
+    where = ["--base-url", url, "--model", model, "--timeout", 600, "--results", results]
     ran = toolprobe("run", suite, *args, *where, *(f"--mode={mode}" for mode in modes), "--json")
     assert ran.code in (0, 1), ran.err
     assert audit(ran.json) > 0

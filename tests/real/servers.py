@@ -17,10 +17,10 @@ import httpx
 
 REAL = Path(__file__).resolve().parents[2] / ".real"
 MODEL = "granite"
+JSON_MODEL = "granite-json"
 LITELLM_KEY = f"sk-{secrets.token_hex(24)}"
 
 # Ollama ignores the template inside a GGUF file. This is Granite's chat format, as a Go template.
-# It prints each tool in Go's notation. docs/real-servers.md says what changes with `json .`.
 _TEMPLATE = """\
 <|start_of_role|>system<|end_of_role|>{{ with .System }}{{ . }}
 
@@ -90,19 +90,22 @@ def _answers(url):
 
 
 @contextmanager
-def ollama(*, json_tools=False):
-    """Serves `granite`, and `bare`: the same weights with no template, and so no tools.
+def ollama():
+    """Serves the same weights with three templates, which docs/real-servers.md compares.
 
-    The template prints tools in Go's notation, unless `json_tools` asks for JSON.
+    `granite` prints tools in Go's notation, `granite-json` prints them as JSON, and `bare` has none.
     """
-    as_json = _TEMPLATE.replace("{{ . }}{{ end }}\n</tools>", "{{ json . }}{{ end }}\n</tools>")
+    templates = {
+        MODEL: _TEMPLATE,
+        JSON_MODEL: _TEMPLATE.replace(
+            "{{ . }}{{ end }}\n</tools>", "{{ json . }}{{ end }}\n</tools>"
+        ),
+        "bare": "{{ .Prompt }}",
+    }
     port = _free_port()
     env = _environment(OLLAMA_HOST=f"127.0.0.1:{port}", OLLAMA_NO_CLOUD="1")
     with _serving(["ollama/bin/ollama", "serve"], port, "/api/version", env) as url:
-        for name, template in (
-            (MODEL, as_json if json_tools else _TEMPLATE),
-            ("bare", "{{ .Prompt }}"),
-        ):
+        for name, template in templates.items():
             recipe = f'FROM ./granite.gguf\nPARAMETER num_thread 1\nTEMPLATE """{template}"""\n'
             (REAL / "Modelfile").write_text(recipe)
             create = [REAL / "ollama/bin/ollama", "create", name]

@@ -31,7 +31,7 @@ def test_a_real_agent_finishes_behind_the_guard_although_its_model_is_broken(tmp
     unguarded, guarded = (CommandResult(*step) for step in steps)
     assert "tools-unsupported" in unguarded.err
     assert guarded.code == 0, guarded.err
-    assert "bare: tools-unsupported, so switched to granite" in guarded.err
+    assert "bare: tools-unsupported, so switched to granite-json" in guarded.err
     events = [json.loads(line) for line in guarded.out.splitlines()]
     read = next(event["part"]["state"] for event in events if event["type"] == "tool_use")
     assert (read["status"], "Hello." in read["output"]) == ("completed", True)
