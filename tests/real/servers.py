@@ -93,7 +93,7 @@ def _answers(url):
 def ollama():
     """Serves the same weights with three templates, which docs/real-servers.md compares.
 
-    `granite` prints tools in Go's notation, `granite-json` prints them as JSON, and `bare` has none.
+    `granite` prints tools in Go's notation, `granite-json` as JSON, and `bare` not at all.
     """
     templates = {
         MODEL: _TEMPLATE,
