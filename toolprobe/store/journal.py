@@ -238,7 +238,7 @@ def read_journal(folder: Path, name: str = JOURNAL) -> Journal:
             for line in filter(bytes.strip, lines):
                 try:
                     ((key, value),) = json.loads(line).items()
-                    value = _upgraded_trial(value) if key == "trial" else value
+                    value = _upgraded_trial(value, journal) if key == "trial" else value
                     journal.add(_ADAPTERS[key].validate_python(value))
                 except _UNREADABLE:
                     journal.damaged_lines += 1
@@ -258,8 +258,10 @@ def _read_plan(line: bytes, version: int) -> Plan:
     return plan
 
 
-def _upgraded_trial(stored: Json) -> Json:
-    """Adds the fields that earlier releases kept only as the opening words of the detail."""
+def _upgraded_trial(stored: Json, journal: Journal) -> Json:
+    """Hides the secrets that an earlier release stored, and adds the fields that it lacked."""
+    if any(map(stored.get, ("detail", "answer", "suspected"))) and journal.stored_secrets.replaced:
+        stored = json.loads(journal.stored_secrets.in_report(json.dumps(stored)))
     if "http_status" in stored or not (detail := stored.get("detail")):
         return stored
     status = re.match(r"HTTP (\d{3})", detail)
