@@ -8,7 +8,9 @@ from tests.support import faults as f
 from tests.support.faults import DIALECTS, FIRST, causes
 from tests.support.lab import MODEL
 from toolprobe.demo import routes
+from toolprobe.demo.model import obey
 from toolprobe.demo.routes import Endpoint
+from toolprobe.demo.turn import Answer
 
 
 def until_nudged(behaviour):
@@ -85,3 +87,22 @@ def test_a_pass_lists_its_help(lab):
         "usual": ["forcing", "reasoning-off"],
         "terse": ["forcing", "reasoning-off", "further-turn"],
     }
+
+
+def test_a_call_that_never_ends_fails_without_paying_for_the_largest_cap(lab):
+    def endless(turn):
+        ((name, arguments),) = obey(turn).calls
+        return Answer(calls=[(name, arguments | {"hint": "la " * 20_000})])
+
+    def spacious(turn):
+        answer = obey(turn)
+        answer.calls = [(name, json.dumps(given, indent=150)) for name, given in answer.calls]
+        return answer
+
+    server = lab(endless=endless, spacious=spacious)
+    ran = server.run()
+    assert ran.probe(tag="endless")["cause"] == "wrong-arguments"
+    assert "ran on for" in ran.probe(tag="endless")["detail"]
+    assert max(body["max_tokens"] for body in server.posts()) == 512
+    assert ran.probe(tag="spacious")["outcome"] == "pass"
+    assert "after the reply was cut off" in ran.probe(tag="spacious")["notes"][0]

@@ -9,7 +9,7 @@ from typing import Any
 
 from toolprobe.dialects.reply import Call
 from toolprobe.dialects.request import Tool
-from toolprobe.jsondata import Json, as_dict, as_dicts, as_text, dumps, loads
+from toolprobe.jsondata import Json, as_dict, as_dicts, as_text, dumps, loads, pretty
 from toolprobe.judge.causes import Cause, Finding
 from toolprobe.schema.guesses import is_another_choice
 from toolprobe.schema.validator import violation
@@ -19,6 +19,7 @@ from toolprobe.text import clip
 # What templates and parsers leave around a tool's name.
 _BEFORE = r".*[^\w-]|(?:functions?|tools?|default_api)_{0,2}"
 _AFTER = r"[^\w-].*|_\d+|(?:commentary|analysis|json){1,2}"
+_SPARE_CHARACTERS = 500
 
 
 @dataclass(frozen=True)
@@ -85,12 +86,26 @@ def judge_arguments(call: Call, tool: Tool | None, wanted: Sequence[Wanted]) -> 
     return None
 
 
+def overlong(calls: Sequence[Call], wanted: Sequence[Wanted]) -> Finding | None:
+    """Detects calls that far outgrew the dictated ones, which a larger token cap would not mend."""
+    if not wanted or any(each.arguments is None or each.guesses for each in wanted):
+        return None
+    # Indents and escapes make this the longest usual spelling. A model may repeat itself once.
+    most = 2 * len(pretty([each.arguments for each in wanted])) + _SPARE_CHARACTERS
+    if (length := sum(len(call.text) for call in calls)) <= most:
+        return None
+    detail = f"The arguments ran on for {length:,} characters, until the token cap ended them"
+    return Finding(Cause.WRONG_ARGUMENTS, f"{detail}: {calls[-1].text}")
+
+
 def matches(call: Call, tool: Tool, wanted: Wanted) -> bool:
     return call.name == wanted.tool and judge_arguments(call, tool, [wanted]) is None
 
 
 def replaced_guess(call: Call, tool: Tool, wanted: Wanted) -> str | None:
     """Describes the first guess that a matching call replaced with a value of its own."""
+    if not wanted.guesses:
+        return None
     found = _difference(wanted.arguments, arguments_of(call), tool.parameters, tool.parameters)
     return (
         found and f"The model chose another valid value where toolprobe's was only a guess: {found}"
