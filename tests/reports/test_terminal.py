@@ -105,7 +105,7 @@ def fits(shown):
 def test_the_demo_fits_at_any_width_and_gives_the_next_command(monkeypatch):
     ran = toolprobe("run", "--demo")
     assert fits(ran.out) and len((ran.out + ran.err).splitlines()) <= 50
-    assert len(re.findall(r"^[A-Z]+  \S+@", ran.out, re.M)) >= 14
+    assert len(re.findall(r"^[A-Z ]{12}  \S+@", ran.out, re.M)) >= 14
     assert toolprobe(*suggested(ran.out, "To use the routes that work")).code == 0
     for columns in ("40", "60", "200"):
         monkeypatch.setenv("COLUMNS", columns)

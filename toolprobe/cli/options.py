@@ -15,7 +15,7 @@ from toolprobe.settings.declarations import check_bounds, flag_of, option
 
 Command = Callable[..., None]
 
-_PANELS = ("Selection", "Probes", "Acceptance", "Mode", "Limits", "Connection", "Output")
+_PANELS = ("Selection", "Probes", "Acceptance", "Requests", "Limits", "Connection", "Output")
 
 AS_JSON = option("Output", "Print JSON.", flag="--json")
 MODE = option("Selection", "One of the run's modes. Default: one that failed.", "MODE")

@@ -88,7 +88,7 @@ def guard(
     *,
     fallback: list[str] | None = option("Selection", _FALLBACK_HELP, "MODEL"),
     max_cost: float | None = option("Limits", _COST_HELP, "USD", bounds=(0, 1e9)),
-    no_hold: bool = option("Mode", _NO_HOLD_HELP),
+    no_hold: bool = option("Requests", _NO_HOLD_HELP),
     settings: ConnectionSettings,
     config: Config,
     port: int = _PORT,

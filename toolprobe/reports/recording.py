@@ -15,6 +15,10 @@ from toolprobe.text import command_line, count, dollars, one_line
 
 _STYLES = {"pass": "pass", "fail": "fail", "suspect": "fail"}
 _MOST_LISTED = 5
+_DOUBTS = {
+    "suspect": "seemed to claim an action without a call",
+    "announced-call": "announced a call without making it",
+}
 
 
 def add_addresses(page: Page, base_url: str, log: str, variables: Mapping[str, str]) -> None:
@@ -76,7 +80,7 @@ def add_summary(
 
 def switch_line(switch: Switch) -> str:
     then = "asked it again" if switch.new == switch.old else f"switched to {switch.new}"
-    return f"{switch.old}: {switch.cause}, so {then}"
+    return f"{switch.old}: {_DOUBTS.get(switch.cause, switch.cause)}, so {then}"
 
 
 def add_guard_summary(
@@ -90,7 +94,7 @@ def add_guard_summary(
         "bold",
     )
     for switch, times in ledger.switches.most_common():
-        page.line(f"{times:>3}  {switch_line(switch)}")
+        page.text(switch_line(switch), lead=f"{times:>3}  ")
     if log.is_file and log.entries and (switches or ledger.failed):
         path = f"./{log.path}" if str(log.path).startswith("-") else str(log.path)
         page.gap()

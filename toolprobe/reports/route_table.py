@@ -72,7 +72,7 @@ def _with_cause(probe: ProbeResult, name: str) -> str:
 
 
 def _add_row_for_each(page: Page, rows: dict[str, RouteResult], level: int) -> None:
-    column = max(len(f"PASS  {title}  ") for title in rows)
+    widest, column = max(len(route.outcome) for route in rows.values()), max(map(len, rows))
     for title, route in sorted(rows.items(), key=lambda row: OUTCOMES.index(row[1].outcome)):
         by_family = len(route.probes) > _MOST_PROBE_ROWS and level > 2
         failed = sorted(grouping.unsuccessful(route), key=lambda probe: not probe.gating)
@@ -82,8 +82,7 @@ def _add_row_for_each(page: Page, rows: dict[str, RouteResult], level: int) -> N
             remarks.append(_with_cause(failed[0], failed[0].probe) + more)
         elif not failed and route.cause:
             remarks.append(route.cause)
-        word = route.outcome.upper()
-        name = f"  {title}  ".ljust(column - len(word))
+        word, name = route.outcome.upper().ljust(widest), f"  {title:<{column}}  "
         start: list[Piece] = [(word, route.outcome), name]
         for remark in [each for each in remarks if each] or [""]:
             # A remark that does not fit beside the route goes under it.

@@ -92,20 +92,20 @@ class FilterSettings(Settings):
 @dataclass(frozen=True, kw_only=True)
 class ModeSettings(Settings):
     dialect: str | None = option(
-        "Mode", f"The API format: {one_of(DIALECTS)}. Default: the service's own.", "NAME"
+        "Requests", f"The API format: {one_of(DIALECTS)}. Default: the service's own.", "NAME"
     )
-    stream: bool | None = option("Mode", "Use streamed replies.")
+    stream: bool | None = option("Requests", "Use streamed replies.")
     reasoning: str | None = option(
-        "Mode",
+        "Requests",
         "The reasoning effort: none, low, medium, high, default (the model's own) or"
         " least (the lowest that the route allows). Default: least.",
         "LEVEL",
     )
     temperature: float | None = option(
-        "Mode", "The temperature of each request.", "T", bounds=(0, 2)
+        "Requests", "The temperature of each request.", "T", bounds=(0, 2)
     )
     extra_body: str | Mapping[str, Any] | None = option(
-        "Mode",
+        "Requests",
         "Extra fields for each request's body, as a JSON object or @FILE.",
         "JSON",
         needs_trust=lambda body: str(body).startswith("@") or holds_address(read(body)),

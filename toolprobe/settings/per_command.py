@@ -104,7 +104,7 @@ class RunSettings(ConnectionSettings, ModeSettings, FilterSettings):
     )
     trials: int = option("Probes", "Run each probe N times.", "N", default=1, bounds=(1, 1000))
     mode: Patterns = option(
-        "Mode",
+        "Requests",
         "A dialect, streamed or not, such as chat or messages+stream. `all` takes every mode that"
         " the server has. Repeatable.",
         "MODE",
