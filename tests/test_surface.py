@@ -114,6 +114,10 @@ def test_the_public_surface_is_as_pinned(lab):
     assert surface(lab) == pinned
 
 
+def test_the_listed_fingerprints_are_those_of_the_shipped_probes():
+    assert builtin.BASIC_CALLS.items() <= builtin.every_digest().items()
+
+
 def test_a_simulated_preview_says_so():
     assert toolprobe("run", "--demo", "--dry-run", "--json").json["simulated"] is True
     assert "Simulated:" in toolprobe("run", "--demo", "--dry-run").out

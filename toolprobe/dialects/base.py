@@ -160,7 +160,7 @@ class Dialect(ABC):
         """Returns how a request forces or forbids a call, if it does."""
         given = body.value.get("tool_choice") or body.value.get("function_call")
         kind = as_text(as_dict(given).get("type", given))
-        names = self.chosen_names(body)
+        names = self.chosen_names(body) if isinstance(given, dict) else []
         return "named" if names and "tools" not in names[0].place else _CHOICES.get(kind)
 
     def chosen_names(self, body: Node) -> list[Node]:

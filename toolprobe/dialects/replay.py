@@ -29,6 +29,8 @@ def replay(
     reply: Reply, dialect: Dialect, form: Replay, ids: CallIds
 ) -> tuple[list[Json], list[Any]]:
     """Returns the turn to send back, and the id under which each call must be answered."""
+    if form == ids == "as-is":
+        return reply.turn, [call.id for call in reply.calls]
     view = dialect.view_of(reply.turn)
     if form != "as-is":
         view = view.apply(in_form(view, form, reply.reasoning))

@@ -333,9 +333,8 @@ class View:
         choice = self.dialect.read_choice(self.root)
         # A tool that the server runs satisfies forcing too, and leaves no call for the client.
         built_in = [each.name.text for each in self.definitions if each.is_built_in]
-        if choice in ("required", "named") and (self.named in built_in if self.named else built_in):
-            return None
-        return choice
+        satisfied = built_in and (self.named in built_in or not self.named)
+        return None if choice in ("required", "named") and satisfied else choice
 
     @cached_property
     def named(self) -> str:

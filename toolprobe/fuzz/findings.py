@@ -48,6 +48,8 @@ class Fuzzer:
         costs = [each.cost for each in search.trials if each.cost is not None]
         trial = replace(
             trial,
+            mode=target.mode.name,
+            excess_tokens=session.sender.excess_tokens,
             requests=search.requests,
             cost=sum(costs) if costs else None,
             seconds=sum(each.seconds for each in search.trials),

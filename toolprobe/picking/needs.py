@@ -55,7 +55,7 @@ def resolve_needs(patterns: Sequence[str], cache: Cache, base_url: str) -> Needs
 
     A run's id stands for the probes that the run required.
     """
-    needs = Needs(prerequisites=builtin.basic_calls())
+    needs = Needs(prerequisites=dict(builtin.BASIC_CALLS))
     if not patterns:
         needs.suites["smoke",] = []
         return needs

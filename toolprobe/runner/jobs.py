@@ -51,7 +51,7 @@ async def discover(
         routes.sort(key=ORDERS[settings.sort])
     mode = Mode(client.service.dialect)
     with open_cache(settings.folder) as cache:
-        known = lookups.latest(cache, client.connection.base_url, mode, builtin.basic_calls())
+        known = lookups.latest(cache, client.connection.base_url, mode, builtin.BASIC_CALLS)
     last = {route: basic_verdict(verdicts) for route, verdicts in known.items()}
     return routes, {route: verdict for route, verdict in last.items() if verdict}
 

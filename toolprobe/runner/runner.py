@@ -26,9 +26,8 @@ from toolprobe.store.exchanges import Packer
 from toolprobe.store.journal import Journal, close_torn_lines
 from toolprobe.store.layout import JOURNAL, results_arguments
 from toolprobe.store.records import BlockedProvider, Ending, Plan, Resumed, Target, Trial
-from toolprobe.store.rows import verdicts_of
+from toolprobe.store.rows import RunRows, rows_of
 from toolprobe.store.writer import Writer
-from toolprobe.suite import builtin
 from toolprobe.suite.models import Case
 from toolprobe.text import dollars
 from toolprobe.transport.budget import Budget
@@ -232,8 +231,6 @@ class Runner:
                 trial = packer.store(trial, artifacts, journal.trials_of(target, case.probe.id))
         finally:
             artifacts.flush()
-        excess, missing_api = session.sender.excess_tokens, session.sender.missing_api
-        trial = replace(trial, mode=target.mode.name, excess_tokens=excess, missing_api=missing_api)
         journal.record(trial, self._writer)
         self._progress()
         return trial
@@ -276,10 +273,11 @@ class Runner:
         ending = replace(ending, notes=[*notes, *filter(None, [self._throttle.budget.overrun])])
         try:
             with open_cache(results, running=journal.folder) as cache:
-                journal.record(_with_changes(ending, journal, cache), self._writer)
+                rows = rows_of(journal)
+                journal.record(_with_changes(ending, journal.plan, rows, cache), self._writer)
                 self._writer.close()
                 if not self._writer.error:
-                    cache.store(journal, (journal.folder / JOURNAL).stat().st_size)
+                    cache.store(rows, (journal.folder / JOURNAL).stat().st_size)
         except ToolprobeError as error:  # the cache can be rebuilt from the journal later
             self._watch.notice(str(error))
             if journal.ending is None:
@@ -287,13 +285,11 @@ class Runner:
             self._writer.close()
 
 
-def _with_changes(ending: Ending, journal: Journal, cache: Cache) -> Ending:
+def _with_changes(ending: Ending, plan: Plan, rows: RunRows, cache: Cache) -> Ending:
     """Compares the run's verdicts with the latest ones of earlier runs."""
-    plan, digests = journal.plan, builtin.digests(journal.plan.suite.written())
-    url, run = plan.connection.base_url, journal.folder.name
-    subjects = product(plan.modes, digests.items())
-    before = [v for mode, probe in subjects for v in cache.latest(url, mode, *probe, run)]
-    difference = compare_runs(before, verdicts_of(journal))
+    url, subjects = plan.connection.base_url, product(plan.modes, rows.probes)
+    before = [v for mode, p in subjects for v in cache.latest(url, mode, p.probe, p.digest, p.run)]
+    difference = compare_runs(before, rows.verdicts)
     changes = [
         replace(as_change(old, new), route=plan.target_id(new.route, new.mode))
         for old, new in difference.changed

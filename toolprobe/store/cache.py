@@ -12,7 +12,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 from toolprobe.dialects.mode import Mode
 from toolprobe.errors import ToolprobeError
@@ -20,17 +20,8 @@ from toolprobe.services.urls import masked
 from toolprobe.store.cache_schema import migrate, same_subject
 from toolprobe.store.cache_updates import catch_up, known_routes, store_run
 from toolprobe.store.layout import PRUNED, RUNS
-from toolprobe.store.rows import (
-    KnownRoute,
-    Planned,
-    StoredRun,
-    Verdict,
-    rows_of,
-)
+from toolprobe.store.rows import KnownRoute, Planned, RunRows, StoredRun, Verdict
 from toolprobe.suite.builtin import TRAFFIC_PREFIX
-
-if TYPE_CHECKING:
-    from toolprobe.store.journal import Journal
 
 CACHE = "cache.sqlite"
 _VERDICT = ", ".join(Verdict._fields)
@@ -176,9 +167,8 @@ class Cache:
         found = self._select("SELECT origin FROM runs WHERE run = ?", [run])
         return list(json.loads(found[0][0])) if found else []
 
-    def store(self, journal: "Journal", size: int) -> None:
+    def store(self, rows: RunRows, size: int) -> None:
         """Adds a run that has just ended. `size` is that of its journal, in bytes."""
-        rows = rows_of(journal)
         self._repairing(lambda: store_run(self._db, rows, size))
 
     def close(self) -> None:

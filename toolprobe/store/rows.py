@@ -234,7 +234,7 @@ def verdicts_of(journal: "Journal") -> Iterator[Verdict]:
                 gating=probe.gating is True,
                 outcome=deciding.outcome,
                 cause=deciding.cause and str(deciding.cause),
-                detail=deciding.detail and journal.stored_secrets.in_report(deciding.detail),
+                detail=deciding.detail,
                 trials=len(trials),
                 passed=len(passes),
                 at=trials[-1].at,

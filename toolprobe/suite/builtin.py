@@ -20,8 +20,17 @@ FUZZ = "fuzz"
 ROUND_TRIPS = ("simple-tool", "basic-call", "write-file")
 """The basic round trip of each of those suites."""
 AUTO_CALL = "auto-call"
-BASIC_CALLS = (*ROUND_TRIPS, "metadata-tool", AUTO_CALL)
-"""The probes that every route must pass to be of any use to an agent."""
+BASIC_CALLS = {
+    "simple-tool": "3106354990ed4d4a",
+    "basic-call": "5402e0cfd1cf913c",
+    "write-file": "d21debc030305479",
+    "metadata-tool": "c3048108599137ab",
+    "auto-call": "09bf829a7e6d9c04",
+}
+"""The probes that every route must pass to be of any use to an agent, with their fingerprints.
+
+A built-in probe never changes, so they are listed here to spare `pick` from parsing every suite.
+"""
 UNFORCED_CALLS = ("basic-call", "write-file", AUTO_CALL)
 
 # These say why a probe exists and when it runs. They change nothing that is sent or judged.
@@ -83,9 +92,3 @@ def _as_json(name: str) -> str:
 def every_digest() -> dict[str, str]:
     """Returns the fingerprints of all the built-in probes."""
     return {probe: digest for name in NAMES for probe, digest in digests(read(name)).items()}
-
-
-def basic_calls() -> dict[str, str]:
-    """Returns the fingerprints of the basic calls of all the built-in suites."""
-    every = every_digest()
-    return {probe: every[probe] for probe in BASIC_CALLS}

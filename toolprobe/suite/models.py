@@ -159,7 +159,7 @@ class Case:
         """Returns the approximate size of the tools in bytes."""
         return sum(tool.size for tool in self.tools.values())
 
-    @property
+    @cached_property
     def features(self) -> list[Capability]:
         """Returns what the probe tests, of the things that some dialects cannot express."""
         probe, steps = self.probe, self.probe.history

@@ -9,6 +9,7 @@ from toolprobe.services.service import reported_cost
 from toolprobe.store.records import Spending
 from toolprobe.text import dollars
 from toolprobe.transport.client import Response
+from toolprobe.transport.reservations import Reservation
 
 _GATEWAY_TIMEOUTS = (408, 504, 524)
 """With these statuses a gateway gave up waiting, and the model may still have run."""
@@ -67,32 +68,33 @@ class Budget:
             f" was exceeded by {dollars(-self.left)}. Nothing further was sent."
         )
 
-    async def reserve(self, worst: float | None, headroom: float = 0) -> bool:
-        """Reserves the cost, waiting for other requests to settle. Returns False if it cannot.
+    async def reserve(self, needed: Callable[[], Reservation]) -> Reservation | None:
+        """Reserves a cost, waiting for other requests to settle. Returns None if it cannot.
 
-        A request for whose `headroom` there is no money is still sent, but only on its own.
+        A request for whose headroom there is no money is still sent, but only on its own. `needed`
+        is asked again after each wait, because a bill that came in may have changed the worst case.
         """
-        # A free request always fits. One that only counts as free fits until the cap is reached.
-        needed = worst or 1e-12
-        while worst != 0 and self.spending.held + needed + self._headroom + headroom > self.cap:
+        while (wanted := needed()).amount != 0:  # A free request always fits.
+            # One that only counts as free fits until the cap is reached.
+            total = self.spending.held + (wanted.amount or 1e-12)
+            if total + (self._headroom + wanted.headroom if self._in_flight else 0) <= self.cap:
+                break
             if not self._in_flight:
-                if self.spending.held + needed <= self.cap:
-                    break
                 self.exhausted = True
-                return False
+                return None
             self._settled.clear()
             await self._settled.wait()
         self._in_flight += 1
-        self._reserved += worst or 0
-        self._headroom += headroom
-        self._change(Spending(1, held=worst or 0))
-        return True
+        self._reserved += wanted.amount or 0
+        self._headroom += wanted.headroom
+        self._change(Spending(1, held=wanted.amount or 0))
+        return wanted
 
-    def settle(self, worst: float | None, actual: Spending, headroom: float = 0) -> None:
+    def settle(self, reserved: Reservation, actual: Spending) -> None:
         self._in_flight -= 1
-        self._headroom -= headroom
-        self._reserved -= worst or 0
-        held = actual.held - (worst or 0)
+        self._headroom -= reserved.headroom
+        self._reserved -= reserved.amount or 0
+        held = actual.held - (reserved.amount or 0)
         self._change(Spending(actual.requests - 1, actual.billed, held, actual.unpriced))
         self._settled.set()
 

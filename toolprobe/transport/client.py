@@ -16,6 +16,7 @@ from urllib.parse import urlsplit
 from urllib.request import getproxies, proxy_bypass
 
 import httpx
+import sniffio
 
 from toolprobe.dialects.decoder import MAX_REPLY, Decoder
 from toolprobe.dialects.reply import Failure, Reply
@@ -53,6 +54,7 @@ class Response:
     status: int
     """The HTTP status, or zero if no response arrived."""
     headers: Mapping[str, str]
+    """The names are in lower case."""
     body: bytes
     seconds: float
     failure: Failure | None
@@ -106,7 +108,7 @@ class Client:
 
     async def post(self, prepared: PreparedRequest) -> tuple[Response, Reply]:
         request, dialect = prepared.request, prepared.request.dialect
-        strict = any(tool.strict for tool in request.tools)
+        strict = b'"strict"' in prepared.body and any(tool.strict for tool in request.tools)
         headers = self.service.headers(dialect.name, strict=strict)
         headers["Content-Type"] = "application/json"
         decoder = Decoder(dialect)
@@ -138,6 +140,8 @@ class Client:
         headers: dict[str, str],
         decoder: Decoder | None,
     ) -> Response:
+        # httpx would otherwise work out which event loop this is, about 20 times for each request.
+        sniffio.current_async_library_cvar.set("asyncio")
         started = time.monotonic()
         chunks: list[bytes] = []
         reply: httpx.Response | None = None
@@ -170,7 +174,7 @@ class Client:
             self._idle.append(transport)
         return Response(
             status=reply.status_code if reply else 0,
-            headers=reply.headers if reply else {},
+            headers=dict(reply.headers.items()) if reply else {},
             body=b"".join(chunks),
             seconds=time.monotonic() - started,
             failure=None if decoder and decoder.ended else failure,

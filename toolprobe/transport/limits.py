@@ -8,10 +8,10 @@ from collections import deque
 class Limit:
     """A semaphore whose size halves on overload, and grows back slowly as requests succeed."""
 
-    def __init__(self, maximum: int, initial: int | None = None) -> None:
-        """Starts the size at `initial`. It doubles with each round until the first overload."""
-        self.size = float(min(maximum, initial or maximum))
-        self._maximum = maximum
+    def __init__(self, maximum: int, initial: int, growth: int = 2) -> None:
+        """Starts the size at `initial`. Until an overload, each round multiplies it by `growth`."""
+        self.size = float(min(maximum, initial))
+        self._maximum, self._growth = maximum, growth
         self._overloaded = False
         self._in_flight = 0
         self._waiting: deque[asyncio.Future[None]] = deque()
@@ -31,7 +31,8 @@ class Limit:
         self.size = self._maximum = 1
 
     def grow(self) -> None:
-        self.size = min(self._maximum, self.size + (1 / self.size if self._overloaded else 1))
+        step = 1 / self.size if self._overloaded else self._growth - 1
+        self.size = min(self._maximum, self.size + step)
 
     async def __aenter__(self) -> None:
         waiter = asyncio.get_running_loop().create_future()

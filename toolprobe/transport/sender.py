@@ -167,7 +167,7 @@ class RouteSender:
                 throttle.reservations.note_reply(route, response.body, reply.usage, charged)
                 cost = bill(throttle.reservations.priced(route), response, reply, worst)
             finally:
-                throttle.budget.settle(worst, cost, reservation.headroom)
+                throttle.budget.settle(reservation, cost)
             refusal = classify(reply.error, route.provider) if reply.error else None
             excused = throttle.pauses.observe(route, response)
             may_have_queued = response.timed_out and not throttle.client.service.has_endpoints
@@ -199,17 +199,12 @@ class RouteSender:
         needed = partial(
             self.throttle.reservations.of, self.route, prepared.body, prepared.request.cap
         )
-        while True:
-            self._check()
-            reservation = needed()
-            if not await budget.reserve(reservation.amount, reservation.headroom):
-                worst, left = dollars(reservation.amount), dollars(max(0, budget.left))
-                detail = f"The next request could cost {worst}, and {left} was left."
-                raise TrialAborted(Finding(Cause.BUDGET, detail))
-            if needed() == reservation:
-                return reservation
-            # A bill that came in while we waited for the money has changed the worst case.
-            budget.settle(reservation.amount, Spending(), reservation.headroom)
+        self._check()
+        if reservation := await budget.reserve(needed):
+            return reservation
+        worst, left = dollars(needed().amount), dollars(max(0, budget.left))
+        detail = f"The next request could cost {worst}, and {left} was left."
+        raise TrialAborted(Finding(Cause.BUDGET, detail))
 
     def _end_if_not_served(self, dialect: str, error: Failure, refusal: ErrorFinding) -> None:
         """Ends the trial if there is no such API, and the run if an unlisted name is refused."""
@@ -283,6 +278,7 @@ def _summary_line(prepared: PreparedRequest, response: Response, reply: Reply) -
         facts.append(f"{reply.usage.prompt} + {reply.usage.output} tokens")
     if response.failure:
         facts.append(response.failure.message)
-    headers = dict(response.headers.items())  # httpx searches all its headers on each lookup.
-    facts += [f"{name}: {headers[name]}" for name in LOGGED_HEADERS if name in headers]
+    facts += [
+        f"{key}: {response.headers[key]}" for key in LOGGED_HEADERS if key in response.headers
+    ]
     return ", ".join(facts)

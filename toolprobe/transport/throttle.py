@@ -41,7 +41,8 @@ class Throttle:
         self.pauses = Pauses(hosts, self._pause, countdown)
         self.reservations = Reservations()
         self.client, self.budget, self.writer, self.notify = client, budget, writer, notify
-        self.overall_limit = Limit(concurrency, INITIAL_LIMIT)
+        # The first bills rule out a fault of the whole service. Each provider has its own limit.
+        self.overall_limit = Limit(concurrency, INITIAL_LIMIT, growth=4)
         self.host_limits = defaultdict[str, Limit](lambda: Limit(concurrency, INITIAL_HOST_LIMIT))
         self.free_rate = RateLimit(FREE_PER_MINUTE, 61)
         self.blocked: dict[str, Finding] = {}

@@ -42,6 +42,7 @@ from toolprobe.trial.quirks import (
 )
 from toolprobe.trial.requester import Requester, RouteSession
 from toolprobe.trial.script import write_script
+from toolprobe.variations.simplifications import no_tools
 
 _RETRY_CAP = 512
 _FIELDS_OF_SETTINGS = {"temperature": "temperature", "reasoning": "effort"}
@@ -281,7 +282,7 @@ class Conversation(Requester):
     def _without_tools(self) -> Control:
         """Returns the conversation without its tools, and with room for only a few tokens."""
         cap = self.fitted(max(16, self.quirks.least_cap)) if self.quirks.capped else None
-        return Role.WITHOUT_TOOLS, self.request(None, tools=(), one_at_a_time=False, cap=cap)
+        return Role.WITHOUT_TOOLS, no_tools(self.request(None, cap=cap))
 
     def _without_settings(self, choice: Choice | None) -> Iterator[Control]:
         """Leaves out each of the user's settings in turn, and then all of them."""

@@ -58,6 +58,7 @@ async def run_trial(
     written = conversation if isinstance(conversation, Conversation) else None
     trial = Trial(
         route=route.id,
+        mode=session.mode.name,
         probe=probe.id,
         outcome=finding.outcome if finding else "pass",
         at=time.time(),
@@ -67,6 +68,8 @@ async def run_trial(
         sdk_breaks=[note.code for note in notes if isinstance(note, SdkBreak)],
         stricter_helps=bool(finding and finding.stricter_helps),
         http_status=error.status if error else 0,
+        missing_api=session.sender.missing_api,
+        excess_tokens=session.sender.excess_tokens,
         requests=spending.requests,
         cost=spending.cost,
         seconds=round(log.seconds, 3),
