@@ -17,7 +17,7 @@ import pytest
 from tests.support import reference
 from tests.support.command import ROOT, CommandResult, spawn, toolprobe
 from toolprobe.demo.routes import ENDPOINTS, Endpoint
-from toolprobe.suite.models import CallSpec, PastCall, Probe, Step, Suite, ToolSpec, Workspace
+from toolprobe.suite.models import CallSpec, Probe, ScriptedCall, Step, Suite, ToolSpec, Workspace
 
 README = ROOT / "README.md"
 GUIDES = sorted((ROOT / "docs/guides").glob("*.md"))
@@ -153,6 +153,6 @@ def test_the_manual_s_suite_runs_and_every_key_is_described(tmp_path):
     text = (ROOT / "docs/suites.md").read_text("utf-8")
     (tmp_path / "mine.yaml").write_text(blocks(text, "yaml")[0])
     assert toolprobe("run", "mine.yaml", "--demo", "--model", "orbit/sage-r1@orbit").code == 0
-    parts = (Suite, ToolSpec, Probe, CallSpec, Workspace, Step, PastCall)
+    parts = (Suite, ToolSpec, Probe, CallSpec, Workspace, Step, ScriptedCall)
     keys = {key for part in parts for key in part.model_fields} - {"logged"}
     assert [key for key in keys if f"`{key}`" not in text] == []

@@ -23,7 +23,7 @@ from toolprobe.results.models import BaselineStatus
 from toolprobe.services import SERVICES
 from toolprobe.store.live import Replies, add_live_counts
 from toolprobe.suite import builtin
-from toolprobe.suite.models import CallSpec, PastCall, Probe, Step, Suite, ToolSpec, Workspace
+from toolprobe.suite.models import CallSpec, Probe, ScriptedCall, Step, Suite, ToolSpec, Workspace
 from toolprobe.variations.table import CHANGES
 
 
@@ -85,7 +85,7 @@ def surface(lab):
         found.setdefault(f"{name} --json", set()).update(keys(ran.json))
     found["csv columns"] = toolprobe("report", "--format", "csv").out.split()[0][1:-1].split('","')
     found["causes"] = [f"{cause.outcome}: {cause}" for cause in Cause]
-    for part in (Suite, ToolSpec, Probe, CallSpec, Workspace, Step, PastCall):
+    for part in (Suite, ToolSpec, Probe, CallSpec, Workspace, Step, ScriptedCall):
         found[f"suite file: {part.__name__}"] = part.model_fields.keys() - {"logged"}
     for key, field in Probe.model_fields.items():
         if values := words(field.annotation):

@@ -79,6 +79,8 @@ class Dialect(ABC):
     streams_by_default = False
     needs_call_ids = True
     """Whether calls have ids. Without them, results answer the calls in order."""
+    object_arguments = False
+    """Whether a past call's arguments must be an object, and never JSON text."""
     strict_turns = False
     """Whether a call must follow a user's turn, and have all its turn's results in one entry."""
     framing: type[EventParser] = EventParser

@@ -97,6 +97,7 @@ class Gemini(Dialect):
     }
     stop_places = _in_config("stopSequences")
     needs_call_ids = False
+    object_arguments = True
     strict_turns = True
     framing = _Events
     streams_as_array = True

@@ -57,6 +57,7 @@ class Ollama(Dialect):
     stop_places = (("options", "stop"),)
     streams_by_default = True
     needs_call_ids = False
+    object_arguments = True
     framing = _JsonLines
     stream_type = "application/x-ndjson"
     keep_alive = b" "

@@ -52,6 +52,11 @@ class PastCall:
     def tool(self) -> str:
         return self.name.text or self.type
 
+    @property
+    def is_legacy(self) -> bool:
+        """Returns whether it is in Chat's old `function_call` field, where a call has no id."""
+        return self.place[-1] == "function_call"
+
     @cached_property
     def parsed(self) -> Any:
         """Returns the arguments as a value, even if they were sent as JSON text."""

@@ -163,19 +163,16 @@ class View:
 
     def set_call_ids(self, ids: Iterable[str]) -> Edits:
         """Gives each call the next of these ids, and gives its result the same."""
-        pairs = [pair for pair in self.pairs if pair[0] and not self._is_legacy(pair[0])]
+        pairs = [pair for pair in self.pairs if pair[0] and not pair[0].is_legacy]
         numbered = zip(pairs, ids, strict=False)
         return {part.id.place: new for pair, new in numbered for part in pair if part}
 
     def spell_out_arguments(self) -> Edits:
         """Writes each call's arguments as JSON text, where the dialect sends them as text."""
         unwritten = (call.arguments for call in self.calls if not call.arguments.text)
-        if self.dialect.own_api:  # These take arguments only as an object.
+        if self.dialect.object_arguments:
             return {}
         return {at: dumps(value or {}) for at, value in unwritten if at[-1] == "arguments"}
-
-    def _is_legacy(self, call: PastCall) -> bool:
-        return call.place[-1] == "function_call"
 
     # The tools
 

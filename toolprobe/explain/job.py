@@ -177,7 +177,7 @@ def _other_passing_routes(journal: Journal, route: Route, probe: str) -> list[st
     """Returns the model's other routes whose latest verdict on this probe is a pass."""
     plan = journal.plan
     digest = {probe: builtin.digests(plan.suite.written())[probe]}
-    with open_cache(journal.folder.parent.parent) as cache:
+    with open_cache(journal.results) as cache:
         known = lookups.latest(cache, plan.connection.base_url, plan.mode, digest)
     passed = [each[probe] for each in known.values() if each[probe].outcome == "pass"]
     return sorted(v.route for v in passed if v.model == route.model and v.route != route.id)

@@ -104,8 +104,7 @@ class LoggedSubject(Subject):
         super().__init__(experiments, route, case, mode)
         assert case.probe.logged
         self._logged, self._found = case.probe.logged, found
-        request = DIALECTS[self._logged.dialect].view(self._logged.body)
-        expect = self._logged.expect
+        request, expect = self._logged.request, self._logged.expect
         self.variant = Variant(request, [CallSpec(tool=expect)] if expect else [])
         self.effort = None
         self.fault: Observation | None = None

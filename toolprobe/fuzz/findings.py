@@ -35,10 +35,6 @@ class Fuzzer:
         self._adapted: set[str] = set()
         """The targets that have passed a case, and so shown which parameters they take."""
 
-    def _earlier(self, target: Target) -> list[Trial]:
-        journal = self._journal
-        return [t for p in journal.plan.suite.probes for t in journal.trials_of(target, p.id)]
-
     async def run(
         self, session: RouteSession, target: Target, probe: Probe, files: Artifacts
     ) -> Trial:
@@ -57,12 +53,13 @@ class Fuzzer:
         if trial.folder and trial.outcome != "pass":  # Its summary must give the final verdict.
             search.files[trial.folder].summary(trial, "", trial.transcript)
         if trial.triggers:
-            text = _as_suite([t for each in [*self._earlier(target), trial] for t in each.triggers])
+            trials = [*self._journal.trials_on(target), trial]
+            text = _as_suite([trigger for each in trials for trigger in each.triggers])
             files.beside(safe_name(target.id), FINDINGS, text)
         return trial
 
     async def _decide(self, search: CaseSearch, probe: Probe) -> Trial:
-        known = [trigger for trial in self._earlier(search.target) for trigger in trial.triggers]
+        known = [t for trial in self._journal.trials_on(search.target) for t in trial.triggers]
         own = next((t for t in known if t.probe.id == t.finding == probe.id), None)
         if own:  # A further trial of a finding sends only its trigger.
             failed = failure_in(await search.start(own.recipe, adapts=False))
@@ -116,7 +113,7 @@ class Fuzzer:
     async def _investigate(
         self, search: CaseSearch, known: list[Trigger]
     ) -> tuple[Trial, Trigger | None]:
-        first, earlier = search.failure.trial, self._earlier(search.target)
+        first, earlier = search.failure.trial, self._journal.trials_on(search.target)
         findings = len({each.finding for each in known})
         spent = sum(max(0, trial.requests - 2) for trial in earlier) + search.requests
         is_new = all(first.cause != trial.cause for trial in earlier)

@@ -67,7 +67,7 @@ def repeated_ids(request: View) -> Iterator[PastCall]:
 
 
 def _arguments_as_text(request: View) -> list[PastCall]:
-    return [call for call in request.calls if request.dialect.own_api and call.arguments.text]
+    return [c for c in request.calls if request.dialect.object_arguments and c.arguments.text]
 
 
 def _opens_with_call(request: View) -> bool:

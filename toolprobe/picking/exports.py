@@ -12,7 +12,7 @@ from toolprobe.errors import ToolprobeError
 from toolprobe.jsondata import Json
 from toolprobe.picking.choose import Pick, server_of
 from toolprobe.services import COMPATIBLE, DEFAULT, SERVICES
-from toolprobe.services.connection import FALLBACK_KEY, Connection, base_url_of
+from toolprobe.services.connection import FALLBACK_KEY, Connection, base_url_of, header_variable
 from toolprobe.services.route import Route
 from toolprobe.services.urls import MASKED
 from toolprobe.settings import PickSettings
@@ -48,7 +48,7 @@ def export(program: str, answer: Pick, settings: PickSettings) -> tuple[str, lis
     fields = dict(answer.request or {})
     model, streamed = fields.pop("model"), fields.pop("stream", False)
     caveats = [
-        f"Set {_variable(name)} to the value of the header {name}, which was not stored."
+        f"Set {header_variable(name)} to the value of the header {name}, which was not stored."
         for name, value in connection.headers.items()
         if value is None
     ]
@@ -90,15 +90,11 @@ def _latest_run(answer: Pick, settings: PickSettings) -> tuple[Connection, list[
     return Connection(url, name, SERVICES[name].key_variable if own_key else FALLBACK_KEY), routes
 
 
-def _variable(header: str) -> str:
-    return header.upper().replace("-", "_")
-
-
 def _key_and_headers(connection: Connection, reference: str) -> tuple[str, dict[str, str]]:
     """Returns the key and the headers, with each secret as a reference to a variable."""
     key = reference % connection.key_variable if connection.key_variable else "none"
     headers = {
-        name: reference % _variable(name) if value is None else value
+        name: reference % header_variable(name) if value is None else value
         for name, value in connection.headers.items()
     }
     return key, headers

@@ -3,7 +3,6 @@
 from dataclasses import replace
 from os import fspath
 
-from toolprobe.dialects import DIALECTS
 from toolprobe.dialects.mode import MODES, Mode
 from toolprobe.errors import OutageError, ToolprobeError, nearest
 from toolprobe.judge.tally import needed
@@ -35,9 +34,7 @@ async def make_plan(settings: RunSettings, client: Client, announce: Announce) -
     default_mode = Mode(client.service.dialect)
     if logged := [probe.logged for probe in suite.probes if probe.logged]:
         # Each request has a mode of its own. The first one's stands for the run in reports.
-        default_mode = Mode(
-            logged[0].dialect, DIALECTS[logged[0].dialect].view(logged[0].body).stream, "default"
-        )
+        default_mode = Mode(logged[0].dialect, logged[0].request.stream, "default")
         settings = replace(settings, extra_body=None)  # It is already part of each request.
         models = list(dict.fromkeys(each.model for each in logged if each.model))
         if models and not baseline:

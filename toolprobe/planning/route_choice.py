@@ -55,7 +55,7 @@ def candidates(routes: list[Route], suite: Suite, known: lookups.Latest) -> list
 
 def check_exclusions(plan: Plan, problems: list[str]) -> None:
     """Notes each `--exclude` that matches nothing, or raises if a conversation is at stake."""
-    if problems and plan.suite.probes[0].logged:
+    if problems and plan.suite.is_traffic:
         raise ToolprobeError(" ".join([*problems, "Your conversation was not sent."]))
     plan.notes.extend(problems)
 

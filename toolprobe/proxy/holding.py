@@ -10,14 +10,13 @@ from toolprobe.dialects.view import View
 from toolprobe.jsondata import as_dict, loads_envelope
 from toolprobe.proxy.capture import body_text
 from toolprobe.proxy.forwarding import Message, Send
+from toolprobe.transport.client import CLOSE_WAIT
 
 KEEP_ALIVE_SECONDS = 0.5
 STATUS_WAIT = 1.5
 """How long a stream waits for the server's status. Once it has begun, its status is 200."""
 MAX_SILENCE = 600.0
 """Keep-alives stop the agent from timing out, so a server that is silent this long has failed."""
-_CLOSE_WAIT = 0.25
-"""Seconds to wait, after a stream's last event, for the close that frees its connection."""
 
 
 class Held:
@@ -50,7 +49,7 @@ class Held:
             self.deadline.reschedule(None)
             await self.agent.release(self, None)
         elif not self.deadline.expired():
-            wait = _CLOSE_WAIT if self.decoder.ended else MAX_SILENCE
+            wait = CLOSE_WAIT if self.decoder.ended else MAX_SILENCE
             self.deadline.reschedule(asyncio.get_running_loop().time() + wait)
 
 

@@ -14,7 +14,7 @@ from toolprobe.dialects.reply import Reply
 from toolprobe.dialects.view import View
 from toolprobe.errors import ToolprobeError
 from toolprobe.judge.causes import Cause
-from toolprobe.privacy.routing import excluding_field, is_listed
+from toolprobe.privacy.routing import is_listed
 from toolprobe.services import COMPATIBLE, DEFAULT
 from toolprobe.services.connection import service_at
 from toolprobe.services.openrouter import endpoints_of, routing_for
@@ -248,12 +248,7 @@ class Options:
         return next((at for at, entry in entries if is_listed(tag, name, entry)), math.inf)
 
     def _is_allowed(self, route: Route) -> bool:
-        prices = (route.prices.prompt, route.prices.output) if route.prices else ()
-        routing, name = routing_for(self.request.body, route), route.provider_name
-        return not (
-            route.provider
-            and excluding_field(routing, route.provider, name, route.quantization, prices)
-        )
+        return not route.excluded_by(routing_for(self.request.body, route))
 
     def _may_use_tier(self, route: Route) -> bool:
         routing = routing_for(self.request.body, route)

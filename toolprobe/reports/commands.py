@@ -17,6 +17,7 @@ from toolprobe.services.connection import (
     FALLBACK_KEY,
     Connection,
     connection_arguments,
+    header_variable,
     server_arguments,
     url_of,
 )
@@ -121,10 +122,10 @@ def repeat_failures(run: Run, routes: Sequence[RouteResult]) -> str | None:
     ids = list(dict.fromkeys(route.route for route, _ in failed))
     # A logged request is judged against the other providers, so they must be asked too.
     filters = ["--zdr"] if plan.selection.zdr else []
-    if is_traffic(run) or len(ids) > _MOST_NAMED_ROUTES:
+    if run.plan.suite.is_traffic or len(ids) > _MOST_NAMED_ROUTES:
         filters = plan.selection.filter_arguments()
         ids = list(dict.fromkeys(route.model for route, _ in failed))
-    if is_traffic(run):  # Another --model would change who may receive the conversation.
+    if run.plan.suite.is_traffic:  # Another --model would change who may receive the conversation.
         is_own = all(probe.logged and probe.logged.model for probe in plan.suite.probes)
         ids = [] if is_own else list(plan.selection.models) or ids
     if len(ids) > _MOST_NAMED_ROUTES:
@@ -148,7 +149,7 @@ def check_streaming(run: Run) -> str | None:
     """Returns the command that repeats the run with streaming, if its passes rest on none."""
     plan, passing = run.plan, working_routes(run)
     streams = any(each.stream for each in plan.modes) or any(p.stream for p in plan.suite.probes)
-    if streams or is_traffic(run) or not passing:
+    if streams or run.plan.suite.is_traffic or not passing:
         return None
     # A baseline chooses the routes where the user names none, and --all would go far beyond them.
     by_name = plan.search or (plan.baseline and not plan.selection.models)
@@ -167,17 +168,13 @@ def reach_the_rest(run: Run) -> str | None:
     return _run_again(run, plan.partly_reached, *plan.origin, *plan.selection.filter_arguments())
 
 
-def is_traffic(run: Run) -> bool:
-    return run.plan.suite.probes[0].logged is not None
-
-
 def _mode(run: Run, modes: Sequence[Mode]) -> list[str]:
     """Returns the options that choose these of the run's modes."""
     usual, names = SERVICES[run.plan.connection.service].dialect, {m.name: m for m in modes}
     if len(names) > 1:
         shared = replace(modes[0], dialect=usual, stream=False)
         return [*repeated("--mode", names), *shared.arguments(usual)]
-    return [] if is_traffic(run) else modes[0].arguments(usual)
+    return [] if run.plan.suite.is_traffic else modes[0].arguments(usual)
 
 
 def _needs(run: Run, passing: list[RouteResult]) -> list[str]:
@@ -204,7 +201,7 @@ def record_again(plan: Plan) -> str:
 
 def resend(plan: Plan, mode: Mode, model: str, probe_id: str, request_file: str) -> str:
     """Returns the curl command that sends one of a probe's stored requests again."""
-    probe = next(each for each in plan.suite.probes if each.id == probe_id)
+    probe = plan.suite.probe(probe_id)
     if logged := probe.logged:
         return curl(plan.connection, logged.dialect, logged.body | {"model": model}, request_file)
     body = {"model": model, "stream": mode.stream or probe.stream}
@@ -226,7 +223,7 @@ def curl(connection: Connection, dialect: str, body: Json, request_file: str) ->
         secret = {key: each for key, each in secret.items() if key.lower() != name.lower()}
         plain = {key: each for key, each in plain.items() if key.lower() != name.lower()}
         if value is None:
-            secret[name] = "$" + name.upper().replace("-", "_")
+            secret[name] = f"${header_variable(name)}"
         else:
             plain[name] = value
     lines += [f'-H "{name}: {value}"' for name, value in secret.items()]

@@ -12,7 +12,6 @@ from toolprobe.reports.page import Page, Piece
 from toolprobe.results.models import public
 from toolprobe.store.artifacts import write_listed
 from toolprobe.store.layout import BUG_REPORT, EXPLANATION
-from toolprobe.suite.models import Probe
 from toolprobe.text import clip, count, one_line
 
 _PRIVATE = "The repro may still hold your own words and files. Read it before you share it."
@@ -116,7 +115,7 @@ def _describe_shrinking(shrunk: Shrunk) -> str:
 def _repeat_command(found: Explanation) -> str | None:
     """Returns the curl command that shows the failure, if there is a bug to report."""
     model = next(each.model for each in found.plan.routes if each.id == found.route)
-    if found.repro and _probe(found).logged:
+    if found.repro and found.plan.suite.probe(found.probe).logged:
         return commands.resend(found.plan, found.plan.mode, model, found.probe, found.repro)
     is_open = not (found.fixes or found.recovered or found.stopped or found.is_clients_fault)
     if not (is_open and found.evidence):
@@ -130,17 +129,13 @@ def save(found: Explanation, *, with_conversation: bool = False) -> None:
         found.notes.append(_PRIVATE)
     write_listed(Path(found.artifacts, EXPLANATION), pretty(public(found)).encode())
     if curl := _repeat_command(found):
-        if _probe(found).logged and not with_conversation:
+        if found.plan.suite.probe(found.probe).logged and not with_conversation:
             found = replace(found, detail=_LEFT_OUT)
         write_listed(Path(found.artifacts, BUG_REPORT), _bug_report(found, curl).encode())
 
 
-def _probe(found: Explanation) -> Probe:
-    return next(each for each in found.plan.suite.probes if each.id == found.probe)
-
-
 def _bug_report(found: Explanation, curl: str) -> str:
-    probe = _probe(found)
+    probe = found.plan.suite.probe(found.probe)
     changes = [f"{e.label} failed {e.trials - e.passed} of {e.trials}" for e in found.tried_alone]
     facts = {
         "Route": f"{found.route} ({found.plan.mode})",

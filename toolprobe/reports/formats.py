@@ -7,7 +7,6 @@ from pathlib import Path
 from toolprobe.errors import ToolprobeError, nearest
 from toolprobe.jsondata import pretty
 from toolprobe.reports import EXTENSIONS, html, markdown, terminal
-from toolprobe.reports.commands import is_traffic
 from toolprobe.reports.history import earlier_changes
 from toolprobe.reports.interchange import render_baseline, render_csv, render_junit
 from toolprobe.reports.page import Page
@@ -41,14 +40,14 @@ def render_run(
 ) -> str:
     """Renders a stored run. A private report leaves out all that may quote a logged request."""
     run, secrets = summarise(journal), journal.stored_secrets
-    if private := private and is_traffic(run):
+    if private := private and run.plan.suite.is_traffic:
         run = _without_conversation(run)
     if form != "table" and patterns:
         raise ToolprobeError("--model narrows only the table. Other formats hold the whole run.")
     if form == "json":
         text = pretty(run.to_json())
     elif form == "html":
-        text = html.render(run, earlier_changes(journal.folder, run), secrets, private=private)
+        text = html.render(run, earlier_changes(journal.results, run), secrets, private=private)
     elif form in _RENDERERS:
         text = _RENDERERS[form](run)
     else:

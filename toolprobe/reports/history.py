@@ -39,12 +39,12 @@ def render_history(history: Timeline, page: Page, *, as_json: bool) -> str:
     return str(page)
 
 
-def earlier_changes(folder: Path, run: Run) -> list[str]:
+def earlier_changes(results: Path, run: Run) -> list[str]:
     """Describes how this run's routes fared on its probes in the runs before it, latest first."""
     lines = dict.fromkeys(
         f"{timestamp(new.at)[:10]} {new.route} {new.probe}:"
         f" was {old.cause or 'pass'}, then {new.cause or 'pass'}"
-        for old, new in reversed(changes_before(folder.parent.parent, run))
+        for old, new in reversed(changes_before(results, run))
     )
     return list(lines)[:_MOST_EARLIER_CHANGES]
 

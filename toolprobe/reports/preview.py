@@ -140,7 +140,7 @@ def add_preview(page: Page, plan: Plan, estimates: Mapping[str, Estimate]) -> No
         )
     search = " A search stops at the first route that passes." if plan.search else ""
     extra = "Retries"
-    if plan.suite.probes[0].logged and not plan.shortlist:
+    if plan.suite.is_traffic and not plan.shortlist:
         extra = "Where providers differ on whether to call, further trials follow. They and retries"
     page.text(
         "LOW to HIGH is the likely bill if every probe passes. WORST assumes that each"

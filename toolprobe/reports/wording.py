@@ -30,7 +30,7 @@ BASELINE_LABELS = {
 
 
 def mode(run: Run) -> str:
-    if commands.is_traffic(run):
+    if run.plan.suite.is_traffic:
         return "your traffic, sent as it was logged"
     first, *others = run.modes
     if not others:
@@ -266,7 +266,7 @@ def facts(run: Run, route: RouteResult, probe: ProbeResult) -> dict[str, str]:
     """Returns everything that a report says about one result, by label."""
     evidence = probe.artifacts and probe.deciding and probe.deciding.evidence
     request = evidence and f"{probe.artifacts}/{evidence}"
-    asked = next(each for each in run.plan.suite.probes if each.id == probe.probe)
+    asked = run.plan.suite.probe(probe.probe)
     texts = {
         "Cause": probe.cause and cause(probe.cause),
         "Trigger": probe.trigger,

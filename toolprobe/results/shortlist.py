@@ -9,18 +9,13 @@ from toolprobe.results.due_calls import missed_calls
 from toolprobe.results.gating import gates
 from toolprobe.results.models import RouteResult
 from toolprobe.store.journal import Journal
-from toolprobe.store.records import Target, Trial
+from toolprobe.store.records import Target
 
 TRIALS = 20
 """A route is reliable once it has passed this many trials of each gating probe."""
 _MOST_INCONCLUSIVE = 2
 
 Standing = Literal["reliable", "dropped", "inconclusive", "open"]
-
-
-def trials_of(journal: Journal, target: Target) -> list[Trial]:
-    probes = journal.plan.suite.probes
-    return [trial for each in probes for trial in journal.trials_of(target, each.id)]
 
 
 def passes_so_far(journal: Journal, target: Target) -> dict[str, int]:
@@ -35,7 +30,7 @@ def passes_so_far(journal: Journal, target: Target) -> dict[str, int]:
 
 def standing(journal: Journal, target: Target) -> Standing:
     """Returns where the route stands. It is `open` for as long as it needs more trials."""
-    trials, passes = trials_of(journal, target), passes_so_far(journal, target)
+    trials, passes = journal.trials_on(target), passes_so_far(journal, target)
     if any(trial.outcome in ("pass", "fail") and not trial.first_try for trial in trials):
         return "dropped"
     if not passes or _doubt(journal, target):
@@ -48,7 +43,7 @@ def standing(journal: Journal, target: Target) -> Standing:
 
 def _doubt(journal: Journal, target: Target) -> str:
     """Returns why a route's text answers to logged requests rule it out, if they do."""
-    trials = trials_of(journal, target)
+    trials = journal.trials_on(target)
     if any(trial.suspected and trial.called is not None for trial in trials):
         return "a suspect reply"  # Only runs stored by release 0.2 hold such a trial.
     if missed_calls(journal, target):
@@ -86,7 +81,7 @@ def with_shortlist_outcome(journal: Journal, result: RouteResult) -> RouteResult
         probes.append(replace(probe, outcome="skipped", cause=cause.value, detail=detail))
     result = replace(result, probes=probes)
     if now in ("inconclusive", "open"):
-        causes = [t.cause for t in trials_of(journal, target) if t.outcome == "inconclusive"]
+        causes = [t.cause for t in journal.trials_on(target) if t.outcome == "inconclusive"]
         stop = (causes and causes[-1]) or (journal.ending and journal.ending.stopped)
         return replace(result, outcome="inconclusive", cause=(stop or Cause.UNFINISHED).value)
     verdict = tally.route_outcome((probe.outcome for probe in probes), ())
@@ -103,7 +98,7 @@ def notes(journal: Journal) -> list[str]:
     """Says why routes that did not fail are missing from the shortlist."""
     said = []
     for target in journal.plan.targets:
-        trials = trials_of(journal, target)
+        trials = journal.trials_on(target)
         if retried := [t.probe for t in trials if t.outcome == "pass" and t.retried]:
             said.append(f"Dropped {target.id}: it passed {retried[0]} only on the stricter retry.")
         elif doubt := _doubt(journal, target):

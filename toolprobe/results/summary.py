@@ -24,7 +24,7 @@ from toolprobe.text import count, some, timestamp
 def summarise(journal: Journal) -> Run:
     plan, spending = journal.plan, journal.spending
     ending = journal.ending or Ending(0, stopped=Cause.UNFINISHED)
-    shown = [t for t in journal.targets if not plan.shortlist or shortlist.trials_of(journal, t)]
+    shown = [t for t in journal.targets if not plan.shortlist or journal.trials_on(t)]
     routes = [summarise_target(journal, target) for target in shown]
     if plan.shortlist:
         routes = [shortlist.with_shortlist_outcome(journal, route) for route in routes]
@@ -116,8 +116,7 @@ def _by_provider(routes: list[RouteResult]) -> list[ProviderResult]:
 
 def _is_ruled_out(plan: Plan, route: RouteResult) -> bool:
     """Returns whether this route could be given none of the logged requests."""
-    is_traffic = any(probe.logged for probe in plan.suite.probes)
-    return is_traffic and all(probe.cause == Cause.NOT_APPLICABLE for probe in route.probes)
+    return plan.suite.is_traffic and all(p.cause == Cause.NOT_APPLICABLE for p in route.probes)
 
 
 def _suite_name(plan: Plan) -> str:

@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 
-from toolprobe.dialects import DIALECTS
 from toolprobe.jsonedits import REMOVE, value_at
 from toolprobe.judge.peers import for_further_trials
 from toolprobe.store.journal import Journal
@@ -47,7 +46,7 @@ def _providers_to_ask(trials: ByRoute, logged: Logged, requests: int) -> set[str
 def further_case(case: Case) -> Case:
     """Returns the case as a further trial sends it."""
     assert case.probe.logged
-    request = DIALECTS[case.probe.logged.dialect].view(case.probe.logged.body)
+    request = case.probe.logged.request
     body = request.apply(for_further_trials(request)).body
     logged = case.probe.logged.model_copy(update={"body": body})
     return replace(case, probe=case.probe.model_copy(update={"logged": logged}))
@@ -56,7 +55,7 @@ def further_case(case: Case) -> Case:
 def as_further(trial: Trial, case: Case) -> Trial:
     """Marks a further trial. If its request was changed, no other fault in it is a failure."""
     assert case.probe.logged
-    request = DIALECTS[case.probe.logged.dialect].view(case.probe.logged.body)
+    request = case.probe.logged.request
     changes = [
         "had no seed"
         if new is REMOVE

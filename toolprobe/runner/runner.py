@@ -105,7 +105,7 @@ class Runner:
             hint = " Make room." if unwritable else ""
             if unwritable or journal.all_trials:
                 words = ["toolprobe", "run", "--resume", journal.folder.name]
-                words += [*results_arguments(journal.folder.parents[1]), *journal.plan.config_flags]
+                words += [*results_arguments(journal.results), *journal.plan.config_flags]
                 hint += f" Then finish the run with `{shlex.join(words)}`."
             raise ToolprobeError(f"{error}{hint}")
 
@@ -205,13 +205,9 @@ class Runner:
         return trials
 
     def _session(self, target: Target) -> RouteSession:
-        journal, route, mode = self._journal, target.route, target.mode
-        called = any(
-            t.outcome == "pass" for c in self._cases for t in journal.trials_of(target, c.probe.id)
-        )
-        return RouteSession(
-            RouteSender(self._throttle, route), mode, Quirks.of(route, mode), called
-        )
+        called = any(trial.outcome == "pass" for trial in self._journal.trials_on(target))
+        sender = RouteSender(self._throttle, target.route)
+        return RouteSession(sender, target.mode, Quirks.of(target.route, target.mode), called)
 
     async def _run_trial(
         self, session: RouteSession, target: Target, case: Case, *, further: bool = False
@@ -264,7 +260,7 @@ class Runner:
         return throttle.stop_reason
 
     def _finish(self, seconds: float, stopped: Finding | None) -> None:
-        journal, results = self._journal, self._journal.folder.parent.parent
+        journal = self._journal
         ending = Ending(seconds, stopped.cause, stopped.detail) if stopped else Ending(seconds)
         if self._packer:
             self._packer.close()
@@ -272,7 +268,7 @@ class Runner:
         notes = [f"{why} {advice}" for why in journal.barred.values()]
         ending = replace(ending, notes=[*notes, *filter(None, [self._throttle.budget.overrun])])
         try:
-            with open_cache(results, running=journal.folder) as cache:
+            with open_cache(journal.results, running=journal.folder) as cache:
                 rows = rows_of(journal)
                 journal.record(_with_changes(ending, journal.plan, rows, cache), self._writer)
                 self._writer.close()

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 from urllib.parse import unquote
 
-from toolprobe.jsondata import Json, as_dict
+from toolprobe.jsondata import Json, as_dict, as_list
 from toolprobe.jsonedits import Place
 
 _SCHEMA_MAPS = ("properties", "patternProperties", "dependentSchemas", "$defs", "definitions")
@@ -36,6 +36,10 @@ def resolve(reference: Any, root: Json) -> Json | None:
         key = step.replace("~1", "/").replace("~0", "~")
         node = next((child for name, child in children.items() if str(name) == key), None)
     return {} if node is True else node if isinstance(node, dict) else None
+
+
+def has_type(node: Json, kind: str) -> bool:
+    return kind in (node.get("type"), *as_list(node.get("type")))
 
 
 def subschemas(schema: Json, place: Place = ()) -> Iterator[tuple[Place, Json]]:

@@ -173,10 +173,14 @@ def connection_arguments(connection: Connection, *, in_config: bool = False) -> 
         words += ["--api-key-env", str(connection.key_variable)]
     for name, value in () if in_config else connection.headers.items():
         # A secret is not stored, so the shell supplies it, or says which variable to set.
-        variable = re.sub(r"\W", "_", name.upper())
-        secret = Quoted(f'{shlex.quote(f"{name}: ")}"${{{variable}:?}}"')
+        secret = Quoted(f'{shlex.quote(f"{name}: ")}"${{{header_variable(name)}:?}}"')
         words += ["--header", secret if value is None else f"{name}: {value}"]
     return words
+
+
+def header_variable(header: str) -> str:
+    """Returns the environment variable that stands for a secret header in what we suggest."""
+    return re.sub(r"\W", "_", header.upper())
 
 
 def service_at(url: str) -> str:

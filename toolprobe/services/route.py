@@ -4,6 +4,9 @@ import time
 from dataclasses import dataclass
 from datetime import date, timedelta
 
+from toolprobe.jsondata import Json
+from toolprobe.privacy.routing import excluding_field
+
 _TIERS = ("flex", "priority")
 _EXPIRY_NOTICE = timedelta(days=30)
 _REASON_BEYOND_CAP = ("alibaba", "xai", "x-ai")
@@ -121,6 +124,12 @@ class Route:
     def data_policy(self) -> dict[str, bool]:
         """Returns what every request to this route must have in its `provider` object."""
         return {"zdr": True} if self.zdr else {}
+
+    def excluded_by(self, routing: Json) -> str | None:
+        """Returns the field of a request's routing that keeps it from this route, if one does."""
+        prices = (self.prices.prompt, self.prices.output) if self.prices else ()
+        tag, name = self.provider, self.provider_name
+        return tag and excluding_field(routing, tag, name, self.quantization, prices)
 
     def takes(self, parameter: str) -> bool:
         return self.parameters is None or parameter in self.parameters

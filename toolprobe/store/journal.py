@@ -91,6 +91,14 @@ class Journal:
     def trials_of(self, target: Target, probe: str) -> list[Trial]:
         return self.trials.get((target.route.id, target.mode.name, probe), [])
 
+    def trials_on(self, target: Target) -> list[Trial]:
+        """Returns the target's trials of every probe."""
+        return [trial for p in self.plan.suite.probes for trial in self.trials_of(target, p.id)]
+
+    @property
+    def results(self) -> Path:
+        return self.folder.parent.parent
+
     @property
     def targets(self) -> list[Target]:
         """Returns the plan's targets, without those in an API that the server lacks."""
@@ -207,7 +215,7 @@ def create_journal(results: Path, plan: Plan, redact: Redactor) -> Journal:
     header = encode(
         {"format": FORMAT, "toolprobe": __version__, "started": started, "signature": signed}
     )
-    if any(probe.logged for probe in plan.suite.probes):
+    if plan.suite.is_traffic:
         folder.chmod(0o700)  # The run holds the user's conversation.
     try:
         write_whole(folder / JOURNAL, header + b"\n" + redact.known(_line(plan).decode()).encode())

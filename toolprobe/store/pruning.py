@@ -108,7 +108,7 @@ def _try_to_prune(file: Path, before: float, dry_run: bool) -> Pruned:
 
 def _keep_verdicts(journal: Journal, dry_run: bool) -> None:
     """Saves the run's record, and then renames its journal."""
-    folder, results = journal.folder, journal.folder.parent.parent
+    folder, results = journal.folder, journal.results
     record = record_path(results, folder.name)
     if record.exists() and read_rows(record).run.started != journal.started:
         raise ToolprobeError("Another run was pruned under this name. Rename this one's folder.")

@@ -21,8 +21,8 @@ from toolprobe.suite.models import (
     CODE,
     WORKSPACE_TOOLS,
     CallSpec,
-    PastCall,
     Probe,
+    ScriptedCall,
     Step,
     Suite,
     ToolSpec,
@@ -142,7 +142,7 @@ def _describe_error(error: ValidationError) -> tuple[Place, str]:
     if first["type"] == "extra_forbidden":
         *parents, key = map(str, first["loc"])
         known = next((_PARTS[step] for step in reversed(parents) if step in _PARTS), Suite)
-        known = PastCall if known is CallSpec and "history" in parents else known
+        known = ScriptedCall if known is CallSpec and "history" in parents else known
         return first["loc"], f"unknown key {key!r}.{nearest(key, known.model_fields)}"
     place = tuple(step for step in first["loc"] if "[" not in str(step))  # Omit union branch names.
     key = next(step for step in reversed(place) if isinstance(step, str))

@@ -6,8 +6,10 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from toolprobe.dialects import DIALECTS
 from toolprobe.dialects.replay import CallIds, Replay
 from toolprobe.dialects.request import Capability, Choice, Tool
+from toolprobe.dialects.view import View
 from toolprobe.jsondata import Json
 from toolprobe.judge.client import Context
 from toolprobe.schema.guesses import guessed
@@ -40,7 +42,7 @@ class CallSpec(_StrictModel):
     result: str | None = None
 
 
-class PastCall(_StrictModel):
+class ScriptedCall(_StrictModel):
     """A call in a scripted history, with the result that it got."""
 
     tool: Name
@@ -58,7 +60,7 @@ class Step(_StrictModel):
     user: str | list[str] | None = None
     image: bool = False
     assistant: str | None = None
-    calls: list[PastCall] = Field(default_factory=list)
+    calls: list[ScriptedCall] = Field(default_factory=list)
     reverse_results: bool = False
     repeat: int = Field(default=1, ge=1, le=200)
 
@@ -95,6 +97,10 @@ class Logged(_StrictModel):
     """The providers that the user named, which the request's own routing does not rule out."""
     replies: list[list[Json]] = Field(default_factory=list)
     excused: bool = False
+
+    @property
+    def request(self) -> View:
+        return DIALECTS[self.dialect].view(self.body)
 
     @property
     def context(self) -> Context:
@@ -183,6 +189,14 @@ class Suite(_StrictModel):
     description: str = ""
     tools: list[ToolSpec]
     probes: list[Probe] = Field(min_length=1)
+
+    @property
+    def is_traffic(self) -> bool:
+        """Returns whether the probes are logged requests. A suite never mixes them with others."""
+        return self.probes[0].logged is not None
+
+    def probe(self, name: str) -> Probe:
+        return next(each for each in self.probes if each.id == name)
 
     def written(self) -> Json:
         """Returns the suite with only the fields that its author wrote."""

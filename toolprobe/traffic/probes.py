@@ -5,7 +5,6 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from os import fspath
 
-from toolprobe.dialects import DIALECTS
 from toolprobe.dialects.extra_body import merged
 from toolprobe.errors import ToolprobeError, nearest
 from toolprobe.files import MEGABYTE
@@ -76,8 +75,7 @@ def suite_from_log(settings: RunSettings, base_url: str) -> tuple[Suite, list[st
         probes[probe.id] = probe
     logged = [probe.logged for probe in probes.values() if probe.logged]
     if expect and not any(each.expect for each in logged):
-        views = (DIALECTS[each.dialect].view(each.body) for each in logged)
-        offered = [tool.name for view in views for tool in view.tools]
+        offered = [tool.name for each in logged for tool in each.request.tools]
         raise ToolprobeError(
             f"No chosen request offers the tool {expect!r}.{nearest(expect, offered)}"
         )

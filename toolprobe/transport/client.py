@@ -31,7 +31,7 @@ from toolprobe.services.connection import FALLBACK_KEY, Credentials, url_of
 from toolprobe.unpacking import TooLargeError, Unpacker
 from toolprobe.version import __version__
 
-_CLOSE_WAIT = 0.25
+CLOSE_WAIT = 0.25
 """Seconds to wait, after a stream's last event, for the close that frees its connection."""
 _MAX_LISTING = 8 * MAX_REPLY
 _CONNECT_TIMEOUT = 15.0
@@ -247,7 +247,7 @@ async def _read(
                 decoder.feed(chunk)
         if decoder and decoder.ended and not ended:
             ended = True
-            deadline.reschedule(asyncio.get_running_loop().time() + _CLOSE_WAIT)
+            deadline.reschedule(asyncio.get_running_loop().time() + CLOSE_WAIT)
 
 
 def root_cause(error: BaseException) -> str:

@@ -4,12 +4,7 @@ from toolprobe.dialects.extra_body import merged
 from toolprobe.dialects.reply import Failure
 from toolprobe.jsondata import Json, as_dict, as_list
 from toolprobe.judge.causes import Cause, Finding
-from toolprobe.privacy.routing import (
-    default_policy,
-    excluding_field,
-    is_listed,
-    is_policy_refusal,
-)
+from toolprobe.privacy.routing import default_policy, is_listed, is_policy_refusal
 from toolprobe.services.route import Route
 from toolprobe.suite.models import Logged
 
@@ -21,8 +16,7 @@ def barring_field(logged: Logged, route: Route) -> str | None:
     routing = as_dict(logged.body.get("provider"))
     if not logged.model:
         routing = {"ignore": routing.get("ignore")}
-    prices = (route.prices.prompt, route.prices.output) if route.prices else ()
-    return excluding_field(routing, route.provider, route.provider_name, route.quantization, prices)
+    return route.excluded_by(routing)
 
 
 def why_not_sent(logged: Logged, route: Route) -> Finding | None:

@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
-from toolprobe.dialects import DIALECTS
 from toolprobe.dialects.extra_body import merged
 from toolprobe.dialects.request import Choice
 from toolprobe.dialects.view import View
@@ -37,9 +36,8 @@ class LoggedConversation(Requester):
     def __init__(self, session: RouteSession, case: Case, log: TrialLog) -> None:
         super().__init__(session, case, log)
         assert case.probe.logged
-        self.logged = case.probe.logged
-        self.dialect = DIALECTS[self.logged.dialect]
-        self.parsed = self.dialect.view(self.logged.body)
+        self.logged, self.parsed = case.probe.logged, case.probe.logged.request
+        self.dialect = self.parsed.dialect
         self.quirks = replace(self.quirks, notes=(), fallback="", effort=None, omitted=frozenset())
         self.called: bool | None = None
         self.suspected: Finding | None = None

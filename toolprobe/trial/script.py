@@ -53,7 +53,7 @@ def prompt_size(case: Case) -> int:
     """Returns the size in bytes of a probe's first request."""
     probe = case.probe
     if probe.logged:
-        return DIALECTS[probe.logged.dialect].view(probe.logged.body).prompt_bytes
+        return probe.logged.request.prompt_bytes
     history = write_script(probe.history, DIALECTS["chat"]).history
     opening = "".join(prompts.opening(probe)).encode(errors="replace")
     return case.tools_size + len(opening) + (len(dumps(history)) if history else 0)

@@ -8,7 +8,7 @@ from toolprobe.jsondata import Json, as_dict, as_list, as_text, dumps, loads
 from toolprobe.jsonedits import Edits
 from toolprobe.judge.causes import Cause
 from toolprobe.schema.validator import violation
-from toolprobe.schema.walk import subschemas
+from toolprobe.schema.walk import has_type, subschemas
 from toolprobe.suite.models import CallSpec
 from toolprobe.text import some
 from toolprobe.variations.variation import FailingRequest, Part, Variant, Variation, naming
@@ -127,9 +127,8 @@ def _anchored(node: Json) -> Json:
 
 
 def _opened(node: Json) -> Json:
-    is_object = "object" in (node.get("type"), *as_list(node.get("type")))
     is_free = not node.get("properties") and node.get("additionalProperties", {}) == {}
-    return {"additionalProperties": True} if is_object and is_free else {}
+    return {"additionalProperties": True} if has_type(node, "object") and is_free else {}
 
 
 def _properties(variant: Variant, name: str) -> Json:

@@ -115,7 +115,7 @@ def _banners(run: Run, *, private: bool) -> list[str]:
     banners = {
         wording.partial(run): not run.complete,
         wording.SIMULATED: run.simulated,
-        _PRIVATE if private else _PUBLISHED: commands.is_traffic(run),
+        _PRIVATE if private else _PUBLISHED: run.plan.suite.is_traffic,
     }
     return [text for text, applies in banners.items() if applies]
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from toolprobe.jsondata import Json, as_dict, as_list
 from toolprobe.schema.misused import misused
-from toolprobe.schema.walk import subschemas
+from toolprobe.schema.walk import has_type, subschemas
 from toolprobe.suite.models import ToolSpec
 from toolprobe.text import some
 
@@ -17,11 +17,7 @@ def is_portable(name: str) -> bool:
 
 
 def lacks_items(node: Json) -> bool:
-    return _has_type(node, "array") and "items" not in node
-
-
-def _has_type(node: Json, kind: str) -> bool:
-    return kind in (node.get("type"), *as_list(node.get("type")))
+    return has_type(node, "array") and "items" not in node
 
 
 def warnings(tools: Sequence[ToolSpec]) -> list[str]:
@@ -49,7 +45,7 @@ def _risks(tool: ToolSpec) -> Iterator[str]:
         yield "an array without `items`"
     for key in dict.fromkeys(key for node in nodes for key in misused(node)):
         yield f"a value of the wrong type for `{key}`"
-    if tool.strict and any(_has_type(node, "object") and not _is_closed(node) for node in nodes):
+    if tool.strict and any(has_type(node, "object") and not _is_closed(node) for node in nodes):
         yield "a strict tool with optional or additional properties"
 
 

@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 
 from toolprobe.errors import ToolprobeError
-from toolprobe.jsondata import as_list, encode
+from toolprobe.jsondata import encode
 from toolprobe.schema.examples import NoValueError, example_arguments
+from toolprobe.schema.walk import has_type
 from toolprobe.suite.document import Document
 from toolprobe.suite.load import make_informational, select_probes
 from toolprobe.suite.models import CallSpec, Probe, Suite, ToolSpec
@@ -48,8 +49,8 @@ def _probe(probe: Probe, tool: ToolSpec, found: FoundTools) -> Probe:
     try:
         arguments = example_arguments(tool.parameters, found.examples[tool.name])
     except NoValueError as error:
-        kinds = tool.parameters.get("type", "object")
-        remedy = _ADD_EXAMPLE_HINT if "object" in (kinds, *as_list(kinds)) else _WRAP_HINT
+        is_object = has_type({"type": "object"} | tool.parameters, "object")
+        remedy = _ADD_EXAMPLE_HINT if is_object else _WRAP_HINT
         return probe.model_copy(update={"skip": f"{error} {remedy}"})
     calls = [CallSpec(tool=tool.name, arguments=arguments)]
     cap = min(64 + len(encode([tool.name, arguments])) // 2, 100_000)
