@@ -19,7 +19,7 @@ lint: .venv/installed-dev
 
 test-real: .venv/installed-dev
 	tests/real/install.sh
-	$(BIN)/pytest -m real --numprocesses 2 --dist loadfile
+	$(BIN)/pytest -m real --numprocesses 2 --dist worksteal
 	$(BIN)/python -m tests.real.matrix
 
 bench: .venv/installed

@@ -16,6 +16,9 @@ from toolprobe.dialects.decoder import decode
 # What a model this small does at times, on any server. None of these blames the wire.
 SLIPS = ("result-ignored", "schema-mismatch", "wrong-arguments", "wrong-tool", "prose", "loop")
 
+FUZZ = ("fuzz", "--cases", 8)
+"""This model fails most cases, and shrinking each takes over a minute."""
+
 _CONTENT_TYPES = {".sse": "text/event-stream"}
 
 
@@ -68,6 +71,14 @@ def check_smoke(ran, modes):
     for found in map(causes, ran.json["routes"]):
         assert found["simple-tool"] in (None, "result-ignored")
         assert set(found.values()) <= {None, "earlier-stage", *SLIPS}
+
+
+def check_fuzz(ran):
+    """Each finding has a repro. Every server stops calling tools if the answer has a schema."""
+    assert ran.verdict("fuzz/plain") == ("pass", None)
+    findings = [each for each in ran.route()["probes"] if each["outcome"] == "fail"]
+    assert all(each["trigger"] and Path(each["repro"]).is_file() for each in findings)
+    assert "a JSON schema for the answer" in [each["trigger"] for each in findings]
 
 
 def next_step(*args):

@@ -12,6 +12,8 @@ import sys
 import time
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from tempfile import TemporaryDirectory
+from urllib.parse import urlsplit
 
 import httpx
 
@@ -104,12 +106,17 @@ def ollama():
     }
     port = _free_port()
     env = _environment(OLLAMA_HOST=f"127.0.0.1:{port}", OLLAMA_NO_CLOUD="1")
-    with _serving(["ollama/bin/ollama", "serve"], port, "/api/version", env) as url:
+    with ExitStack() as stack:
+        # Two servers may run at once, so each keeps its own models.
+        env["OLLAMA_MODELS"] = folder = stack.enter_context(TemporaryDirectory())
+        url = stack.enter_context(
+            _serving(["ollama/bin/ollama", "serve"], port, "/api/version", env)
+        )
         for name, template in templates.items():
-            recipe = f'FROM ./granite.gguf\nPARAMETER num_thread 1\nTEMPLATE """{template}"""\n'
-            (REAL / "Modelfile").write_text(recipe)
+            recipe = f'FROM {REAL}/granite.gguf\nPARAMETER num_thread 1\nTEMPLATE """{template}"""'
+            Path(folder, "Modelfile").write_text(recipe)
             create = [REAL / "ollama/bin/ollama", "create", name]
-            subprocess.run(create, cwd=REAL, env=env, check=True, capture_output=True)
+            subprocess.run(create, cwd=folder, env=env, check=True, capture_output=True)
         yield url
 
 
@@ -121,11 +128,11 @@ def llama(*flags):
 
 
 def litellm(upstream):
-    (REAL / "litellm.yaml").write_text(
+    (config := REAL / f"litellm-{urlsplit(upstream).port}.yaml").write_text(
         f"model_list:\n- model_name: {MODEL}\n"
         f"  litellm_params: {{model: openai/{MODEL}, api_base: '{upstream}', api_key: none}}\n"
     )
-    return litellm_with(REAL / "litellm.yaml")
+    return litellm_with(config)
 
 
 def litellm_with(config, **variables):

@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from tests.real import servers
-from tests.real.probing import SLIPS, causes, check_smoke, probe
+from tests.real.probing import FUZZ, check_fuzz, check_smoke, probe
 from tests.support.command import ROOT, toolprobe
 from tests.support.recorder import BODY
 from toolprobe.demo.routes import Endpoint, leaks
@@ -35,9 +35,12 @@ def test_conformance_finds_the_faults_of_the_server_behind_it(url, key):
     assert ran.verdict("choice/none") == ("fail", "leaked-call")
 
 
-def test_a_short_fuzz_finds_only_the_slips_of_the_model(url, key):
-    ran = probe("litellm", url, "fuzz", "--cases", 4)
-    assert set(causes(ran.route()).values()) <= {None, *SLIPS}
+def test_agent(url, key):
+    assert probe("litellm", url, "agent").verdict("write-file") == ("pass", None)
+
+
+def test_fuzz(url, key):
+    check_fuzz(probe("litellm", url, *FUZZ))
 
 
 def test_a_missing_key_is_named_though_the_server_only_says_500(url):

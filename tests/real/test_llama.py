@@ -1,7 +1,7 @@
 import pytest
 
 from tests.real import servers
-from tests.real.probing import check_smoke, next_step, probe
+from tests.real.probing import FUZZ, check_fuzz, check_smoke, next_step, probe
 
 pytestmark = pytest.mark.real
 
@@ -25,6 +25,10 @@ def test_conformance_finds_ignored_forcing_and_a_leak_under_none(url):
 
 def test_agent(url):
     assert probe("llama", url, "agent").verdict("write-file") == ("pass", None)
+
+
+def test_fuzz(url):
+    check_fuzz(probe("llama", url, *FUZZ))
 
 
 def test_a_server_started_without_its_tool_flag():

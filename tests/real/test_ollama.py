@@ -1,8 +1,10 @@
 import pytest
 
 from tests.real import servers
-from tests.real.probing import causes, check_smoke, next_step, probe
+from tests.real.probing import FUZZ, causes, check_fuzz, check_smoke, next_step, probe
+from tests.real.servers import JSON_MODEL
 from tests.support.command import ROOT, toolprobe
+from toolprobe.dialects.mode import MODES
 
 pytestmark = pytest.mark.real
 
@@ -24,33 +26,35 @@ def test_the_main_job(url):
         assert result["cause"] in (None, "result-ignored")
 
 
-def in_modes(url, suite, *modes):
+def in_modes(url, *args, **choices):
     """Names the service, which adds Ollama's own API to the modes."""
-    return probe("ollama", url.removesuffix("/v1"), suite, "--service", "ollama", modes=modes)
+    return probe("ollama", url.removesuffix("/v1"), *args, "--service", "ollama", **choices)
 
 
 def test_smoke_in_every_mode(url):
-    check_smoke(in_modes(url, "smoke", "all"), 8)
+    check_smoke(in_modes(url, "smoke", modes=["all"]), 8)
 
 
 def test_conformance_finds_that_tool_choice_is_ignored_and_a_long_prompt_cut(url):
-    ran = probe("ollama", url, "conformance")
+    ran = probe("ollama", url, "conformance", model=JSON_MODEL)
     for name in ("choice/required", "choice/named", "choice/none"):
         assert ran.verdict(name) == ("fail", "choice-ignored")
     assert "Raise the server's context size" in ran.probe("context/long-prompt")["detail"]
 
 
-def test_conformance_in_the_other_modes_skips_forcing_on_its_own_api(url):
-    streamed = [f"{dialect}+stream" for dialect in ("ollama", "chat", "messages", "responses")]
-    ran = in_modes(url, "conformance", "ollama", "messages", "responses", *streamed)
-    assert len(ran.json["routes"]) == 7
-    for route in ran.json["routes"]:
-        expected = "not-applicable" if route["dialect"] == "ollama" else "choice-ignored"
-        assert causes(route)["choice/named"] == expected
+@pytest.mark.parametrize("mode", [m for m in MODES if m != "chat" and "gemini" not in m])
+def test_conformance_in_the_other_modes_skips_forcing_on_its_own_api(url, mode):
+    ran = in_modes(url, "conformance", model=JSON_MODEL, modes=[mode])
+    expected = "not-applicable" if mode.startswith("ollama") else "choice-ignored"
+    assert causes(ran.route())["choice/named"] == expected
 
 
 def test_agent(url):
-    assert probe("ollama", url, "agent").verdict("write-file") == ("pass", None)
+    assert probe("ollama", url, "agent", model=JSON_MODEL).verdict("write-file") == ("pass", None)
+
+
+def test_fuzz(url):
+    check_fuzz(probe("ollama", url, *FUZZ, model=JSON_MODEL))
 
 
 def test_a_model_without_tool_support(url):
