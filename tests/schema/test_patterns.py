@@ -79,3 +79,34 @@ def test_a_nested_draft_changes_no_rule():
     schema = {"$ref": "#/components/name", "components": {"name": name}}
     assert [bool(violation(value, schema)) for value in (None, "é", "1")] == [False, False, True]
     assert violation(draft, {"const": draft}) is None
+
+
+@pytest.mark.parametrize(
+    "broken",
+    [
+        {"type": "string", "required": True},
+        {"type": "str"},
+        {"$ref": "#/$defs/gone"},
+        {"$ref": "https://example.com/remote.json"},
+        {"enum": "xyz", "minLength": "many"},
+        {"not": {"type": "str"}},
+        {"anyOf": [{"type": "str"}, {"type": "null"}]},
+        "string",
+    ],
+)
+def test_a_broken_keyword_hides_no_violation_and_causes_none(broken):
+    schema = {"properties": {"a": broken, "b": {"type": "integer"}}, "required": ["b"]}
+    assert violation({"a": "text", "b": 1}, schema) is None
+    assert "b: '1' is not of type" in violation({"a": "text", "b": "1"}, schema)
+    assert "'b' is a required property" in violation({"a": "text"}, schema)
+
+
+@pytest.mark.parametrize("reference", ["#/$defs/count", "count.json"])
+def test_a_reference_is_followed_beside_an_id(reference):
+    count = {"$id": "count.json", "type": "integer"}
+    schema = {"properties": {"n": {"$id": "n.json", "$ref": reference}}, "$defs": {"count": count}}
+    assert [bool(violation({"n": value}, schema)) for value in (1, "1")] == [False, True]
+
+
+def test_an_endless_reference_is_given_up_on():
+    assert violation(1, {"anyOf": [{"$ref": "#"}, {"$ref": "#"}]}) is None

@@ -5,7 +5,7 @@ from itertools import product
 from typing import Any
 
 from toolprobe.jsondata import Json, dumps, loads
-from toolprobe.schema.walk import subschemas
+from toolprobe.schema.walk import resolve, subschemas
 
 CODE = "<code_word>"
 """In a call's arguments, this stands for the code word in the previous call's result."""
@@ -37,8 +37,12 @@ def _shorthand(node: Json) -> list[str]:
 def without_misused(schema: Json) -> Json:
     """Returns a copy without misused keywords, for validation only. It is never sent."""
     copy: Json = loads(dumps(schema))
-    for _, node in list(subschemas(copy)):
-        node.pop("$id", None)  # Generated schemas write each `$ref` from the root anyway.
+    nodes = [node for _, node in subschemas(copy)]
+    # Generated schemas write each `$ref` from the root, even below an `$id`.
+    from_root = all(resolve(node["$ref"], copy) is not None for node in nodes if "$ref" in node)
+    for node in nodes:
+        if from_root:
+            node.pop("$id", None)
         for key in misused(node):
             if key == "properties" and isinstance(node[key], dict):
                 node[key] |= dict.fromkeys(_shorthand(node), True)

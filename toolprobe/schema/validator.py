@@ -9,6 +9,7 @@ from typing import Any
 
 from toolprobe.jsondata import SHAPE_ERRORS, Json, as_dict
 from toolprobe.jsonedits import edited, removal, walk
+from toolprobe.schema.misused import without_misused
 from toolprobe.schema.patterns import is_simple, search
 from toolprobe.schema.walk import subschemas
 
@@ -17,7 +18,7 @@ _NEGATING = ("not", "oneOf", "if", "contains", "unevaluatedItems", "unevaluatedP
 
 
 def violation(value: Any, schema: Json) -> str | None:
-    """Describes how a value breaks a schema. Returns None if it fits or cannot be checked."""
+    """Describes how a value breaks a schema, if it does. A broken keyword is passed over."""
     if (error := worst_error(value, schema)) is None:
         return None
     return f"{place}: {error.message}" if (place := place_of(error)) else str(error.message)
@@ -28,7 +29,8 @@ def worst_error(value: Any, schema: Json) -> Any:
     from jsonschema.exceptions import best_match
 
     try:
-        return best_match(validator_of(without_drafts(schema)).iter_errors(value))
+        validator = validator_of(without_drafts(without_misused(schema)), skips_broken=True)
+        return best_match(validator.iter_errors(value))
     except schema_errors():
         return None
 
@@ -51,11 +53,14 @@ def without_drafts(schema: Json) -> Json:
     return as_dict(edited(schema, removal(at for at in named if not {"const", "enum"} & set(at))))
 
 
-def validator_of(root: Json, step: Callable[[], None] = lambda: None) -> Any:
+def validator_of(
+    root: Json, step: Callable[[], None] = lambda: None, *, skips_broken: bool = False
+) -> Any:
     """Returns a validator that accepts any mix of drafts. `step` may raise, to bound the work.
 
-    It reports no error that depends on a pattern which could not be evaluated. The schema must
-    have been through `without_drafts`.
+    It reports no error that depends on a pattern which could not be evaluated. With `skips_broken`,
+    the same holds for any keyword, such as an unknown type or a `$ref` that points to nothing. The
+    schema must have been through `without_drafts`.
     """
     from jsonschema import ValidationError, validators
     from referencing import Registry
@@ -110,7 +115,13 @@ def validator_of(root: Json, step: Callable[[], None] = lambda: None) -> Any:
     def counted(name: str, validator: Any, rule: Any, value: Any, parent: Json) -> Any:
         if name == next(filter(keywords.get, parent), None):  # This is once for each subschema.
             step()
-        return keywords[name](validator, rule, value, parent)
+        try:
+            yield from keywords[name](validator, rule, value, parent) or ()
+        except schema_errors() as error:
+            # Going on after an endless `$ref` could take exponential time.
+            if not skips_broken or isinstance(error, RecursionError):
+                raise
+            undecided.append(f"the keyword {name}")
 
     bounds = ("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum")
     keywords: Json = {**latest, "items": items, "type": nullable_type, "pattern": pattern}
