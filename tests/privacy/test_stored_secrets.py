@@ -27,14 +27,14 @@ PASSWORD = "Xk29vLq8Tz"
     ],
 )
 def test_a_stored_secret_is_printed_only_if_the_user_kept_it(lab, command):
-    server = lab(echo=f.says(f"It is {PASSWORD}."), a=edits, b=edits)
+    server = lab(echo=f.says(f"It is “{PASSWORD}”."), a=edits, b=edits)
     run(server, *log(request(f"postgres://app:{PASSWORD}@db/app")), "--keep-secrets")
     command = [*command, server.url] if "--resume" in command else command
     assert PASSWORD in toolprobe(*command).out
     (journal,) = Path("results").rglob("run.jsonl")
     journal.write_text(journal.read_text().replace("--keep-secrets", "--all"))
     printed = toolprobe(*command).out
-    assert ("It is facade" in printed, PASSWORD in printed) == (True, False)
+    assert ("facade" in printed, PASSWORD in printed) == (True, False)
 
 
 @pytest.mark.parametrize("runs_are_kept", [True, False])

@@ -14,7 +14,7 @@ from toolprobe.privacy.secrets import Span, secrets_in_text
 _MARK = "facade"
 """Each stand-in starts with this word, whose letters are valid in hex, base 32 and base 64."""
 _REPLACED = re.compile(r"[^-_./+=]")
-_WORD = re.compile(r"\\[nrt]|[A-Za-z0-9]+")
+_WORD = re.compile(r"\\[nrt]|\\u[0-9a-fA-F]{4}|[A-Za-z0-9]+")
 _SIGNATURES = ("signature", "thought_signature", "thoughtSignature")
 _ENCODED = (*_SIGNATURES, "encrypted_content", "encrypted_index", "file_data")
 _ENCODED_DATA = ("redacted_thinking", "reasoning.encrypted", "base64")

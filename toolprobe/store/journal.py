@@ -15,7 +15,7 @@ from pydantic import TypeAdapter
 from toolprobe.dialects.mode import MODES
 from toolprobe.errors import ToolprobeError
 from toolprobe.files import write_whole
-from toolprobe.jsondata import SHAPE_ERRORS, Json, encode
+from toolprobe.jsondata import SHAPE_ERRORS, Json, dumps, encode
 from toolprobe.judge.causes import Cause
 from toolprobe.privacy.redact import Redactor
 from toolprobe.privacy.stand_ins import StandIns
@@ -269,7 +269,7 @@ def _read_plan(line: bytes, version: int) -> Plan:
 def _upgraded_trial(stored: Json, journal: Journal) -> Json:
     """Hides the secrets that an earlier release stored, and adds the fields that it lacked."""
     if any(map(stored.get, ("detail", "answer", "suspected"))) and journal.stored_secrets.replaced:
-        stored = json.loads(journal.stored_secrets.in_report(json.dumps(stored)))
+        stored = json.loads(journal.stored_secrets.in_report(dumps(stored)))
     if "http_status" in stored or not (detail := stored.get("detail")):
         return stored
     status = re.match(r"HTTP (\d{3})", detail)
