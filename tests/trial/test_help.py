@@ -96,13 +96,14 @@ def test_a_call_that_never_ends_fails_without_paying_for_the_largest_cap(lab):
 
     def spacious(turn):
         answer = obey(turn)
-        answer.calls = [(name, json.dumps(given, indent=150)) for name, given in answer.calls]
+        answer.calls = [(name, json.dumps(given, indent=1500)) for name, given in answer.calls]
         return answer
 
     server = lab(endless=endless, spacious=spacious)
     ran = server.run()
     assert ran.probe(tag="endless")["cause"] == "wrong-arguments"
     assert "ran on for" in ran.probe(tag="endless")["detail"]
-    assert max(body["max_tokens"] for body in server.posts()) == 512
+    caps = [b["max_tokens"] for b in server.posts() if b["provider"]["only"] == ["endless"]]
+    assert caps == [64, 512]
     assert ran.probe(tag="spacious")["outcome"] == "pass"
     assert "after the reply was cut off" in ran.probe(tag="spacious")["notes"][0]

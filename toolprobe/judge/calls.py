@@ -1,5 +1,6 @@
 """Judges the calls in a reply: their names, their arguments and their ids."""
 
+import json
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -9,7 +10,7 @@ from typing import Any
 
 from toolprobe.dialects.reply import Call
 from toolprobe.dialects.request import Tool
-from toolprobe.jsondata import Json, as_dict, as_dicts, as_text, dumps, loads, pretty
+from toolprobe.jsondata import Json, as_dict, as_dicts, as_text, dumps, loads
 from toolprobe.judge.causes import Cause, Finding
 from toolprobe.schema.guesses import is_another_choice
 from toolprobe.schema.validator import violation
@@ -87,15 +88,16 @@ def judge_arguments(call: Call, tool: Tool | None, wanted: Sequence[Wanted]) -> 
 
 
 def overlong(calls: Sequence[Call], wanted: Sequence[Wanted]) -> Finding | None:
-    """Detects calls that far outgrew the dictated ones, which a larger token cap would not mend."""
+    """Detects a call that far outgrew the dictated ones, so a larger token cap would not help."""
     if not wanted or any(each.arguments is None or each.guesses for each in wanted):
         return None
-    # Indents and escapes make this the longest usual spelling. A model may repeat itself once.
-    most = 2 * len(pretty([each.arguments for each in wanted])) + _SPARE_CHARACTERS
-    if (length := sum(len(call.text) for call in calls)) <= most:
+    # Escapes make this the longest usual spelling. Spaces are not counted, since JSON allows any.
+    most = 2 * max(len(json.dumps(each.arguments)) for each in wanted) + _SPARE_CHARACTERS
+    asked = (call for call in calls if any(call.name == each.tool for each in wanted))
+    if not (call := next((c for c in asked if len("".join(c.text.split())) > most), None)):
         return None
-    detail = f"The arguments ran on for {length:,} characters, until the token cap ended them"
-    return Finding(Cause.WRONG_ARGUMENTS, f"{detail}: {calls[-1].text}")
+    detail = f"The arguments ran on for {len(call.text):,} characters, up to the token cap"
+    return Finding(Cause.WRONG_ARGUMENTS, f"{detail}: {call.text}")
 
 
 def matches(call: Call, tool: Tool, wanted: Wanted) -> bool:

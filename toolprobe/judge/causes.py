@@ -187,10 +187,10 @@ class Cause(StrEnum):
     WRONG_ARGUMENTS = (
         "wrong-arguments",
         "fail",
-        "The arguments fit the schema but differ from what was asked.",
+        "The arguments differ from what was asked.",
         "model",
         "Use a provider at which the model passes, or another model. An agent cannot tell that"
-        " such a value is wrong.",
+        " a value is wrong if it fits the schema.",
         Group.MAY_BE_TRUNCATION,
     )
     BAD_CALL_ID = (
