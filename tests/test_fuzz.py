@@ -12,6 +12,7 @@ import pytest
 from bench.fuzz import FAULTS, damages, refuses, schemas, simulate, text
 from tests.support.command import toolprobe
 from toolprobe.demo.model import obey
+from toolprobe.demo.routes import thinks
 from toolprobe.demo.turn import Answer, refuse
 from toolprobe.dialects import DIALECTS
 from toolprobe.fuzz.cases import MOST_CASES, SEED, fuzz_suite
@@ -187,3 +188,12 @@ def test_the_users_own_tools_get_generated_values(lab):
 def test_seed_and_cases_belong_to_fuzz():
     ran = toolprobe("run", "--demo", "--seed", 0)
     assert (ran.code, "applies only to" in ran.err) == (2, True)
+
+
+def test_a_route_that_takes_only_its_own_past_calls_is_not_blamed(lab):
+    ran = lab(a=thinks).command("run", "fuzz", "--model", "lab/model", "--cases", 8, "--json")
+    probes = ran.route()["probes"]
+    assert {probe["outcome"] for probe in probes} == {"pass"}
+    assert any(
+        "earlier" in note and "cannot be sent" in note for p in probes for note in p["notes"]
+    )

@@ -245,3 +245,11 @@ def test_a_model_that_calls_one_tool_at_a_time_is_not_failed_for_it(lab):
         "pass",
         None,
     )
+
+
+def test_a_refusal_of_every_prepared_call_is_looked_into_only_once(lab):
+    server = lab(a=routes.thinks)
+    ran = server.command("run", "conformance", "--probe", "history/*", "--all", "--json")
+    skipped = [probe for probe in ran.route()["probes"] if probe["cause"] == "not-applicable"]
+    assert len(skipped) > 10
+    assert sum("Oslo" in str(body) for body in server.posts()) == 3

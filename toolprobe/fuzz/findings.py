@@ -79,6 +79,8 @@ class Fuzzer:
                 if found and found.finding != probe.id:
                     variants.append(found)
                     continue
+                if search.session.script_refusals and search.probe(recipe).has_past_calls:
+                    continue  # The case is sent again, without its past calls.
             notes += [
                 f"This also fails, probably for the same reason as {each.finding}: {each.says}."
                 for each in variants
@@ -92,7 +94,9 @@ class Fuzzer:
         recipe, notes, target = probe.recipe or [[]], [], search.target
 
         def is_unfit(names: list[str]) -> bool:
-            return bool(reason_not_to_send(target.route, target.mode, search.case([names])))
+            case = search.case([names])
+            refused = search.session.script_refusals and case.probe.has_past_calls
+            return bool(refused or reason_not_to_send(target.route, target.mode, case))
 
         if is_unfit(recipe[0]) and not is_unfit([]):
             unfit = [name for name in recipe[0] if is_unfit([name])]
@@ -126,7 +130,7 @@ class Fuzzer:
                 note = f"It failed with {first.cause}, and then passed more often than it failed."
                 return replace(search.passed.trial, notes=[note]), None
             await search.shrink()
-            if search.is_plain_error:
+            if search.is_plain_error or await search.refuses_any_script():
                 return search.failure.trial, None
             if await search.repeats():
                 found, simpler = _trigger(search, known), nearest_simpler(search.smallest)

@@ -135,6 +135,14 @@ class CaseSearch:
         with suppress(OverBudget):
             await shrink(self.smallest, _REDUCTIONS, reproduces, list)
 
+    async def refuses_any_script(self) -> bool:
+        """Returns whether the route takes only its own past calls, which is no fault."""
+        failed = failure_in(self.failure)
+        if not (failed and failed.is_refusal and self.probe(self.smallest).has_past_calls):
+            return False
+        await self._run(self.session, self.smallest)  # This trial sends the control requests.
+        return bool(self.session.script_refusals)
+
     async def passes_only(self, recipe: Recipe, on: RouteSession | None = None) -> bool:
         """Returns whether a recipe keeps passing while the trigger, sent in turn, keeps failing."""
         other = partial(self.fails, recipe, on)

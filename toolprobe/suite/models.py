@@ -144,6 +144,10 @@ class Probe(_StrictModel):
     recipe: Recipe | None = None
 
     @property
+    def has_past_calls(self) -> bool:
+        return any(step.calls for step in self.history)
+
+    @property
     def title(self) -> str:
         """Returns its name in a report. A logged request is known by its number, and not its id."""
         return (

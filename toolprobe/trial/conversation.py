@@ -188,6 +188,9 @@ class Conversation(Requester):
     async def first_leg(self, role: Role, want: Expectation) -> Exchange:
         """Sends the opening request, and adapts it for as long as the route refuses it."""
         exchange = await self.ask(role, self.opening_choice(), want)
+        skip = self.session.script_refusals.get(exchange.wording)
+        if skip and self.probe.history and exchange.is_refusal:
+            raise TrialAborted(skip)
         if not self.session.settles_errors:
             return exchange
         if exchange.is_unexplained and not self.is_confirmed(exchange):

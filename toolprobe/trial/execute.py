@@ -44,6 +44,9 @@ async def run_trial(
     except TrialAborted as aborted:
         finding = aborted.finding
     finding, shown = attribute(finding, conversation.evidence) if finding else (None, None)
+    skipped = finding and finding.cause == Cause.NOT_APPLICABLE
+    if finding and shown and skipped and conversation.evidence.accepted(Role.PLAIN_TOOL):
+        session.script_refusals[shown.wording] = finding
     deciding = shown or conversation.evidence.last(Role.LOGGED)
     error = deciding.reply.error if deciding else None
     if finding and error and probe.logged:

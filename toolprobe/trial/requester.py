@@ -45,6 +45,8 @@ class RouteSession:
     has_called: bool = False
     confirmed_refusals: set[str] = field(default_factory=set)
     """The wording of each refusal that has been repeated often enough to be believed."""
+    script_refusals: dict[str, Finding] = field(default_factory=dict)
+    """The wording in which the route refuses any past call but its own, and the skip it earns."""
     repeats_controls: bool = True
     """Whether a refusal that is already believed gets its control requests again."""
     stricter: bool = False
