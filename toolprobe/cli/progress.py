@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from rich.table import Table
 
 _LINE_EVERY = 5.0
+_SIGNAL_DELAY = 0.25
 T = TypeVar("T")
 
 _STOP_SIGNALS = [each for each in signal.Signals if each.name in ("SIGTERM", "SIGHUP")]
@@ -130,6 +131,12 @@ async def _until_terminated(job: Coroutine[Any, Any, T]) -> T:
         for each in _STOP_SIGNALS
         if each == signal.SIGTERM or signal.getsignal(each) != signal.SIG_IGN  # as under nohup
     }
+
+    def wake_regularly() -> None:
+        """Python misses a signal that comes just as the loop starts to wait, until it wakes."""
+        loop.call_later(_SIGNAL_DELAY, wake_regularly)
+
+    wake_regularly()
     try:
         return await task
     finally:
