@@ -5,8 +5,12 @@ from tests.real.probing import FUZZ, causes, check_fuzz, check_smoke, next_step,
 from tests.real.servers import JSON_MODEL
 from tests.support.command import ROOT, toolprobe
 from toolprobe.dialects.mode import MODES
+from toolprobe.suite import builtin
 
 pytestmark = pytest.mark.real
+
+LONG_PROMPTS = ("context/long-prompt", "history/long", "result/large")
+"""These take longer than all the other probes together, so they run only in Chat."""
 
 
 @pytest.fixture(scope="module")
@@ -44,7 +48,9 @@ def test_conformance_finds_that_tool_choice_is_ignored_and_a_long_prompt_cut(url
 
 @pytest.mark.parametrize("mode", [m for m in MODES if m != "chat" and "gemini" not in m])
 def test_conformance_in_the_other_modes_skips_forcing_on_its_own_api(url, mode):
-    ran = in_modes(url, "conformance", model=JSON_MODEL, modes=[mode])
+    names = (each["id"] for each in builtin.read("conformance")["probes"])
+    chosen = (f"--probe={name}" for name in names if name not in LONG_PROMPTS)
+    ran = in_modes(url, "conformance", *chosen, model=JSON_MODEL, modes=[mode])
     expected = "not-applicable" if mode.startswith("ollama") else "choice-ignored"
     assert causes(ran.route())["choice/named"] == expected
 
