@@ -35,7 +35,7 @@ _MAX_GUARD_LOG = 20 * MEGABYTE
 
 Command = Annotated[
     list[str] | None,
-    typer.Argument(metavar="[-- COMMAND...]", help=_COMMAND_HELP, show_default=False),
+    typer.Argument(metavar="-- COMMAND", help=_COMMAND_HELP, show_default=False),
 ]
 _PORT = option("Connection", "The port to listen on. Default: a free one.", "N", 0)
 _KEEP_SECRETS = option("Output", "Log the conversation's secrets, instead of stand-ins.")
@@ -78,7 +78,7 @@ def record(
     if recording.lost:
         tell(f"Error: Lost {count(recording.lost, 'exchange')}, in whole or in part.", "fail")
     elif command and not (recording.exchanges or recording.problems):
-        tell(bypass_warning(url, "record"), "fail")
+        tell(bypass_warning(url, "record", code), "fail")
     raise typer.Exit(ToolprobeError.exit_code if recording.lost and not command else code)
 
 
@@ -125,7 +125,7 @@ def guard(
     with showing(sys.stderr) as page:
         add_guard_summary(page, ledger, recording.log, masked(url), config.flags)
     if command and not (ledger.requests or ledger.forwarded or recording.problems):
-        tell(bypass_warning(url, "guard"), "fail")
+        tell(bypass_warning(url, "guard", code), "fail")
     raise typer.Exit(code)
 
 

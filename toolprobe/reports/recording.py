@@ -15,7 +15,8 @@ from toolprobe.text import command_line, count, dollars, one_line
 
 _STYLES = {"pass": "pass", "fail": "fail", "suspect": "fail"}
 _MOST_LISTED = 5
-_DOUBTS = {
+_REASONS = {
+    "known-to-fail": "could reach a route that is known to fail",
     "suspect": "seemed to claim an action without a call",
     "announced-call": "announced a call without making it",
 }
@@ -31,11 +32,12 @@ def add_addresses(page: Page, base_url: str, log: str, variables: Mapping[str, s
     page.line("Press Ctrl-C to stop.")
 
 
-def bypass_warning(base_url: str, command: str) -> str:
+def bypass_warning(base_url: str, command: str, exit_code: int) -> str:
+    failed = f"failed first, since it exited with {exit_code}, or " if exit_code else ""
     return (
         f"Warning: The command sent no request to a model through {command}, so it may have"
-        " bypassed the proxy. If it has a base URL setting of its own, give --port 8787, and"
-        f" put {base_url_variables(base_url, 8787)['OPENAI_BASE_URL']} in that setting."
+        f" {failed}bypassed the proxy. If it has a base URL setting of its own, give --port"
+        f" 8787, and put {base_url_variables(base_url, 8787)['OPENAI_BASE_URL']} in that setting."
     )
 
 
@@ -80,7 +82,7 @@ def add_summary(
 
 def switch_line(switch: Switch) -> str:
     then = "asked it again" if switch.new == switch.old else f"switched to {switch.new}"
-    return f"{switch.old}: {_DOUBTS.get(switch.cause, switch.cause)}, so {then}"
+    return f"{switch.old}: {_REASONS.get(switch.cause, switch.cause)}, so {then}"
 
 
 def add_guard_summary(
@@ -95,7 +97,7 @@ def add_guard_summary(
     )
     for switch, times in ledger.switches.most_common():
         page.text(switch_line(switch), lead=f"{times:>3}  ")
-    if log.is_file and log.entries and (switches or ledger.failed):
+    if log.is_file and log.entries and (ledger.rescued or ledger.failed):
         path = f"./{log.path}" if str(log.path).startswith("-") else str(log.path)
         page.gap()
         page.line(f"To see the failed replies: {command_line(['inspect', path, *config_flags])}")

@@ -72,7 +72,9 @@ def _with_cause(probe: ProbeResult, name: str) -> str:
 
 
 def _add_row_for_each(page: Page, rows: dict[str, RouteResult], level: int) -> None:
-    widest, column = max(len(route.outcome) for route in rows.values()), max(map(len, rows))
+    widest = max(len(route.outcome) for route in rows.values())
+    # One long name must not push every other route's remark off the line.
+    column = max((len(title) for title in rows if len(title) <= page.width // 2), default=0)
     for title, route in sorted(rows.items(), key=lambda row: OUTCOMES.index(row[1].outcome)):
         by_family = len(route.probes) > _MOST_PROBE_ROWS and level > 2
         failed = sorted(grouping.unsuccessful(route), key=lambda probe: not probe.gating)

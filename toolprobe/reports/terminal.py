@@ -164,8 +164,9 @@ def _add_failure(
     word = "REGRESSION" if first.baseline == "regression" else first.outcome.upper()
     subject = routes[0] if len(routes) == 1 else count(len(routes), "route")
     spared = len(routes) - len({each.route.route for each in problems if each.probes[0].gating})
-    aside = f", only informational on {spared:,} of them" if 0 < spared < len(routes) else ""
-    page.line((word, first.outcome), "  ", (subject, "bold"), aside)
+    aside = ", only informational" + (f" on {spared:,} of them" if spared < len(routes) else "")
+    is_spared = spared and word != "REGRESSION"
+    page.line((word, first.outcome), "  ", (subject, "bold"), aside if is_spared else "")
     page.field("Cause", wording.cause(cause))
     if len(routes) > 1:
         page.field("Routes", page.listing(routes))

@@ -96,7 +96,8 @@ def verdict(run: Run) -> str:
             f"Not accepted: {need} must pass{everywhere}, and inconclusive results leave that open."
         )
     failed = len({route.route for route in run.routes if route.outcome == "fail"})
-    but = f", and {failed:,} failed" if failed else ""
+    which = count(failed, "route") if everywhere else f"{failed:,}"
+    but = f", and {which} failed" if failed else ""
     return f"Not accepted: {need} must pass{everywhere}{but}."
 
 
@@ -120,8 +121,8 @@ def _shortlist_verdict(run: Run) -> str:
 
 
 def no_changes(run: Run) -> str:
-    """Says why no change is listed, or nothing if one is."""
-    if run.changes:
+    """Says why no change is listed, or nothing if the run is compared in another place."""
+    if run.changes or run.baseline:
         return ""
     conclusive = sum(p.outcome in ("pass", "fail") for route in run.routes for p in route.probes)
     if not conclusive:
