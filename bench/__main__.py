@@ -4,6 +4,7 @@ Without --quick, it goes on to the disk, start-up, shrinking, an outage and scal
 """
 
 import os
+import shutil
 import statistics
 import subprocess
 import sys
@@ -62,13 +63,22 @@ def show(name: str, figure: float, target: float | None, working: str) -> None:
     print(f"{name:<34}{figure:7.2f}  {verdict:<11}{working}", flush=True)
 
 
-def against_the_floor(folder: Path) -> None:
+def against_the_floor(folder: Path, rounds: int) -> None:
+    """Shows the median of each figure, because CPU time varies a lot between rounds."""
+    samples: list[list[Cost]] = []
     with serving(ROUTES, LATENCY) as url:
-        costs = {layout: sweep(url, folder / layout, layout) for layout in LAYOUTS}
-        bodies = [file.read_bytes() for file in (folder / "files").rglob("*-request.json")]
-        (replay := folder / "requests.jsonl").write_bytes(b"\n".join(bodies))
-        url += "/chat/completions"
-        bare = measure(sys.executable, "-m", "bench.bare", url, replay, CONCURRENCY)
+        for _ in range(rounds):
+            shutil.rmtree(folder, ignore_errors=True)
+            sample = [sweep(url, folder / layout, layout) for layout in LAYOUTS]
+            bodies = [file.read_bytes() for file in (folder / "files").rglob("*-request.json")]
+            (replay := folder / "requests.jsonl").write_bytes(b"\n".join(bodies))
+            loop = [sys.executable, "-m", "bench.bare", f"{url}/chat/completions"]
+            samples.append([*sample, measure(*loop, replay, CONCURRENCY)])
+    *medians, bare = (
+        Cost(*map(statistics.median, zip(*each, strict=True)))
+        for each in zip(*samples, strict=True)
+    )
+    costs = dict(zip(LAYOUTS, medians, strict=True))
     floor = len(bodies) * LATENCY / CONCURRENCY
     print(f"{ROUTES} simulated routes, {len(bodies)} requests, concurrency {CONCURRENCY}")
     show("bare loop: wall over the floor", bare.wall / floor, None, f"{bare.wall:.1f} s")
@@ -127,7 +137,7 @@ def scaling(folder: Path) -> None:
 
 if __name__ == "__main__":
     with TemporaryDirectory() as scratch:
-        against_the_floor(Path(scratch, "sweep"))
+        against_the_floor(Path(scratch, "sweep"), 1 if "--quick" in sys.argv else 3)
         if "--quick" in sys.argv:
             sys.exit()
         disk(Path(scratch, "disk"))
