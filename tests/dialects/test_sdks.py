@@ -1,7 +1,6 @@
 """The official SDKs and our decoders agree on the simulated service's replies."""
 
 import json
-from dataclasses import replace
 
 import pytest
 
@@ -30,6 +29,6 @@ def test_the_sdk_reads_the_same_calls(lab, name, stream):
     calls = as_the_sdk_has(name, ours.calls)
     assert theirs == (calls, ours.text, ours.finish, ours.usage.output)
     assert [(call.name, json.loads(call.text)) for call in ours.calls] == HEALTHY.calls
-    path = dialect.to_wire(dialect.encode(replace(request, stream=stream)))[0]
+    path = dialect.to_wire(dialect.encode(request._replace(stream=stream)))[0]
     assert ours.streamed == stream
     assert server.seen[0].target.endswith(path)

@@ -197,7 +197,7 @@ class Decoder:
         reply.tier = as_text(body.get("service_tier") or usage.get("service_tier"))
         steps = as_dicts(metadata.get("pipeline"))
         reply.plugins = [as_text(step.get("name")) or as_text(step.get("type")) for step in steps]
-        reply.usage = replace(reply.usage, cost=_cost(usage))
+        reply.usage = reply.usage._replace(cost=_cost(usage))
         return reply
 
     def _foreign(self, text: str) -> Failure | None:

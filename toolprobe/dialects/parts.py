@@ -1,7 +1,7 @@
 """Defines the parts of a request's body: its turns, calls, results and tools."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
@@ -63,8 +63,7 @@ class PastCall:
         return as_parsed(self.arguments.value)
 
 
-@dataclass(frozen=True)
-class PastResult:
+class PastResult(NamedTuple):
     """A tool's result in a request's history."""
 
     place: Place
@@ -81,23 +80,22 @@ class PastResult:
         return "".join(each.text for each in self.texts)
 
 
-@dataclass(frozen=True)
-class Turn:
+class Turn(NamedTuple):
     """One entry of a request's history."""
 
     place: Place
     kind: Kind
     role: str
     """The speaker, as system, user, assistant or tool. It is empty if the entry names none."""
-    texts: list[Node] = field(default_factory=list)
-    calls: list[PastCall] = field(default_factory=list)
+    texts: Sequence[Node] = ()
+    calls: Sequence[PastCall] = ()
     """The calls that the client must answer."""
-    hosted_calls: list[PastCall] = field(default_factory=list)
+    hosted_calls: Sequence[PastCall] = ()
     """The calls that the server ran itself."""
-    results: list[PastResult] = field(default_factory=list)
-    reasoning: list[Node] = field(default_factory=list)
+    results: Sequence[PastResult] = ()
+    reasoning: Sequence[Node] = ()
     """The fields and blocks that hold reasoning, or the entry itself if it is nothing else."""
-    optional: list[Place] = field(default_factory=list)
+    optional: Sequence[Place] = ()
     """The fields and blocks without which the entry would keep its calls and results."""
 
     @property
@@ -105,8 +103,7 @@ class Turn:
         return "".join(each.text for each in self.texts)
 
 
-@dataclass(frozen=True)
-class Definition:
+class Definition(NamedTuple):
     """A tool that a request offers."""
 
     place: Place
@@ -115,7 +112,7 @@ class Definition:
     schema: Node
     strict: Node
     type: str = "function"
-    optional: list[Place] = field(default_factory=list)
+    optional: Sequence[Place] = ()
     """The fields without which the tool could still be called."""
     namespace: Json | None = None
     """The name and description of the tool's group."""

@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from toolprobe.jsondata import (
     Json,
@@ -20,8 +20,7 @@ _NO_CALL = re.compile(r"(?:^|: )tool choice is required, but (?:the )?model did 
 LEGACY_CALL = "The call came in the old `function_call` field, and `tool_calls` is empty."
 
 
-@dataclass(frozen=True)
-class Call:
+class Call(NamedTuple):
     """A tool call, with each part as the wire carried it."""
 
     id: Any
@@ -39,8 +38,7 @@ class Call:
         return self.arguments if isinstance(self.arguments, str) else dumps(self.arguments)
 
 
-@dataclass(frozen=True)
-class Action:
+class Action(NamedTuple):
     """Output that is neither text nor a function call, such as a shell call or a web search."""
 
     type: str
@@ -72,8 +70,7 @@ class Failure:
     """Whether the body was an HTML page, which comes from a proxy or firewall and not the API."""
 
 
-@dataclass(frozen=True)
-class Usage:
+class Usage(NamedTuple):
     prompt: int | None = None
     output: int | None = None
     reasoning: int | None = None
@@ -100,7 +97,7 @@ class Reply:
     """
     turn: list[Json] = field(default_factory=list)
     """The assistant's turn, ready to be sent back."""
-    usage: Usage = Usage()
+    usage: Usage = field(default_factory=Usage)
     provider: str = ""
     tier: str = ""
     plugins: list[str] = field(default_factory=list)

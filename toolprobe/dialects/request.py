@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from toolprobe.jsondata import Json, as_dicts, as_text, encode
 
@@ -42,8 +42,7 @@ class Tool:
         return len(encode([self.name, self.description, self.parameters])) + 55
 
 
-@dataclass(frozen=True)
-class Result:
+class Result(NamedTuple):
     """What a tool returned. Several parts are sent as a list of text blocks."""
 
     call_id: Any
@@ -55,8 +54,7 @@ class Result:
     """The tool's name, which a dialect needs if its calls may have no id."""
 
 
-@dataclass(frozen=True)
-class Request:
+class Request(NamedTuple):
     """One request. A field that is None is left out of the body."""
 
     model: str = ""

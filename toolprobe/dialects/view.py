@@ -7,7 +7,6 @@ view changes only its own places, so every other spelling reaches the server as 
 import re
 from collections import defaultdict, deque
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -255,7 +254,7 @@ class View:
         if value is not None and name in ("cap", "temperature") and (now := self.setting(name)):
             return {now.place: value}
         kept = Request(choice=self.choice, named=self.named, one_at_a_time=self.one_at_a_time)
-        spelled = self.dialect.encode(replace(kept, model=self.model, **{name: value}))
+        spelled = self.dialect.encode(kept._replace(model=self.model, **{name: value}))
         edits = removal(self.dialect.settings[name])
         for place in self.dialect.settings[name]:
             if (new := value_at(spelled, place, REMOVE)) is not REMOVE:

@@ -1,6 +1,7 @@
 """Reads the tools that a prompt describes, and tells whether an agent runs text calls."""
 
 import re
+from collections.abc import Sequence
 from itertools import islice, pairwise
 
 from toolprobe.dialects.parts import Node
@@ -67,8 +68,8 @@ def described_tools(request: View) -> dict[str, Tool]:
 
 def _prompt(request: View) -> str:
     """Returns the system prompt, or the first message where there is none."""
-    texts = request.system or next((turn.texts for turn in request.turns), [])
-    return "\n".join(each.text for each in texts)
+    first: Sequence[Node] = next((turn.texts for turn in request.turns), ())
+    return "\n".join(each.text for each in request.system or first)
 
 
 def tries_to_call(text: str, request: View, tools: dict[str, Tool]) -> bool:

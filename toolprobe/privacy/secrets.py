@@ -46,7 +46,8 @@ _KEYS = [shape for shape in _SHAPES if not shape.from_servers]
 _QUOTED = {s.prefix: re.compile(s.prefix + s.rest) for s in _SHAPES if s.from_servers}
 
 _STARTS_WORD = r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt])|(?<=%3D)|(?<=%20))"
-_KEY = re.compile(f"{_STARTS_WORD}(?:{'|'.join(f'(?:{s.prefix})({s.rest})' for s in _KEYS)})", re.A)
+_KEY = f"{_STARTS_WORD}(?:{'|'.join(f'(?:{s.prefix})({s.rest})' for s in _KEYS)})"
+"""This is slow to compile, so it is compiled only once a prefix is found."""
 _KEY_PREFIX = re.compile("|".join(shape.prefix for shape in _KEYS))
 """Searching for this is several times faster than searching for a whole key."""
 _URL_PASSWORD = re.compile(r"://[^\s/:\"'\\]{0,100}:([^\s/\"\\]{1,200})@(?=[\w\[$])")
@@ -134,7 +135,7 @@ def secrets_in_text(text: str, name: str = "") -> Iterator[Span]:
 def _keys_in(text: str) -> Iterator[Span]:
     end = 0
     for prefix in _KEY_PREFIX.finditer(text):
-        if prefix.start() >= end and (key := _KEY.match(text, prefix.start())):
+        if prefix.start() >= end and (key := re.compile(_KEY, re.A).match(text, prefix.start())):
             start, end = key.span(key.lastindex or 0)
             # A long name such as `hf_hub_download_with_retries` has a key's prefix too.
             if re.search(r"\d[A-Za-z]|[A-Z]{3}|[A-Za-z\d]{24}|\d{6}", text[start:end]):

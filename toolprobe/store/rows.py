@@ -5,6 +5,7 @@ A new field needs a default, so that the records of pruned runs still open.
 
 import json
 from collections.abc import Iterator
+from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -115,6 +116,7 @@ class KnownRoute(NamedTuple):
     zdr: bool | None = None
     """True if a run under `--zdr` selected it. Other runs do not find out."""
 
+    @lru_cache(4096)  # noqa: B019 (`pick` asks several times, and a row is small.)
     def as_route(self) -> Route:
         """Returns a route with the facts that a selection looks at."""
         return Route(

@@ -108,7 +108,7 @@ class Conversation(Requester):
             one_at_a_time=not probe.parallel,
             response_schema=probe.response_schema,
         )
-        request = replace(request, **changes) if changes else request
+        request = request._replace(**changes) if changes else request
         body = dialect.adapt(dialect.encode(request), quirks.cap_key, quirks.omitted)
         for variation in self.session.variations:
             body = variation(dialect.view(body)).body
