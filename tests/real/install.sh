@@ -24,7 +24,7 @@ llama() {
     tar -xzf ggml/*.tar.gz -C ggml
     cmake -S ggml/*/vendor/llama.cpp -B ggml/build -DCMAKE_BUILD_TYPE=Release -DCMAKE_SKIP_RPATH=ON \
         -DLLAMA_BUILD_COMMON=OFF >ggml.log
-    cmake --build ggml/build --target ggml-cpu --parallel 2 >>ggml.log
+    cmake --build ggml/build --target ggml-cpu --parallel 2 >>ggml.log 2>&1
     cp --remove-destination ggml/build/bin/libggml-cpu.so llama/lib/libggml-cpu.so.0
     rm -rf ggml
 }
