@@ -30,6 +30,8 @@ _ATTACHMENT = re.compile(
 )
 _ATTACHMENT_BYTES = 4000
 _DATA_POLICY = ("provider", "store", "zdr", "data_collection", "prompt_cache_retention")
+_Waiting = defaultdict[str, deque[int]]
+"""For each call id, the positions in `View.pairs` of the calls that have no result yet."""
 
 
 class View:
@@ -98,14 +100,10 @@ class View:
     def pairs(self) -> list[tuple[PastCall | None, PastResult | None]]:
         """Pairs each result with the earliest call that awaits it. One left alone gets None."""
         pairs: list[tuple[PastCall | None, PastResult | None]] = []
-        waiting: defaultdict[str, deque[int]] = defaultdict(deque)
+        waiting: _Waiting = defaultdict(deque)
         for turn in self.turns:
             for result in turn.results:
-                queue = waiting[dumps(result.id.value)]
-                if not (queue or self.dialect.needs_call_ids):  # Either may lack the id.
-                    earliest = min(filter(None, waiting.values()), default=queue)
-                    queue = waiting[dumps(None)] if result.id.value else earliest
-                if queue:
+                if queue := self._calls_awaiting(result, waiting):
                     # Without an id, a result answers the earliest call to the tool that it names.
                     name = None if result.id.value else result.name.text
                     named = (n for n in queue if (call := pairs[n][0]) and call.tool == name)
@@ -117,6 +115,15 @@ class View:
                 waiting[dumps(call.id.value)].append(len(pairs))
                 pairs.append((call, None))
         return pairs
+
+    def _calls_awaiting(self, result: PastResult, waiting: _Waiting) -> deque[int]:
+        """Returns the unanswered calls that this result could answer."""
+        same_id = waiting[dumps(result.id.value)]
+        if same_id or self.dialect.needs_call_ids:
+            return same_id
+        if result.id.value:  # Ids are optional here, so its call may have had none.
+            return waiting[dumps(None)]
+        return min(filter(None, waiting.values()), default=same_id)
 
     @property
     def is_paired(self) -> bool:
