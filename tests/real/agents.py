@@ -12,15 +12,17 @@ import sys
 from pathlib import Path
 
 from tests.real import servers
-from tests.real.servers import MODEL, REAL
+from tests.real.servers import JSON_MODEL, MODEL, REAL
 from tests.support.command import ROOT, spawn
 
 PROGRAMS = REAL / "agents/node_modules/.bin"
 KEY = "sk-real-agent-0123456789abcdef"
+WORKSPACE = "/srv"
+"""Where an agent sees its folder. Its prompt names this path, and the model garbles a long one."""
 SYSTEM = "Answer the first request with a tool call, and no text."
 
 
-def opencode(url, model=MODEL):
+def opencode(url, model=JSON_MODEL):
     """Configures a short prompt and one tool, since the server is slow. Returns the command."""
     provider = {"options": {"baseURL": url, "apiKey": KEY}, "models": {model: {}}}
     agent = {"prompt": SYSTEM, "temperature": 0, "steps": 3, "tools": {"*": False, "read": True}}
@@ -29,7 +31,8 @@ def opencode(url, model=MODEL):
     for part in ("MODELS_FETCH", "AUTOUPDATE", "DEFAULT_PLUGINS", "LSP_DOWNLOAD"):
         os.environ[f"OPENCODE_DISABLE_{part}"] = "1"
     Path("a.txt").write_text("Hello.")
-    return [PROGRAMS / "opencode", "run", "--title", "test", "Call read with the filePath a.txt"]
+    prompt = f"Call read with the filePath {WORKSPACE}/a.txt"
+    return [PROGRAMS / "opencode", "run", "--title", "test", prompt]
 
 
 def codex(url):
@@ -51,9 +54,10 @@ def codex(url):
 
 def in_isolation(agent, folder, module="tests.real.agents"):
     """Returns what the module wrote. This one writes the results of its three commands."""
-    script = f'ip link set lo up && exec "$0" -m {module} "$1"'
-    command = ["unshare", "--net", "--map-root-user", "sh", "-c", script, sys.executable, agent]
-    env = {"PATH": os.environ["PATH"], "HOME": str(folder), "PYTHONPATH": str(ROOT)}
+    setup = f"ip link set lo up && mount --bind . {WORKSPACE} && cd {WORKSPACE}"
+    script = ["sh", "-c", f'{setup} && exec "$0" -m {module} "$1"', sys.executable, agent]
+    command = ["unshare", "--net", "--mount", "--map-root-user", *script]
+    env = {"PATH": os.environ["PATH"], "HOME": WORKSPACE, "PYTHONPATH": str(ROOT)}
     subprocess.run(command, cwd=folder, env=env, stdin=subprocess.DEVNULL, check=True)
     return json.loads((folder / "steps.json").read_text())
 
