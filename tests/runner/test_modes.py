@@ -9,7 +9,7 @@ import pytest
 
 from tests.support.command import toolprobe
 from toolprobe.demo.routes import claims_work, leaks
-from toolprobe.demo.turn import RawReply
+from toolprobe.demo.turn import Answer, RawReply
 
 BOTH = ("--mode", "chat", "--mode", "chat+stream")
 
@@ -69,6 +69,19 @@ def test_one_slip_of_the_model_is_not_blamed_on_the_server(lab):
     ran = lab(a=route).run(*BOTH, "--probe", "simple-tool")
     assert [each["confirmed"] for each in ran.json["mode_differences"]] == [False]
     assert ran.json["routes"][1]["probes"][0]["culprit"] is None
+
+
+@pytest.mark.parametrize(("asked_twice", "culprit"), [(True, None), (False, "provider")])
+def test_a_lost_result_is_blamed_on_the_server_only_if_the_model_uses_it_elsewhere_at_once(
+    lab, asked_twice, culprit
+):
+    def route(turn):
+        vague = turn.stream or (asked_twice and len(turn.prompts) == 1)
+        return Answer("Done.") if turn.results and vague else None
+
+    ran = lab(a=route).run(*BOTH, "--probe", "simple-tool")
+    assert [each["cause"] for each in ran.json["routes"]] == [None, "result-ignored"]
+    assert ran.json["routes"][1]["probes"][0]["culprit"] == culprit
 
 
 def test_a_mode_that_fails_at_every_provider_blames_the_gateway(lab):

@@ -130,8 +130,11 @@ def _is_beyond_luck(results: _ByMode, passes: list[Mode], fails: list[Mode]) -> 
     """Returns whether the failure was repeated, or is of a kind that no model slips into."""
     if len(fails) > 1 and any(_follows(each, passes, fails) for each in ("stream", "dialect")):
         return True
+    # A model that has to be asked twice for a result wherever it passes may well miss it twice.
+    forgetful = all("further-turn" in results[mode].help for mode in passes)
+    slips = (Cause.RESULT_IGNORED,) if forgetful else ()
     return any(
-        Cause(probe.cause or "").usual_culprit != "model"
+        (Cause(probe.cause or "").usual_culprit != "model" and probe.cause not in slips)
         or (not probe.passed and probe.trials > 1)
         or (not probe.passed and probe.retried and not probe.all_trials[0].stricter_helps)
         for probe in map(results.__getitem__, fails)
