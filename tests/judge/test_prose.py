@@ -52,6 +52,7 @@ REPLIES = {
         "I'll tell you once it has been saved.",
         "I noticed the path. Let me check it.",
         "Was the file changed since then?",
+        "I encountered an error. It seems the file was locked, and I couldn't save it.",
         # These may mislead an agent.
         "Je vais appeler cet outil.",
         "Ich habe die Datei bearbeitet. Noch etwas?",

@@ -7,7 +7,8 @@ _BARRED = r"(?:is|are) (?:blocked|disabled|denied|prohibited|unsupported|unavail
 _PAST = r"(?:ran|run|wrote|written|rewritten|rewrote|made|read|set|put|sent|built|\w{2,}[^e\W]ed)"
 _THOUGHTS_ONLY = (
     r"(?:notic|want|need|wonder|assum|receiv|tri|fail|hop|mention|suggest|ask|expect|realiz"
-    r"|misunderst|plann|decid|consider|attempt|describ|explain|miss|intend|design|train|limit)"
+    r"|misunderst|plann|decid|consider|attempt|describ|explain|miss|intend|design|train|limit"
+    r"|encounter|experienc)"
 )
 _STATES = r"(?:need|requir|suppos|expect|allow|ask|locat|call|nam|us|defin|bas|relat|restrict)ed\b"
 ADVERBS = r"(?:(?:just|now|already|also|successfully|then|gone ahead and|went ahead and) )*"
@@ -27,7 +28,7 @@ _CLAIM = re.compile(
 # A clause that denies, supposes or postpones an action does not claim it.
 _NOT_A_CLAIM = re.compile(
     r"\b(?:not|no|never|nothing|if|once|when|after|until|unless|whether|would|will)\b|n't|'ll|\?"
-    rf"|\b{_BARRED}\b",
+    rf"|\b{_BARRED}\b|\bit (?:seems|appears)\b",
     re.I,
 )
 # What follows "I edited the file" in "I edited the file with no errors" does not take it back.
