@@ -28,7 +28,8 @@ def by_chat(url, body, stream):
             reply = client.chat.completions.create(**_arguments(body))
     message = reply.choices[0].message
     calls = [(c.id, c.function.name, c.function.arguments) for c in message.tool_calls or []]
-    return calls, message.content, reply.choices[0].finish_reason, reply.usage.completion_tokens
+    tokens = reply.usage and reply.usage.completion_tokens
+    return calls, message.content, reply.choices[0].finish_reason, tokens
 
 
 def by_messages(url, body, stream):
