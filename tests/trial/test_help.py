@@ -107,3 +107,15 @@ def test_a_call_that_never_ends_fails_without_paying_for_the_largest_cap(lab):
     assert caps == [64, 512]
     assert ran.probe(tag="spacious")["outcome"] == "pass"
     assert "after the reply was cut off" in ran.probe(tag="spacious")["notes"][0]
+
+
+def test_calls_that_repeat_until_the_cap_fail_without_paying_for_the_largest_one(lab):
+    def times(number):
+        return lambda turn: None if turn.results else Answer(calls=obey(turn).calls * number)
+
+    server = lab(endless=times(3000), twice=times(2))
+    ran = server.run(*FIRST)
+    assert causes(ran) == {"endless": "loop", "twice": "pass"}
+    assert (
+        max(b["max_tokens"] for b in server.posts() if b["provider"]["only"] == ["endless"]) <= 512
+    )

@@ -20,7 +20,7 @@ from toolprobe.text import clip
 # What templates and parsers leave around a tool's name.
 _BEFORE = r".*[^\w-]|(?:functions?|tools?|default_api)_{0,2}"
 _AFTER = r"[^\w-].*|_\d+|(?:commentary|analysis|json){1,2}"
-_SPARE_CHARACTERS = 500
+_SPARE_CHARACTERS, _SPARE_CALLS = 500, 2
 
 
 @dataclass(frozen=True)
@@ -85,6 +85,15 @@ def judge_arguments(call: Call, tool: Tool | None, wanted: Sequence[Wanted]) -> 
     if all(differences) and differences:
         return Finding(Cause.WRONG_ARGUMENTS, str(differences[0]))
     return None
+
+
+def endless(calls: Sequence[Call], wanted: Sequence[Wanted]) -> Finding | None:
+    """Detects far more calls than were dictated, so a larger token cap would not help."""
+    is_dictated = wanted and all(each.arguments is not None for each in wanted)
+    if not is_dictated or len(calls) <= 2 * len(wanted) + _SPARE_CALLS:
+        return None
+    made = f"The model made {len(calls)} calls, up to the token cap"
+    return Finding(Cause.LOOP, f"{made}, and was asked for {len(wanted)}.")
 
 
 def overlong(calls: Sequence[Call], wanted: Sequence[Wanted]) -> Finding | None:

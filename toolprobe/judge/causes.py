@@ -245,7 +245,7 @@ class Cause(StrEnum):
     LOOP = (
         "loop",
         "fail",
-        "The model keeps calling a tool after it has been given the result.",
+        "The model keeps calling a tool, in one reply or after it has been given the result.",
         "provider",
         "Limit your agent's turns. On your own server, check that the chat template renders tool"
         " messages.",

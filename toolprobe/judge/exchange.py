@@ -11,7 +11,7 @@ from toolprobe.dialects.request import Choice, Tool
 from toolprobe.dialects.view import View
 from toolprobe.jsondata import dumps, parses
 from toolprobe.judge import prose
-from toolprobe.judge.calls import Wanted, judge_arguments, judge_name, overlong, shared_id
+from toolprobe.judge.calls import Wanted, endless, judge_arguments, judge_name, overlong, shared_id
 from toolprobe.judge.causes import Cause, Finding, Group
 from toolprobe.judge.leaks import Leak, asked_for, find_leak, opens_a_call
 from toolprobe.judge.refusals import ErrorFinding, classify, in_reply_to
@@ -64,6 +64,8 @@ def judge_exchange(
     finding = (_judge_calls if reply.called else _judge_text)(request, tools, reply, want)
     if finding and _ended_by_stop_sequence(request, reply, finding):
         return Finding(Cause.TRUNCATED, "The request's own stop sequence ended the reply.")
+    if (loop := endless(reply.calls, want.calls or ())) and is_cut(reply, request.cap):
+        return loop
     if finding and finding.cause in Group.MAY_BE_TRUNCATION and is_cut(reply, request.cap):
         return overlong(reply.calls, want.calls or ()) or _truncated("inside a call", request)
     if finding is None and reply.stop == "abandoned":
