@@ -121,6 +121,17 @@ def test_random_slips_are_no_finding(slip):
     assert not [probe.trigger for probe in run.routes[0].probes if probe.outcome == "fail"]
 
 
+@pytest.mark.parametrize("every", [3, 4, 5])
+def test_an_outage_during_a_search_is_not_taken_for_the_fault(every):
+    def findings_with(route):
+        return [(p.cause, p.trigger) for p in simulate("fuzz", route, cases=1).routes[0].probes]
+
+    sent, busy = count(1), refuse(500, "Busy", wait=0)
+    unsteady = findings_with(lambda turn: NUMBERS(turn) if next(sent) % every else busy)
+    assert unsteady == findings_with(NUMBERS)
+    assert unsteady[1][0] == "schema-mismatch"
+
+
 def test_a_failure_that_stops_during_its_search_is_unconfirmed():
     def has_default(turn):
         return any("default" in part for _, part in schemas(turn))

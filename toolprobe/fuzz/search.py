@@ -9,6 +9,7 @@ from toolprobe.fuzz.cases import build, guesses
 from toolprobe.fuzz.features import feature
 from toolprobe.jsonedits import Edits, removal
 from toolprobe.judge.attribution import Exchange, Role
+from toolprobe.judge.refusals import is_server_error
 from toolprobe.search import statistics
 from toolprobe.search.experiments import Observation, OverBudget, Stopped
 from toolprobe.search.minimiser import shrink
@@ -32,6 +33,11 @@ def failure_in(seen: Observation) -> Exchange | None:
     if seen.trial.outcome == "inconclusive" and last and last.may_be_about_request:
         return last if last.cause == seen.trial.cause else None
     return None
+
+
+def _crashed(seen: Observation) -> bool:
+    failed = failure_in(seen)
+    return failed is not None and is_server_error(failed.reply.error)
 
 
 class CaseSearch:
@@ -85,7 +91,7 @@ class CaseSearch:
         return Observation.of(trial, exchanges)
 
     async def _observe(self, recipe: Recipe, on: RouteSession | None = None) -> Observation:
-        """Runs one trial. A crash is not retried, because it may be the fault."""
+        """Runs one trial. A crash is retried, unless the fault in question is a crash."""
         session = on or self.session
         for retries in (False, True):
             if self.requests > MOST_REQUESTS - 4:
@@ -96,7 +102,8 @@ class CaseSearch:
             if seen.trial.outcome == "pass":  # The route is up, whatever the crashes suggested.
                 sender.excess_tokens = max(sender.excess_tokens, session.sender.excess_tokens)
                 session.sender = sender
-            if seen.trial.outcome == "pass" or failure_in(seen):
+            is_stray = _crashed(seen) and not (retries or _crashed(self.failure))
+            if seen.trial.outcome == "pass" or (failure_in(seen) and not is_stray):
                 return seen
         raise Stopped
 
