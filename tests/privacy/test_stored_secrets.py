@@ -1,6 +1,7 @@
 """The secrets in a run that an earlier release stored are not printed."""
 
 import json
+import re
 import shutil
 import sqlite3
 from contextlib import closing
@@ -34,7 +35,8 @@ def test_a_stored_secret_is_printed_only_if_the_user_kept_it(lab, command):
     (journal,) = Path("results").rglob("run.jsonl")
     journal.write_text(journal.read_text().replace("--keep-secrets", "--all"))
     printed = toolprobe(*command).out
-    assert ("facade" in printed, PASSWORD in printed) == (True, False)
+    assert re.search(r"It is (“|\\u201c)facade", printed)
+    assert PASSWORD not in printed
 
 
 @pytest.mark.parametrize("runs_are_kept", [True, False])
